@@ -1,0 +1,50 @@
+"""The one permission gate. Pages, the API, evidence, jobs and downloads all reach a list through it."""
+
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.contrib.auth.models import AnonymousUser
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, Role
+
+Anyone = AbstractBaseUser | AnonymousUser
+
+
+def person(user: Anyone) -> User:
+    """The signed-in account behind a request."""
+    if not isinstance(user, User) or not user.is_active:
+        raise PermissionDenied("Sign in first.")
+    return user
+
+
+def lists_for(user: Anyone, role: Role = Role.VIEWER) -> QuerySet[CodeList]:
+    """The lists on which the user has at least this role."""
+    account = person(user)
+    if account.is_superuser:
+        return CodeList.objects.all()
+    return CodeList.objects.filter(memberships__user=account, memberships__role__gte=role)
+
+
+def role_on(user: Anyone, code_list: CodeList) -> Role | None:
+    account = person(user)
+    if account.is_superuser:
+        return Role.ADMIN
+    role = code_list.memberships.filter(user=account).values_list("role", flat=True).first()
+    return None if role is None else Role(role)
+
+
+def get_list(user: Anyone, pk: int, role: Role = Role.VIEWER) -> CodeList:
+    """Fetch and authorise at once: 404 for an outsider, 403 for a member whose role is too low."""
+    code_list = get_object_or_404(lists_for(user), pk=pk)
+    if (role_on(user, code_list) or 0) < role:
+        raise PermissionDenied(f"This needs the {role.label} role on the list.")
+    return code_list
+
+
+def require_site_admin(user: Anyone) -> User:
+    account = person(user)
+    if not account.is_superuser:
+        raise PermissionDenied("This needs a site admin.")
+    return account

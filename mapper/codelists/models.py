@@ -1,0 +1,91 @@
+"""A source vocabulary and its codes."""
+
+from django.conf import settings
+from django.db import models
+
+from ml.types import Term
+
+
+class Role(models.IntegerChoices):
+    """Each role includes those below it."""
+
+    VIEWER = 1, "viewer"
+    REVIEWER = 2, "reviewer"
+    ADMIN = 3, "admin"
+
+
+class Policy(models.TextChoices):
+    SINGLE = "single", "Single review"
+    SECOND = "second", "A second person approves"
+    DUAL = "dual", "Blind dual mapping"
+
+
+class CodeList(models.Model):
+    name = models.CharField(max_length=200, unique=True)
+    source_vocabulary_id = models.CharField(max_length=20)
+    # Empty targets mean every standard concept.
+    target_vocabularies = models.JSONField(default=list, blank=True)
+    target_domains = models.JSONField(default=list, blank=True)
+    ranker = models.CharField(max_length=20, default="ensemble")
+    policy = models.CharField(max_length=10, choices=Policy, default=Policy.SINGLE)
+    auto_accept = models.BooleanField(default=True)
+    required_precision = models.FloatField(default=0.95)
+    trains = models.BooleanField(default=True)
+    # Headers of the uploaded columns that are kept in SourceCode.extra, in order.
+    extra_columns = models.JSONField(default=list, blank=True)
+    # An import writes its codes in short transactions, then shows them all by raising this id.
+    visible_through = models.BigIntegerField(default=0)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def codes(self) -> "models.QuerySet[SourceCode]":
+        return SourceCode.objects.filter(code_list=self, id__lte=self.visible_through)
+
+
+class Membership(models.Model):
+    code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
+    role = models.PositiveSmallIntegerField(choices=Role)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("code_list", "user"), name="one_role_per_list"),)
+
+    def __str__(self) -> str:
+        return f"{self.user} on {self.code_list}"
+
+
+class SourceCode(models.Model):
+    code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="+")
+    # A digest of the code and the other key columns.
+    key = models.CharField(max_length=64)
+    code = models.TextField()
+    # What exports call this row: the code, joined with the other key columns. Unique in the list.
+    export_code = models.TextField()
+    name = models.TextField()
+    frequency = models.BigIntegerField(null=True, blank=True)
+    specimen = models.TextField(blank=True, default="")
+    unit = models.TextField(blank=True, default="")
+    category = models.TextField(blank=True, default="")
+    local_name = models.TextField(blank=True, default="")
+    examples = models.TextField(blank=True, default="")
+    extra = models.JSONField(default=dict, blank=True)
+    # Concept ids or ATC codes that narrow the candidates.
+    supplied = models.JSONField(default=list, blank=True)
+    # Targets that a file proposed without deciding them, as concept ids or LOINC codes.
+    suggested = models.JSONField(default=list, blank=True)
+    # Absent from the latest upload. Old records still use it, so it keeps exporting.
+    vanished = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("code_list", "key"), name="one_code_per_key"),)
+
+    def __str__(self) -> str:
+        return self.export_code
+
+    def term(self) -> Term:
+        return Term(self.name, self.specimen, self.unit, self.category, self.local_name, self.examples, self.code)

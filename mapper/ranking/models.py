@@ -1,0 +1,28 @@
+"""What ranking leaves in the database. All of it can be rebuilt."""
+
+from django.db import models
+
+from mapper.codelists.models import SourceCode
+
+
+class Candidates(models.Model):
+    """A code's ranked list."""
+
+    code = models.OneToOneField(SourceCode, models.CASCADE, primary_key=True, related_name="candidates")
+    ranker = models.CharField(max_length=20)
+    # The vocabulary release, the trained model and the indexes that made this list.
+    version = models.CharField(max_length=200)
+    # [concept key, score, confidence], best first.
+    ranked = models.JSONField(default=list)
+    # {ranker: [concept key, score]}: each ranker's own first candidate.
+    firsts = models.JSONField(default=dict)
+    # The first candidate with the targets that belong with it, as [concept key, role].
+    mapping = models.JSONField(default=list)
+    confidence = models.FloatField(default=0.0)
+    # Ids of the conflict checks that the first candidate fails.
+    conflicts = models.JSONField(default=list)
+    # Other reasons why the first candidate needs a person: "near_tie", "more_targets".
+    doubts = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return f"Candidates for {self.code_id}"

@@ -1,0 +1,69 @@
+"""The plain data that goes into and out of ranking."""
+
+from typing import NamedTuple
+
+MAPS_TO = "MAPS_TO"
+
+
+class Term(NamedTuple):
+    """A local code as the rankers see it."""
+
+    name: str
+    specimen: str = ""
+    unit: str = ""
+    category: str = ""
+    local_name: str = ""
+    examples: str = ""
+    code: str = ""
+
+
+class Axes(NamedTuple):
+    """A LOINC term's six axes in LOINC's own spelling (`Glucose`, `MCnc`, `Pt`, `Ser/Plas`, `Qn`, ``)."""
+
+    component: str = ""
+    property: str = ""
+    time: str = ""
+    system: str = ""
+    scale: str = ""
+    method: str = ""
+
+
+class Entry(NamedTuple):
+    """A valid standard concept with everything that can lead to it. `key` only identifies it."""
+
+    key: int
+    name: str
+    domain: str = ""
+    vocabulary: str = ""
+    concept_class: str = ""
+    code: str = ""
+    synonyms: tuple[str, ...] = ()
+    # Non-standard concepts that map to this one, as (code, name).
+    sources: tuple[tuple[str, str], ...] = ()
+    parents: tuple[int, ...] = ()
+    axes: Axes | None = None
+    related_names: str = ""
+    example_units: str = ""
+    common_rank: int = 0
+    discouraged: bool = False
+
+
+class Link(NamedTuple):
+    """One target of a mapping: a concept's key and its role."""
+
+    key: int
+    role: str = MAPS_TO
+
+
+class Example(NamedTuple):
+    """A person's current approval: one row of the corpus."""
+
+    term: Term
+    targets: tuple[Link, ...]
+    group: int = 0  # the code list
+    id: int = 0  # the source code
+    time: float = 0.0  # when it was decided, in epoch seconds
+
+    @property
+    def concepts(self) -> tuple[int, ...]:
+        return tuple(link.key for link in self.targets if link.role == MAPS_TO)
