@@ -1,0 +1,38 @@
+"""Navigation and number formats that every page shares."""
+
+from django import template
+from django.template import RequestContext
+from django.urls import NoReverseMatch, reverse
+from django.utils.html import format_html
+
+from mapper.accounts import gate
+from mapper.codelists.models import CodeList, Role
+
+register = template.Library()
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: RequestContext, name: str, label: str, *args: int) -> str:
+    """A link that is marked as current on its page and the pages below it."""
+    try:
+        url = reverse(name, args=args)
+    except NoReverseMatch:
+        return ""
+    path = context.request.path
+    current = path == url or (url != "/" and path.startswith(url))
+    return format_html('<a href="{}" aria-current="{}">{}</a>', url, "page" if current else "false", label)
+
+
+@register.simple_tag(takes_context=True)
+def role_on(context: RequestContext, code_list: CodeList) -> Role | None:
+    return gate.role_on(context.request.user, code_list)
+
+
+@register.filter
+def percent(share: float | None, places: int = 0) -> str:
+    """0.954 as 95%, and a dash for nothing. Only the whole is called 100%."""
+    if share is None or isinstance(share, str):
+        return "–"
+    if share < 1:
+        share = min(share, 1 - 10 ** -(places + 2))
+    return f"{share:.{places}%}"
