@@ -1,0 +1,92 @@
+"""How a frozen batch is checked: its surest codes first, then wider parts of it for as long as that saves work.
+
+Each stage holds the one before, and is tested only if that one passed. Testing in a fixed sequence costs no extra
+risk, and one random order of the whole batch gives every stage its sample, so no answer is wasted.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ml.acceptance import sequential
+from ml.acceptance.threshold import Curve
+
+GROWTH = 1.25
+# A batch is pooled with later ones until its check is expected to spare people this share of its first stage.
+WORTHWHILE = 0.3
+# The first stage is the smallest that saves this share of what the best one would.
+NEARLY_BEST = 0.9
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The stages, as counts of the surest codes, with each one's likely error rate, and what the first will cost."""
+
+    sizes: list[int]
+    error_rates: list[float]
+    checks: int
+    worthwhile: bool
+
+
+@dataclass(frozen=True)
+class Step:
+    """Where a check stands. With nothing to `ask` it is over, and the first `confirmed` codes may settle."""
+
+    confirmed: int
+    stake: float
+    ask: tuple[int, ...] = ()
+    # The stage under test, and about how many more answers it needs.
+    size: int = 0
+    checks: int = 0
+
+
+def outlook(curve: Curve, count: int, precision: float, stake: float = 1.0) -> Outlook:
+    """Plan the check of the first `count` codes of the curve."""
+    sizes = sorted({math.ceil(count / GROWTH**step) for step in range(8)})
+    saved = [
+        size - np.mean([sequential.checks_needed(size, rate, precision, stake) for rate in curve.error_rates(size)])
+        for size in sizes
+    ]
+    first = next(place for place, saving in enumerate(saved) if saving >= NEARLY_BEST * max(saved))
+    worthwhile = bool(saved[first] >= WORTHWHILE * sizes[first])
+    sizes = sizes[first:] if max(saved) > 0 else [count]
+    rates = [float(1 - curve.precision[size - 1]) for size in sizes]
+    return Outlook(sizes, rates, sequential.checks_needed(sizes[0], rates[0], precision, stake), worthwhile)
+
+
+def advance(
+    order: Sequence[int],
+    answers: dict[int, bool],
+    sizes: Sequence[int],
+    error_rates: Sequence[float],
+    precision: float,
+    stake: float = 1.0,
+) -> Step:
+    """Codes are named by their place in the batch, surest first; `order` is the random order of drawing.
+
+    Answers count only as far as the first code that still waits, so it does not matter that easy ones come back first.
+    """
+    confirmed = 0
+    for size, error_rate in zip(sizes, error_rates, strict=True):
+        drawn = [place for place in order if place < size]
+        answered = next((count for count, place in enumerate(drawn) if place not in answers), size)
+        right = [answers[place] for place in drawn[:answered]]
+        verdict = sequential.judge(right, size, precision, stake)
+        if verdict.passed:
+            confirmed = size
+            continue
+        needed = sequential.checks_needed(size, _blend(error_rate, right), precision, stake, right)
+        checks = sum(place not in answers for place in drawn[:needed])
+        unseen = sum(place not in answers for place in range(confirmed, size))
+        if verdict.failed or (confirmed and checks >= unseen):
+            return Step(confirmed, 1.0 if confirmed else verdict.stake)
+        ask = tuple(place for place in drawn[answered : answered + verdict.at_least] if place not in answers)
+        return Step(confirmed, verdict.stake, ask, size, max(checks, len(ask)))
+    return Step(confirmed, 1.0)
+
+
+def _blend(expected: float, right: Sequence[bool], weight: int = 100) -> float:
+    """The error rate to plan on: what was expected counts as much as `weight` answers."""
+    return (expected * weight + len(right) - sum(right)) / (weight + len(right))

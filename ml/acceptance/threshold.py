@@ -1,0 +1,106 @@
+"""Where a list's threshold goes: confidences, corrected by what people have decided on that list.
+
+The correction is a smooth curve added to the confidence's log odds. Its prior says how far confidence drifts between
+institutions, so with no decisions the threshold is cautious, and each decision moves it towards the list's own truth.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+# The margin: the estimated precision of the accepted codes must exceed the required one by this many standard errors.
+MARGIN = 0.75
+# The prior, in log odds. A new list is taken to be somewhat harder than its confidences say, and more so at the top.
+DRIFT = -0.15
+DRIFT_PER_LOG_ODDS = -0.05
+SPREAD_OF_LEVEL = 0.5
+SPREAD_OF_SLOPE = 0.12
+SPREAD_OF_SHAPE = 0.25
+# A code that is not more likely right than this is never accepted, however sure the codes above it are.
+LEAST_CHANCE = 0.7
+
+_KNOTS = np.linspace(-6, 7, 14)
+_PRIOR_MEAN = DRIFT + DRIFT_PER_LOG_ODDS * np.maximum(_KNOTS, 0)
+_PRIOR_PRECISION = np.linalg.inv(
+    SPREAD_OF_LEVEL**2
+    + SPREAD_OF_SLOPE**2 * np.outer(_KNOTS, _KNOTS)
+    + SPREAD_OF_SHAPE**2 * np.exp(-np.abs(_KNOTS[:, None] - _KNOTS) / 2)
+)
+# Five equally likely values of a standard normal.
+_QUANTILES = np.array([NormalDist().inv_cdf(share) for share in (0.1, 0.3, 0.5, 0.7, 0.9)])
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Element i of `precision` and `spread` describes accepting the first i + 1 codes."""
+
+    chance: Floats
+    precision: Floats
+    # The standard error of the log odds of `precision`.
+    spread: Floats
+
+    def cautious(self) -> Floats:
+        return _chance(_log_odds(self.precision) - MARGIN * self.spread)
+
+    def error_rates(self, count: int) -> Floats:
+        """Equally likely error rates of the first `count` codes."""
+        return 1 - _chance(_log_odds(self.precision[count - 1]) + _QUANTILES * self.spread[count - 1])
+
+
+class Calibration:
+    """Fitted on confidences that were given without knowing the answers, and whether each proved right."""
+
+    def __init__(self, confidences: ArrayLike = (), right: ArrayLike = ()) -> None:
+        odds, outcome = _log_odds(confidences), np.asarray(right, dtype=float)
+        basis = _basis(odds)
+
+        def loss(shift: Floats) -> float:
+            shifted, offset = odds + basis @ shift, shift - _PRIOR_MEAN
+            return float((np.logaddexp(0, shifted) - outcome * shifted).sum() + offset @ _PRIOR_PRECISION @ offset / 2)
+
+        shift = _PRIOR_MEAN
+        for _ in range(50):  # Newton's method; a step that overshoots is halved.
+            chance = _chance(odds + basis @ shift)
+            curvature = _PRIOR_PRECISION + (basis.T * (chance * (1 - chance))) @ basis
+            step = np.linalg.solve(curvature, basis.T @ (outcome - chance) - _PRIOR_PRECISION @ (shift - _PRIOR_MEAN))
+            while np.abs(step).max() > 1e-4 and loss(shift + step) > loss(shift):
+                step /= 2
+            shift = shift + step
+            if np.abs(step).max() <= 1e-4:
+                break
+        self._shift, self._covariance = shift, np.linalg.inv(curvature)
+
+    def curve(self, confidences: ArrayLike) -> Curve:
+        """What to expect of accepting these codes, in the order given."""
+        odds = _log_odds(confidences)
+        basis, counts = _basis(odds), np.arange(1, len(odds) + 1)
+        chance = _chance(odds + basis @ self._shift)
+        precision = np.cumsum(chance) / counts
+        slope = np.cumsum(basis * (chance * (1 - chance))[:, None], axis=0) / counts[:, None]
+        error = np.sqrt(((slope @ self._covariance) * slope).sum(axis=1))
+        return Curve(chance, precision, error / (precision * (1 - precision)))
+
+
+def how_many(confidences: ArrayLike, curve: Curve, precision: float) -> int:
+    """How many of these codes, surest first, meet the precision with the margin. Equal confidences stay together."""
+    last_of_equals = np.diff(np.asarray(confidences, dtype=float), append=-1.0) != 0
+    enough = np.flatnonzero(last_of_equals & (curve.cautious() >= precision) & (curve.chance >= LEAST_CHANCE))
+    return int(enough[-1]) + 1 if len(enough) else 0
+
+
+def _log_odds(chance: ArrayLike) -> Floats:
+    inside = np.clip(np.asarray(chance, dtype=float), 1e-12, 1 - 1e-12)
+    return np.clip(np.log(inside / (1 - inside)), _KNOTS[0], _KNOTS[-1])
+
+
+def _chance(log_odds: Floats) -> Floats:
+    return 1 / (1 + np.exp(-log_odds))
+
+
+def _basis(log_odds: Floats) -> Floats:
+    """Each row shares a code between its two nearest knots."""
+    return np.maximum(0, 1 - np.abs(log_odds[:, None] - _KNOTS) / (_KNOTS[1] - _KNOTS[0]))

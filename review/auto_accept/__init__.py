@@ -1,0 +1,1 @@
+"""Accept, check, settle: the machine's decisions, and how they earn their way to the ETL."""

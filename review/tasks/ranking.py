@@ -1,0 +1,49 @@
+"""The jobs that rank a list."""
+
+from typing import Any
+
+from mapper.codelists.models import CodeList, SourceCode
+from mapper.jobs.runner import Run, finisher, handler, start
+from review import decisions, pipeline
+
+
+def list_of(run: Run) -> CodeList:
+    return CodeList.objects.get(jobs=run.job)
+
+
+@handler("rank", queue="rank")
+def rank(run: Run) -> dict[str, Any] | None:
+    from mapper.ranking import service
+    from review import sessions
+
+    code_list = list_of(run)
+    rough = not run.params["prepared"] and not service.is_prepared_for(code_list)
+    if rough:
+        service.prepare_for(code_list, quick=True, progress=run.progress)
+    run.progress(0, 0, "Ranking")
+    session = sessions.current(run.job.pk)
+    codes = SourceCode.objects.filter(pk__in=run.chunk)
+    if not run.params.get("every_code"):
+        codes = codes.filter(state__in=pipeline.rankable(code_list).filter(code_id__in=run.chunk))
+    session.rank_codes(code_list, list(codes), ranker=run.params.get("ranker"), top=run.params.get("top", 100))
+    decisions.states_sync(run.chunk)
+    return {"rough": True} if rough else None
+
+
+@finisher("rank")
+def after_ranking(run: Run) -> dict[str, Any] | None:
+    code_list = list_of(run)
+    if run.job.result.get("rough"):
+        params = {"title": "Prepare the vocabulary", "rank_again": True}
+        start("prepare", params, user=run.job.user, code_list=code_list, unique=str(code_list.pk))
+    return None
+
+
+@handler("prepare", queue="train")
+def prepare(run: Run) -> None:
+    from mapper.ranking import service
+
+    code_list = list_of(run)
+    service.prepare_for(code_list, progress=run.progress)
+    if run.params.get("rank_again"):
+        pipeline.rank_list(code_list, user=run.job.user, prepared=True)
