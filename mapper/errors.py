@@ -3,3 +3,15 @@
 
 class UserError(Exception):
     """Bad input or a refused action. Pages, the API, jobs and commands show the message as it is."""
+
+
+DISK_FULL = "The server's disk is full. Free some space, then try again."
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """Whether this error, or one that led to it, is a full disk. Native libraries say so only in words."""
+    while error is not None:
+        if any(words in str(error) for words in ("No space left on device", "disk is full", "quota exceeded")):
+            return True
+        error = error.__cause__ or error.__context__
+    return False

@@ -1,20 +1,63 @@
 """Settings for both ways to run: alone on SQLite, or as a team on PostgreSQL and Redis."""
 
+import os
+from datetime import timedelta
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 
+from mapper import home
+
 env = environ.Env()
 BASE_DIR = Path(__file__).resolve().parent.parent
+# A wheel carries the templates and static files inside this package, where Django finds them by itself.
+CHECKOUT = not (BASE_DIR / "mapper" / "static").is_dir()
 
-LEVERET_HOME = Path(env.str("LEVERET_HOME", default=str(Path.home() / ".leveret"))).resolve()
-LEVERET_HOME.mkdir(parents=True, exist_ok=True, mode=0o700)
+# The demo keeps to a folder and a database of its own, on loopback, and downloads nothing.
 LEVERET_DEMO = env.bool("LEVERET_DEMO", default=False)
+LEVERET_HOME = home.create(env.str("LEVERET_HOME", default="") or "~/.leveret")
+if LEVERET_DEMO:
+    LEVERET_HOME = home.create(LEVERET_HOME / "demo")
+    for name in ("DATABASE_URL", "REDIS_URL", "LEVERET_URL", "LEVERET_SENTENCE_MODEL"):
+        os.environ[name] = ""
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
 LEVERET_WEIGHTS = env.str("LEVERET_WEIGHTS", default="")
 LEVERET_SENTENCE_MODEL = env.str("LEVERET_SENTENCE_MODEL", default="sentence-transformers/all-MiniLM-L6-v2")
 
-SECRET_KEY = env.str("LEVERET_SECRET_KEY", default="replaced-by-a-generated-key")
-ALLOWED_HOSTS = ["localhost", "127.0.0.1"]
+# A chunk whose worker has been silent this long goes to another.
+LEVERET_LEASE_SECONDS = env.float("LEVERET_LEASE_SECONDS", default=60)
+# The largest request from a site admin, who uploads vocabularies, and from anyone else.
+LEVERET_MAX_ADMIN_UPLOAD_MB = env.int("LEVERET_MAX_ADMIN_UPLOAD_MB", default=8192)
+LEVERET_MAX_UPLOAD_MB = env.int("LEVERET_MAX_UPLOAD_MB", default=256)
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
+DATA_UPLOAD_MAX_NUMBER_FILES = 10
+
+SECRET_KEY = env.str("LEVERET_SECRET_KEY", default="") or home.secret_key(LEVERET_HOME)
+
+# The address that people use. Until it is set, Leveret answers only on loopback.
+LEVERET_URL = env.str("LEVERET_URL", default="").rstrip("/")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if LEVERET_URL:
+    ALLOWED_HOSTS.append(home.host_of(LEVERET_URL))
+    CSRF_TRUSTED_ORIGINS = [LEVERET_URL]
+if urlsplit(LEVERET_URL).scheme == "https":
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_REDIRECT_EXEMPT = [r"^health/$"]
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "object-src": ["'none'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -23,6 +66,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.humanize",
     "django.contrib.staticfiles",
+    "axes",
     "django_htmx",
     "mapper",
     "mapper.accounts",
@@ -34,33 +78,42 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "mapper.middleware.SignInRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "mapper.middleware.RefusalMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "mapper.urls"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [BASE_DIR / "templates"],
+        "DIRS": [BASE_DIR / "templates"] if CHECKOUT else [],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "mapper.views.site_context",
             ]
         },
     }
 ]
 
-DATABASES = {"default": env.db("DATABASE_URL", default=f"sqlite:///{LEVERET_HOME / 'leveret.sqlite3'}")}
+DATABASES: dict[str, dict[str, Any]] = {
+    "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": LEVERET_HOME / "leveret.sqlite3"}
+}
+if env.str("DATABASE_URL", default=""):
+    DATABASES["default"] = env.db("DATABASE_URL")
+DATABASES["default"].update(CONN_MAX_AGE=300, CONN_HEALTH_CHECKS=True)
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
@@ -68,11 +121,52 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;",
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+REDIS_URL = env.str("REDIS_URL", default="")
+LEVERET_BROKER_FILE = LEVERET_HOME / "broker.sqlite3"
+CELERY_BROKER_URL = REDIS_URL or f"sqla+sqlite:///{LEVERET_BROKER_FILE}"
+# Sending must fail fast, because a page is waiting. Workers reconnect for ever.
+CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0} | (
+    {"socket_connect_timeout": 2, "socket_timeout": 5} if REDIS_URL else {}
+)
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_POOL = "solo"  # Torch hangs in a forked worker.
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+
 AUTH_USER_MODEL = "accounts.User"
-LOGIN_URL = "sign-in"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
+LOGIN_REDIRECT_URL = "/"
+# Browsers share cookies between ports, so the demo's would otherwise sign people out of their real work.
+SESSION_COOKIE_NAME = "leveret_demo_session" if LEVERET_DEMO else "leveret_session"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]  # A hospital's staff often share one address.
+AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_VERBOSE = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": env.str("LEVERET_LOG_LEVEL", default="WARNING")},
+    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+}
 
 USE_TZ = True
 TIME_ZONE = env.str("LEVERET_TIME_ZONE", default="UTC")
 STATIC_URL = "static/"
-STATICFILES_DIRS = [BASE_DIR / "static"]
+STATICFILES_DIRS = [BASE_DIR / "static"] if CHECKOUT else []
 WHITENOISE_USE_FINDERS = True

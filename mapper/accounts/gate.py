@@ -3,11 +3,12 @@
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.models import AnonymousUser
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
+from mapper.jobs.models import Job
 
 Anyone = AbstractBaseUser | AnonymousUser
 
@@ -48,3 +49,26 @@ def require_site_admin(user: Anyone) -> User:
     if not account.is_superuser:
         raise PermissionDenied("This needs a site admin.")
     return account
+
+
+def jobs_for(user: Anyone) -> QuerySet[Job]:
+    """A list's jobs are open to its members. Others are open to site admins and whoever started them."""
+    account = person(user)
+    if account.is_superuser:
+        return Job.objects.all()
+    return Job.objects.filter(Q(code_list__in=lists_for(account)) | Q(code_list=None, user=account))
+
+
+def may_control(user: Anyone, job: Job) -> bool:
+    """Whether the user may cancel or retry the job."""
+    account = person(user)
+    if account.is_superuser or job.user_id == account.pk:
+        return True
+    return job.code_list is not None and role_on(account, job.code_list) == Role.ADMIN
+
+
+def get_job(user: Anyone, pk: int, *, control: bool = False) -> Job:
+    job = get_object_or_404(jobs_for(user), pk=pk)
+    if control and not may_control(user, job):
+        raise PermissionDenied("Only an admin, or whoever started this job, can cancel or retry it.")
+    return job

@@ -1,0 +1,88 @@
+"""Accounts and their one-time sign-in links. Leveret sends no mail: an admin passes the link on."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from axes.utils import reset as forget_failed_sign_ins
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils import timezone
+
+from mapper.accounts.models import User
+from mapper.errors import UserError
+
+LINK_DAYS = 7
+FIRST_ADMIN = "admin"
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def user_invite(*, username: str, site_admin: bool = False) -> User:
+    """A new account, without a password until its owner chooses one."""
+    user = User(username=User.normalize_username(username.strip()), is_superuser=site_admin)
+    user.set_unusable_password()
+    try:
+        user.clean_fields()
+    except ValidationError as error:
+        raise UserError("A user name is 1 to 150 letters, digits or any of @ . + - _") from error
+    with transaction.atomic():
+        if User.objects.filter(username__iexact=user.username).exists():
+            raise UserError(f"There is already an account named {user.username}.")
+        user.save()
+    return user
+
+
+def first_admin() -> User:
+    """The oldest active site admin, who is created if there are no accounts yet."""
+    if not User.objects.exists():
+        return user_invite(username=FIRST_ADMIN, site_admin=True)
+    admin = User.objects.filter(is_superuser=True, is_active=True).order_by("pk").first()
+    if admin is None:
+        raise UserError("There is no active site admin. Make one with: sign_in_link NAME --new-admin")
+    return admin
+
+
+def link_issue(user: User) -> str:
+    """The path of a new sign-in link, which replaces any earlier one."""
+    if not user.is_active:
+        raise UserError(f"{user.username} is disabled. Enable the account first.")
+    token = secrets.token_urlsafe(32)
+    user.link_digest, user.link_expires = _digest(token), timezone.now() + timedelta(days=LINK_DAYS)
+    user.save(update_fields=["link_digest", "link_expires"])
+    return reverse("sign-in-link", args=[token])
+
+
+def link_owner(token: str) -> QuerySet[User]:
+    return User.objects.filter(link_digest=_digest(token), link_expires__gt=timezone.now(), is_active=True)
+
+
+def link_use(token: str) -> User | None:
+    """The link's owner, for the one request that uses it up."""
+    user = link_owner(token).first()
+    if user is None or not link_owner(token).update(link_digest="", link_expires=None):
+        return None
+    forget_failed_sign_ins(username=user.username)
+    user.refresh_from_db()
+    return user
+
+
+@transaction.atomic
+def user_change(user: User, *, by: User, active: bool | None = None, site_admin: bool | None = None) -> None:
+    """Disabling also voids the password, the sessions and any link. The person's decisions stay."""
+    admins = User.objects.select_for_update(no_key=True).filter(is_superuser=True, is_active=True).order_by("pk")
+    if user == by or by not in admins:  # So that the site always keeps an admin.
+        raise UserError("Ask another site admin to change your own account.")
+    user.refresh_from_db()
+    if site_admin is not None:
+        user.is_superuser = site_admin
+    if active is not None:
+        user.is_active = active
+    if active is False:
+        user.set_unusable_password()
+        user.link_digest, user.link_expires = "", None
+    user.save()

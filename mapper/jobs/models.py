@@ -1,0 +1,106 @@
+"""The job row is the truth. The broker only wakes workers, so it may lose or repeat messages."""
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from mapper.codelists.models import CodeList
+
+
+class JobStatus(models.TextChoices):
+    WAITING = "waiting", "Waiting"
+    RUNNING = "running", "Running"
+    DONE = "done", "Done"
+    FAILED = "failed", "Failed"
+    CANCELLED = "cancelled", "Cancelled"
+
+
+ACTIVE = (JobStatus.WAITING, JobStatus.RUNNING)
+STOPPED = (JobStatus.FAILED, JobStatus.CANCELLED)
+
+
+class Job(models.Model):
+    Status = JobStatus
+
+    kind = models.CharField(max_length=40)
+    # Empty while a command runs the job in its own process.
+    queue = models.CharField(max_length=20, blank=True)
+    params = models.JSONField(default=dict, blank=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+")
+    code_list = models.ForeignKey(CodeList, models.CASCADE, null=True, blank=True, related_name="jobs")
+    # Jobs of one kind that share this key wait as one, and run one after another.
+    unique = models.CharField(max_length=200, blank=True)
+    status = models.CharField(max_length=10, choices=JobStatus, default=JobStatus.WAITING, db_index=True)
+    # Progress counts finished chunks if there are several, else whatever the handler counts.
+    done = models.BigIntegerField(default=0)
+    total = models.BigIntegerField(default=0)
+    chunk_count = models.PositiveIntegerField(default=1)
+    message = models.TextField(blank=True)
+    result = models.JSONField(default=dict, blank=True)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    not_before = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True, blank=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ("-id",)
+        constraints = (
+            models.UniqueConstraint(
+                fields=("kind", "unique"),
+                condition=models.Q(status="waiting") & ~models.Q(unique=""),
+                name="one_waiting_job_per_key",
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.title} (job {self.pk})"
+
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.pk])
+
+    @property
+    def title(self) -> str:
+        return self.params.get("title") or self.kind.replace("_", " ").replace("-", " ").capitalize()
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in ACTIVE
+
+    @property
+    def can_retry(self) -> bool:
+        return self.status in STOPPED
+
+    @property
+    def percent(self) -> int | None:
+        if self.status == JobStatus.DONE:
+            return 100
+        return min(100, 100 * self.done // self.total) if self.total else None
+
+    @property
+    def next_url(self) -> str:
+        return self.result.get("next_url") or self.params.get("next_url", "")
+
+
+class Chunk(models.Model):
+    """One piece of a job. Whoever holds its lease runs it; a lease that runs out frees it for another worker."""
+
+    # The position of the chunk that runs the job's finisher. It is added when all others are done.
+    FINISHER = -1
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="chunks")
+    position = models.IntegerField()
+    payload = models.JSONField(null=True, blank=True)
+    finished = models.BooleanField(default=False)
+    result = models.JSONField(default=dict, blank=True)
+    holder = models.CharField(max_length=32, blank=True)
+    lease_until = models.DateTimeField(null=True, blank=True)
+    # How many workers have died holding it.
+    losses = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("job", "position"), name="one_chunk_per_position"),)
+
+    def __str__(self) -> str:
+        return f"Chunk {self.position} of job {self.job_id}"
