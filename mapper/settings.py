@@ -31,6 +31,7 @@ LEVERET_SENTENCE_MODEL = env.str("LEVERET_SENTENCE_MODEL", default="sentence-tra
 LEVERET_LEASE_SECONDS = env.float("LEVERET_LEASE_SECONDS", default=60)
 # The largest request from a site admin, who uploads vocabularies, and from anyone else.
 LEVERET_MAX_ADMIN_UPLOAD_MB = env.int("LEVERET_MAX_ADMIN_UPLOAD_MB", default=8192)
+LEVERET_MAX_VOCABULARY_GB = env.float("LEVERET_MAX_VOCABULARY_GB", default=20)
 LEVERET_MAX_UPLOAD_MB = env.int("LEVERET_MAX_UPLOAD_MB", default=256)
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
 DATA_UPLOAD_MAX_NUMBER_FILES = 10
@@ -120,6 +121,7 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "timeout": 30,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;",
     }
+DATABASE_ROUTERS = ["mapper.vocabulary.router.VocabularyRouter"]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 REDIS_URL = env.str("REDIS_URL", default="")

@@ -1,0 +1,50 @@
+"""The layout of a release's search index, shared by the code that writes it and the code that reads it."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import tantivy
+from tantivy import Filter, Tokenizer
+
+FILTERS = ("domain", "vocabulary", "concept_class")
+ANALYZER = (
+    tantivy.TextAnalyzerBuilder(Tokenizer.simple())
+    .filter(Filter.lowercase())
+    .filter(Filter.ascii_fold())
+    .filter(Filter.remove_long(120))
+    .build()
+)
+
+
+def words(text: str) -> list[str]:
+    return ANALYZER.analyze(text)
+
+
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    builder.add_integer_field("key", fast=True)
+    builder.add_float_field("prior", fast=True)
+    # `name` is the concept's own; `words` holds that and every other name.
+    for field in ("name", "words"):
+        builder.add_text_field(field, tokenizer_name="words", index_option="basic")
+    for field in FILTERS:
+        builder.add_text_field(field, tokenizer_name="raw", index_option="basic")
+    return builder.build()
+
+
+SCHEMA = _schema()
+
+
+def create(folder: Path) -> tantivy.Index:
+    folder.mkdir(parents=True)
+    index = tantivy.Index(SCHEMA, str(folder))
+    index.config_reader("manual")
+    index.register_tokenizer("words", ANALYZER)
+    return index
+
+
+@lru_cache(maxsize=2)
+def searcher(folder: Path) -> tantivy.Searcher:
+    index = tantivy.Index.open(str(folder))
+    index.config_reader("manual")
+    return index.searcher()

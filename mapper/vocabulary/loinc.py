@@ -1,0 +1,94 @@
+"""Reads the LOINC table (Loinc.csv) and its successors (MapTo.csv)."""
+
+import csv
+import hashlib
+import io
+import re
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from mapper.errors import UserError
+from mapper.vocabulary.downloads import LOINC_SUCCESSORS, LOINC_TABLE, Member
+from mapper.vocabulary.models import AXIS_COLUMNS
+
+MAX_BYTES = 10**9
+_AXES = ("COMPONENT", "PROPERTY", "TIME_ASPCT", "SYSTEM", "SCALE_TYP", "METHOD_TYP")
+REQUIRED = {
+    "LOINC_NUM": "code",
+    **dict(zip(_AXES, AXIS_COLUMNS, strict=True)),
+    "STATUS": "status",
+    "LONG_COMMON_NAME": "name",
+}
+OPTIONAL = {
+    "CLASSTYPE": "class_type",
+    "SHORTNAME": "short_name",
+    "DISPLAYNAME": "display_name",
+    "CONSUMER_NAME": "consumer_name",
+    "RELATEDNAMES2": "related_names",
+    "EXAMPLE_UCUM_UNITS": "example_units",
+    "EXAMPLE_UNITS": "other_units",
+    "COMMON_TEST_RANK": "common_rank",
+    "VERSIONLASTCHANGED": "version",
+}
+
+
+def read(files: dict[str, Member], folder: Path, advance: Callable[[int, str], None]) -> dict[str, Any]:
+    """Write the terms and their successors to `folder` as Parquet, and describe the table."""
+    terms = _table(files[LOINC_TABLE], REQUIRED, OPTIONAL)
+    if terms.is_empty():
+        raise UserError("Loinc.csv has a header but no terms.")
+    codes = terms["code"]
+    if len(wrong := codes.filter(~codes.str.contains(r"^[1-9][0-9]{0,8}-[0-9]$"))):
+        raise UserError(f"Loinc.csv has {wrong[0][:40]!r} as a LOINC_NUM. Load LOINC's own file, never re-saved.")
+    if len(repeated := codes.filter(codes.is_duplicated())):
+        raise UserError(f"Loinc.csv lists {repeated[0]} twice.")
+    successors = pl.DataFrame(schema={"code": pl.String, "successor": pl.String})
+    if LOINC_SUCCESSORS in files:
+        successors = _table(files[LOINC_SUCCESSORS], {"LOINC": "code", "MAP_TO": "successor"}, {})
+    advance(sum(member.size for member in files.values()), "Reading the LOINC table")
+
+    folder.mkdir(parents=True)
+    digest = hashlib.sha256()
+    for name, frame in (("term", terms), ("successor", successors)):
+        frame.write_parquet(folder / f"{name}.parquet")
+        digest.update(frame.write_csv().encode())
+    version = _version([*terms["version"].unique(), files[LOINC_TABLE].origin])
+    return {"label": f"LOINC table {version}".strip(), "digest": digest.hexdigest(), "version": version}
+
+
+def _table(member: Member, required: dict[str, str], optional: dict[str, str]) -> pl.DataFrame:
+    name = member.name
+    if member.size > MAX_BYTES:
+        raise UserError(f"{name} is past the limit of {MAX_BYTES / 1e9:g} GB.")
+    with member.open() as file:
+        reader = csv.reader(io.TextIOWrapper(file, encoding="utf-8-sig", newline=""), strict=True)
+        try:
+            header = [column.strip().upper() for column in next(reader, [])]
+            if missing := [column for column in required if column not in header]:
+                lack = f"does not start with LOINC's comma-separated header: it lacks {missing[0]}."
+                raise UserError(f"{name} {lack if member.size else 'is empty.'}")
+            columns = {alias: header.index(key) for key, alias in (required | optional).items() if key in header}
+            pick, rows = itemgetter(*columns.values()), []
+            for row in filter(any, reader):
+                if len(row) != len(header):
+                    raise csv.Error(f"{len(row)} of {len(header)} columns")
+                rows.append(pick(row))
+        except csv.Error as error:
+            raise UserError(f"{name} is truncated or damaged at line {reader.line_num:,}: {error}.") from error
+        except UnicodeDecodeError as error:
+            raise UserError(f"{name} is not UTF-8 text. Load LOINC's own file, never re-saved.") from error
+    frame = pl.DataFrame(rows, schema=dict.fromkeys(columns, pl.String), orient="row")
+    if any(column.str.contains("\0", literal=True).any() for column in frame):
+        raise UserError(f"{name} holds a NUL byte: the file is damaged.")
+    absent = [pl.lit("").alias(alias) for alias in optional.values() if alias not in columns]
+    return frame.with_columns(pl.all().str.strip_chars(), *absent)
+
+
+def _version(texts: Sequence[str]) -> str:
+    """The table does not state its version, but its last change and its zip's name do."""
+    found = [match for text in texts if (match := re.search(r"(?<![\d.])(\d)\.(\d{2,3})(?!\d)", text))]
+    return max(found, key=lambda match: (int(match[1]), int(match[2])))[0] if found else ""

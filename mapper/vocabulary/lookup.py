@@ -1,0 +1,196 @@
+"""Finding concepts in the current release. With none loaded, nothing is found."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
+
+from mapper.vocabulary import releases
+from mapper.vocabulary.models import LEADS_TO, LOINC, Concept, Kind, Relationship, Synonym
+from mapper.vocabulary.releases import Release
+from ml.types import MAPS_TO, Link
+
+MAPS_TO_VALUE = "MAPS_TO_VALUE"
+# In order of priority. The last two only suggest a successor.
+SUCCESSION = (Kind.MAPS_TO, Kind.REPLACED_BY, Kind.SAME_AS, Kind.ALT_TO, Kind.WAS_A, Kind.POSSIBLY_EQUAL)
+UNSURE = (Kind.WAS_A, Kind.POSSIBLY_EQUAL)
+MAX_CHAIN = 10
+CONCEPT_ID = re.compile(r"[0-9]{1,10}")
+ATC_CODE = re.compile(r"[A-Z][0-9]{2}([A-Z]([A-Z]([0-9]{2})?)?)?")
+
+
+class Ref(NamedTuple):
+    """How a decision names its target."""
+
+    concept_id: int | None
+    vocabulary: str = ""
+    code: str = ""
+
+
+class Successor(NamedTuple):
+    concept: Concept
+    role: str
+    # The relationships that lead to it, first to last.
+    path: tuple[str, ...]
+    # False where the vocabulary only suggests it, or offers a choice.
+    certain: bool
+
+
+class Facets(NamedTuple):
+    """The values that valid standard concepts have, for filters."""
+
+    domains: list[str]
+    vocabularies: list[str]
+    classes: list[str]
+
+
+def live_release() -> Release | None:
+    return releases.current()
+
+
+def _any_of(values: Iterable[int] | Iterable[str]) -> RawSQL:
+    """One parameter however many values there are."""
+    return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(values))])
+
+
+def _concepts() -> QuerySet[Concept]:
+    return Concept.objects.all() if releases.current() else Concept.objects.using("default").none()
+
+
+def by_keys(keys: Iterable[int]) -> dict[int, Concept]:
+    return {concept.key: concept for concept in _concepts().filter(key__in=_any_of(map(int, keys)))}
+
+
+def by_codes(codes: Iterable[str]) -> list[Concept]:
+    """The concepts of any vocabulary that have one of these codes."""
+    return list(_concepts().filter(code__in=_any_of(codes)))
+
+
+def resolve(refs: Iterable[Ref]) -> dict[Ref, Concept]:
+    """By id, else by vocabulary and code. A concept that the release lacks is absent."""
+    wanted = set(refs)
+    by_id = by_keys(ref.concept_id for ref in wanted if ref.concept_id and ref.concept_id > 0)
+    found = {ref: by_id[ref.concept_id] for ref in wanted if ref.concept_id in by_id}
+    if rest := [ref for ref in wanted if ref not in found and ref.code]:
+        # Some vocabularies reuse a code: the concept in use wins.
+        concepts = sorted(by_codes(ref.code for ref in rest), key=lambda c: (c.is_target, not c.invalid_reason))
+        by_code = {(concept.vocabulary, concept.code): concept for concept in concepts}
+        found |= {ref: by_code[ref.vocabulary, ref.code] for ref in rest if (ref.vocabulary, ref.code) in by_code}
+    return found
+
+
+def related(keys: Iterable[int], kinds: Iterable[Kind]) -> dict[int, list[tuple[Kind, Concept]]]:
+    """Where each concept's relationships of these kinds lead."""
+    found: dict[int, list[tuple[Kind, Concept]]] = defaultdict(list)
+    if (keys := list(keys)) and releases.current():
+        query = Relationship.objects.filter(source__in=_any_of(keys), kind__in=list(kinds))
+        rows = list(query.values_list("source_id", "kind", "target_id"))
+        concepts = by_keys({target for _, _, target in rows})
+        for source, kind, target in rows:
+            found[source].append((Kind(kind), concepts[target]))
+    return found
+
+
+def standard_targets(keys: Iterable[int]) -> dict[int, list[Link]]:
+    """What each concept maps to, or itself if it is a target. One that leads nowhere is absent."""
+    concepts = by_keys(keys)
+    found = {key: [Link(key)] for key, concept in concepts.items() if concept.is_target}
+    for key, rows in related(concepts.keys() - found.keys(), (*LEADS_TO, Kind.MAPS_TO_VALUE)).items():
+        links = [Link(concept.key, _role(kind)) for kind, concept in rows if concept.is_target]
+        if any(link.role == MAPS_TO for link in links):
+            found[key] = links
+    return found
+
+
+def _role(kind: Kind) -> str:
+    return MAPS_TO_VALUE if kind == Kind.MAPS_TO_VALUE else MAPS_TO
+
+
+def by_supplied(values: Iterable[str]) -> dict[str, list[int]]:
+    """The standard concepts that concept ids, LOINC codes and ATC codes stand for. Unknown values are absent."""
+    texts = {value: value.strip().upper() for value in values}
+    refs = {v: Ref(int(text)) if CONCEPT_ID.fullmatch(text) else Ref(None, LOINC, text) for v, text in texts.items()}
+    concepts = resolve(refs.values())
+    keys = {concept.key for concept in concepts.values()}
+    targets = {key: [x.key for x in links if x.role == MAPS_TO] for key, links in standard_targets(keys).items()}
+    for key, heirs in successors(keys - targets.keys()).items():
+        targets[key] = [heir.concept.key for heir in heirs if heir.role == MAPS_TO]
+    found = {value: targets.get(concepts[ref].key, []) for value, ref in refs.items() if ref in concepts}
+    found |= {value: drugs_of_class(text) for value, text in texts.items() if ATC_CODE.fullmatch(text)}
+    return {value: keys for value, keys in found.items() if keys}
+
+
+def drugs_of_class(atc_code: str) -> list[int]:
+    """The standard drugs of an ATC class at any level: its code starts the codes of the classes below."""
+    classes = _concepts().filter(vocabulary="ATC", code__gte=atc_code, code__lt=atc_code + "~")
+    rows = related(classes.values_list("key", flat=True), (Kind.MAPS_TO, Kind.ATC_DRUG))
+    return sorted({concept.key for links in rows.values() for _, concept in links if concept.is_target})
+
+
+def successors(keys: Iterable[int]) -> dict[int, list[Successor]]:
+    """The targets that take over from concepts that are no longer targets. One with no successor is absent."""
+    dead = {key for key, concept in by_keys(keys).items() if not concept.is_target}
+    graph: dict[int, list[tuple[Kind, Concept]]] = {}
+    frontier = dead
+    for _ in range(MAX_CHAIN):
+        rows = related(frontier, (*SUCCESSION, Kind.MAPS_TO_VALUE))
+        graph |= {key: rows[key] for key in frontier}
+        frontier = {c.key for links in rows.values() for _, c in links if not c.is_target} - graph.keys()
+    return {key: heirs for key in dead if (heirs := _follow(key, graph, frozenset()))}
+
+
+def _follow(key: int, graph: dict[int, list[tuple[Kind, Concept]]], seen: frozenset[int]) -> list[Successor]:
+    links = [(kind, concept) for kind, concept in graph.get(key, []) if concept.key not in seen]
+    for kind in SUCCESSION:
+        steps = [concept for other, concept in links if other == kind]
+        # Several "Maps to" rows hold together; several replacements are alternatives.
+        certain = kind not in UNSURE and (kind == Kind.MAPS_TO or len(steps) == 1)
+        heirs = []
+        for step in steps:
+            onward = [Successor(step, MAPS_TO, (), True)] if step.is_target else _follow(step.key, graph, seen | {key})
+            heirs += [s._replace(path=(str(kind.label), *s.path), certain=certain and s.certain) for s in onward]
+        if heirs:
+            values = [c for other, c in links if other == Kind.MAPS_TO_VALUE and kind == Kind.MAPS_TO and c.is_target]
+            heirs += [Successor(value, MAPS_TO_VALUE, (str(Kind.MAPS_TO_VALUE.label),), True) for value in values]
+            return list({(heir.concept.key, heir.role): heir for heir in heirs}.values())
+    return []
+
+
+def parents(key: int) -> list[Concept]:
+    return list(_concepts().filter(incoming__source=key, incoming__kind=Kind.PARENT).order_by("name"))
+
+
+def children(key: int, limit: int = 200) -> list[Concept]:
+    return _pointing_at(key, (Kind.PARENT,), limit)
+
+
+def sources(key: int, limit: int = 200) -> list[Concept]:
+    """Non-standard concepts that lead to this one."""
+    return _pointing_at(key, LEADS_TO, limit)
+
+
+def _pointing_at(key: int, kinds: tuple[Kind, ...], limit: int) -> list[Concept]:
+    return list(_concepts().filter(outgoing__target=key, outgoing__kind__in=kinds).order_by("name")[:limit])
+
+
+def synonyms(key: int) -> list[str]:
+    return synonyms_of([key]).get(key, [])
+
+
+def synonyms_of(keys: Iterable[int]) -> dict[int, list[str]]:
+    found: dict[int, list[str]] = {}
+    if releases.current():
+        for key, name in Synonym.objects.filter(key__in=_any_of(keys)).values_list("key", "name"):
+            found.setdefault(key, []).append(name)
+    return found
+
+
+def facets() -> Facets:
+    if (release := releases.current()) is None:
+        return Facets([], [], [])
+    domains = sorted({partition.domain for partition in release.partitions})
+    return Facets(domains, sorted({partition.vocabulary for partition in release.partitions}), release.classes)
