@@ -1,3 +1,25 @@
-from review.models.decisions import Batch, CodeState, Comment, Decision, Equivalence, Status, Target, TargetRole
+from review.models.decisions import (
+    Batch,
+    Claim,
+    CodeState,
+    Comment,
+    Decision,
+    Equivalence,
+    Ledger,
+    Status,
+    Target,
+    TargetRole,
+)
 
-__all__ = ["Batch", "CodeState", "Comment", "Decision", "Equivalence", "Status", "Target", "TargetRole"]
+__all__ = [
+    "Batch",
+    "Claim",
+    "CodeState",
+    "Comment",
+    "Decision",
+    "Equivalence",
+    "Ledger",
+    "Status",
+    "Target",
+    "TargetRole",
+]

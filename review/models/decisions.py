@@ -1,7 +1,10 @@
 """What people decide, and each code's current state."""
 
+from typing import Any
+
 from django.conf import settings
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from mapper.codelists.models import CodeList, SourceCode
@@ -18,6 +21,21 @@ class Status(models.TextChoices):
     DISPUTED = "disputed", "Awaiting reconciliation"
     REOPENED = "reopened", "Reopened: the code changed"
     INVALID_TARGET = "invalid_target", "Target no longer valid"
+
+
+# The statuses of a code that waits in the queue.
+OPEN = (Status.NOT_REVIEWED, Status.REOPENED, Status.INVALID_TARGET, Status.PROPOSED)
+# The answers that finish a code.
+FINAL = (Status.APPROVED, Status.NO_MATCH, Status.NOT_CLINICAL)
+DONE = (*FINAL, Status.AUTO_ACCEPTED)
+
+
+class Lane(models.IntegerChoices):
+    """The queue empties one lane before the next."""
+
+    CHECK = 0
+    OPEN = 1
+    CLOSED = 2
 
 
 class Equivalence(models.TextChoices):
@@ -54,6 +72,9 @@ class Batch(models.Model):
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     undone_at = models.DateTimeField(null=True, blank=True)
+    # How many codes it changed, and how many it had to leave alone.
+    size = models.PositiveIntegerField(default=0)
+    skipped = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.pk}"
@@ -76,6 +97,15 @@ class Decision(models.Model):
     batch = models.ForeignKey(Batch, models.CASCADE, null=True, blank=True, related_name="decisions")
     # What was on screen: the code's name, unit and specimen, and each ranker's first candidate and score.
     seen = models.JSONField(default=dict, blank=True)
+    # Where the code stood until this row, as a `review.steps.Position`. An undo returns there.
+    before = models.JSONField(default=list, blank=True)
+    # Set on the row that an undo adds. Its status is the one that the code went back to.
+    undoes = models.BigIntegerField(null=True, blank=True)
+    # Under second review: the id of the person whose answer this one met, and whether the two agreed.
+    compared_with = models.BigIntegerField(null=True, blank=True)
+    agreed = models.BooleanField(default=False)
+    # Chosen by the client, so that a request sent twice is stored once.
+    request_id = models.CharField(max_length=64, blank=True)
 
     def __str__(self) -> str:
         return f"{self.status} by {self.author_name}"
@@ -95,30 +125,145 @@ class Target(models.Model):
     created_by = models.TextField(blank=True)
     created_at = models.DateTimeField(null=True, blank=True)
 
+    class Meta:
+        indexes = (models.Index(fields=("code", "decision"), name="target_uses"),)
+
     def __str__(self) -> str:
         return f"{self.vocabulary} {self.code}"
 
 
+def folded(text: str) -> str:
+    """Text as it is compared: one case, single spaces."""
+    return " ".join(text.casefold().split())
+
+
 class CodeState(models.Model):
-    """Where a code stands. A save is a conditional update on `version`."""
+    """Where a code stands. Only `review.steps` and `review.states` change it, which keeps the ledger true."""
+
+    COPIED = ("frequency", "name_key", "code_key", "search_text")
 
     code = models.OneToOneField(SourceCode, models.CASCADE, primary_key=True, related_name="state")
-    code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="+")
+    code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="+", db_index=False)
     status = models.CharField(max_length=20, choices=Status, default=Status.NOT_REVIEWED)
-    decision = models.ForeignKey(Decision, models.SET_NULL, null=True, blank=True, related_name="+")
+    # Never a proposal. History rows go only with their code, so these links need no constraint or index.
+    decision = models.ForeignKey(
+        Decision, models.DO_NOTHING, null=True, blank=True, related_name="+", db_constraint=False
+    )
+    # The answer that awaits a second person, and the second answer where the two differ.
+    proposal = models.ForeignKey(
+        Decision, models.DO_NOTHING, null=True, blank=True, related_name="+", db_constraint=False, db_index=False
+    )
+    rival = models.ForeignKey(
+        Decision, models.DO_NOTHING, null=True, blank=True, related_name="+", db_constraint=False, db_index=False
+    )
+    # The newest history row that is still in force: the one that an undo takes back.
+    last = models.ForeignKey(
+        Decision, models.DO_NOTHING, null=True, blank=True, related_name="+", db_constraint=False, db_index=False
+    )
     # May reach the ETL: complete under the policy, with valid targets, and checked if the machine made it.
     settled = models.BooleanField(default=False)
     # Drawn to check a batch of auto-accepts: it leads the queue and looks like any undecided code.
     check_sample = models.BooleanField(default=False)
-    assignee = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+")
+    assignee = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+", db_index=False
+    )
+    # A save is conditional on it. Auto-accepting leaves it alone, so the machine never gets in a person's way.
     version = models.PositiveIntegerField(default=0)
     # Copies from the code and its candidates, so that one index serves each order of the queue.
     frequency = models.BigIntegerField(default=0)
+    name_key = models.CharField(max_length=200, default="", blank=True)
+    code_key = models.CharField(max_length=100, default="", blank=True)
+    search_text = models.TextField(default="", blank=True)
     confidence = models.FloatField(null=True, blank=True)
     has_conflict = models.BooleanField(default=False)
 
+    # The status that people see and filter by.
+    shown = models.GeneratedField(
+        expression=models.Case(
+            models.When(check_sample=True, status=Status.AUTO_ACCEPTED, then=models.Value(Status.NOT_REVIEWED)),
+            default="status",
+            output_field=models.CharField(),
+        ),
+        output_field=models.CharField(max_length=20, choices=Status),
+        db_persist=True,
+    )
+    lane = models.GeneratedField(
+        expression=models.Case(
+            models.When(check_sample=True, status__in=(Status.AUTO_ACCEPTED, Status.PROPOSED), then=Lane.CHECK.value),
+            models.When(status__in=OPEN, then=Lane.OPEN.value),
+            default=Lane.CLOSED.value,
+        ),
+        output_field=models.SmallIntegerField(),
+        db_persist=True,
+    )
+    # The confidence as a sort key: an unranked code has -1.
+    certainty = models.GeneratedField(
+        expression=Coalesce("confidence", -1.0), output_field=models.FloatField(), db_persist=True
+    )
+
+    class Meta:
+        indexes = (
+            models.Index(fields=("code_list", "lane", "-frequency", "code"), name="state_queue"),
+            models.Index(fields=("code_list", "shown", "-frequency", "code"), name="state_by_status"),
+            models.Index(fields=("code_list", "-frequency", "code"), name="state_by_frequency"),
+            models.Index(fields=("code_list", "-certainty", "code"), name="state_by_confidence"),
+            models.Index(fields=("code_list", "name_key", "code"), name="state_by_name"),
+            models.Index(fields=("code_list", "code_key", "code"), name="state_by_code"),
+            models.Index(fields=("code_list", "assignee", "lane", "-frequency", "code"), name="state_by_assignee"),
+            models.Index(
+                fields=("code_list", "-frequency", "code"),
+                condition=models.Q(has_conflict=True),
+                name="state_conflicts",
+            ),
+        )
+
     def __str__(self) -> str:
         return f"{self.code_id}: {self.status}"
+
+    @staticmethod
+    def copies(code: SourceCode) -> dict[str, Any]:
+        """The values of the `COPIED` fields for this code."""
+        texts = (code.export_code, code.name, code.local_name, code.specimen, code.unit, code.category)
+        return {
+            "frequency": code.frequency or 0,
+            "name_key": folded(code.name)[:200],
+            "code_key": folded(code.export_code)[:100],
+            "search_text": folded(" ".join(texts)),
+        }
+
+    @classmethod
+    def for_code(cls, code: SourceCode) -> "CodeState":
+        """The unsaved state of a new code."""
+        return cls(code_id=code.pk, code_list_id=code.code_list_id, **cls.copies(code))
+
+
+class Claim(models.Model):
+    """A reviewer's short hold on a code, so that the queue gives colleagues other codes. It blocks no save."""
+
+    state = models.OneToOneField(CodeState, models.CASCADE, primary_key=True, related_name="claim")
+    code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="+")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    until = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.state_id} held by {self.user_id}"
+
+
+class Ledger(models.Model):
+    """A list's running totals, and the row that writers lock. See `review.ledger`."""
+
+    code_list = models.OneToOneField(CodeList, models.CASCADE, primary_key=True, related_name="+")
+    # `bands` covers the codes up to this id. Null asks for a recount.
+    counted_through = models.BigIntegerField(null=True, blank=True)
+    # {shown status: {frequency band: [codes, records]}}
+    bands = models.JSONField(default=dict)
+    # {subject: {label: count}}
+    counts = models.JSONField(default=dict)
+    # Rises whenever the list's approvals change.
+    revision = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"Totals of list {self.code_list_id}"
 
 
 class Comment(models.Model):

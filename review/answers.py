@@ -1,0 +1,136 @@
+"""An answer as plain data, and the rules that make one acceptable."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from mapper.errors import UserError
+from review.models.decisions import FINAL, Decision, Equivalence, Status, Target, TargetRole
+
+if TYPE_CHECKING:
+    from mapper.vocabulary.models import Concept
+
+MAX_COMMENT = 5_000
+MAX_TARGETS = 50
+ANSWERABLE = (*FINAL, Status.FLAGGED, Status.NOT_REVIEWED)
+
+
+class TargetSpec(NamedTuple):
+    """A target that is not stored yet. The fields are those of `Target`."""
+
+    role: str = TargetRole.MAPS_TO.value
+    concept_id: int | None = None
+    vocabulary: str = ""
+    code: str = ""
+    name: str = ""
+    domain: str = ""
+    created_by: str = ""
+    created_at: datetime | None = None
+
+    @classmethod
+    def of(cls, concept: "Concept", role: str = TargetRole.MAPS_TO.value) -> "TargetSpec":
+        return cls(role, concept.concept_id, concept.vocabulary, concept.code, concept.name, concept.domain)
+
+    @classmethod
+    def copy_of(cls, target: Target) -> "TargetSpec":
+        return cls(*(getattr(target, field) for field in cls._fields))
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """Vocabulary and code hold in every release, with or without OMOP ids."""
+        return (self.role, self.vocabulary, self.code) if self.code else (self.role, "", str(self.concept_id))
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: str
+    targets: tuple[TargetSpec, ...] = ()
+    equivalence: str = ""
+    comment: str = ""
+
+    @classmethod
+    def of(cls, decision: Decision) -> "Answer":
+        targets = tuple(TargetSpec.copy_of(target) for target in decision.targets.all())
+        return cls(decision.status, targets, decision.equivalence, decision.comment)
+
+    @property
+    def mapping(self) -> frozenset[tuple[str, str, str]]:
+        return frozenset(target.identity for target in self.targets)
+
+    def agrees_with(self, other: "Answer") -> bool:
+        """The same status and whole set of targets, and no contradiction where both state an equivalence."""
+        stated = {self.equivalence, other.equivalence} - {""}
+        return self.status == other.status and self.mapping == other.mapping and len(stated) < 2
+
+    def repeats(self, other: "Answer") -> bool:
+        return self.agrees_with(other) and (self.equivalence, self.comment) == (other.equivalence, other.comment)
+
+
+def live_concepts(targets: Iterable[TargetSpec]) -> "dict[TargetSpec, Concept]":
+    """Each target's concept in the live release, where it has one."""
+    from mapper.vocabulary import lookup
+
+    refs = {target: lookup.Ref(target.concept_id, target.vocabulary, target.code) for target in targets}
+    found = lookup.resolve(set(refs.values())) if refs else {}
+    return {target: found[ref] for target, ref in refs.items() if ref in found}
+
+
+def targets_for(links: Iterable[tuple[int, str]]) -> tuple[TargetSpec, ...]:
+    """Targets from the (concept key, role) pairs of a form."""
+    from mapper.vocabulary import lookup
+
+    pairs = list(links)
+    concepts = lookup.by_keys([key for key, _ in pairs if abs(key) < 2**63])
+    for key, _ in pairs:
+        if key not in concepts:
+            raise UserError(f"The loaded vocabulary has no concept {key}.")
+    return tuple(TargetSpec.of(concepts[key], role) for key, role in pairs)
+
+
+def clean_comment(text: str) -> str:
+    if len(text) > MAX_COMMENT:
+        raise UserError(f"A comment may have up to {MAX_COMMENT:,} characters; this one has {len(text):,}.")
+    if "\0" in text:
+        raise UserError("A comment cannot contain a NUL character.")
+    return text.strip()
+
+
+def checked(answer: Answer, concepts: "dict[TargetSpec, Concept] | None" = None) -> Answer:
+    """A person's answer as it will be stored. Pass `concepts` when they were looked up for many answers at once."""
+    if answer.status not in ANSWERABLE:
+        raise UserError(f"An answer must be one of: {', '.join(ANSWERABLE)}.")
+    if answer.equivalence not in ("", *Equivalence.values):
+        raise UserError(f"The equivalence must be one of: {', '.join(Equivalence.values)}.")
+    comment = clean_comment(answer.comment)
+    if answer.status == Status.NO_MATCH:
+        return Answer(answer.status, (), Equivalence.UNMATCHED.value, comment)
+    if answer.status not in (Status.APPROVED, Status.FLAGGED):
+        return Answer(answer.status, (), "", comment)
+
+    if len(answer.targets) > MAX_TARGETS:
+        raise UserError(f"A code may have up to {MAX_TARGETS} targets.")
+    if any(target.role not in TargetRole.values for target in answer.targets):
+        raise UserError(f"A target's role must be one of: {', '.join(TargetRole.values)}.")
+    if answer.status == Status.FLAGGED:
+        return Answer(answer.status, _distinct(answer.targets), "", comment)
+    if not any(target.role == TargetRole.MAPS_TO for target in answer.targets):
+        raise UserError("An approval needs a concept with the role Event. If none fits, mark the code as no match.")
+    if answer.equivalence == Equivalence.UNMATCHED:
+        raise UserError("An approved code cannot be unmatched. Mark it as no match instead.")
+    concepts = live_concepts(answer.targets) if concepts is None else concepts
+    targets = _distinct(_approvable(target, concepts.get(target)) for target in answer.targets)
+    return replace(answer, targets=targets, comment=comment)
+
+
+def _approvable(target: TargetSpec, concept: "Concept | None") -> TargetSpec:
+    if concept is None:
+        named = target.concept_id or f"{target.vocabulary} {target.code}"
+        raise UserError(f"The loaded vocabulary has no concept {named}.")
+    if not concept.is_target:
+        raise UserError(f"“{concept.name}” is not a valid standard concept, so it cannot be approved.")
+    return TargetSpec.of(concept, target.role)
+
+
+def _distinct(targets: Iterable[TargetSpec]) -> tuple[TargetSpec, ...]:
+    return tuple({target.identity: target for target in targets}.values())
