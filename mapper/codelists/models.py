@@ -3,6 +3,7 @@
 from django.conf import settings
 from django.db import models
 
+from mapper.codelists.keys import Keying
 from ml.types import Term
 
 
@@ -33,8 +34,14 @@ class CodeList(models.Model):
     trains = models.BooleanField(default=True)
     # Headers of the uploaded columns that are kept in SourceCode.extra, in order.
     extra_columns = models.JSONField(default=list, blank=True)
+    # The columns that join the code in each key, and how exports write it: see keys.Keying.
+    key_columns = models.JSONField(default=list, blank=True)
+    key_separator = models.CharField(max_length=1, default="|")
+    short_codes = models.BooleanField(default=False)
     # An import writes its codes in short transactions, then shows them all by raising this id.
     visible_through = models.BigIntegerField(default=0)
+    # The list's PendingChanges belong to an import that has committed, so they must be applied, not dropped.
+    changes_committed = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -45,6 +52,10 @@ class CodeList(models.Model):
 
     def codes(self) -> "models.QuerySet[SourceCode]":
         return SourceCode.objects.filter(code_list=self, id__lte=self.visible_through)
+
+    @property
+    def keying(self) -> Keying:
+        return Keying(tuple(self.key_columns), self.key_separator, self.short_codes)
 
 
 class Membership(models.Model):
@@ -89,3 +100,16 @@ class SourceCode(models.Model):
 
     def term(self) -> Term:
         return Term(self.name, self.specimen, self.unit, self.category, self.local_name, self.examples, self.code)
+
+
+class PendingChange(models.Model):
+    """An import's change to a code that is already there. Written ahead, so that a killed import can be finished."""
+
+    code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="+")
+    code = models.ForeignKey(SourceCode, models.CASCADE, related_name="+")
+    values = models.JSONField()
+    # Why the code's decision no longer holds, if it does not.
+    reopen = models.TextField(blank=True, default="")
+
+    def __str__(self) -> str:
+        return f"Change to {self.code_id}"

@@ -1,0 +1,132 @@
+"""What a set of rows would change in a list. Nothing here writes."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mapper.codelists import keys
+from mapper.codelists.keys import Keying
+from mapper.codelists.models import CodeList
+from mapper.codelists.rows import FIELDS, CodeRow
+from mapper.errors import UserError
+
+# A decision was made about these, so it may not outlive a change to them.
+DECISIVE = ("name", "unit", "specimen")
+
+
+class Stored(NamedTuple):
+    """A code as the list holds it now."""
+
+    id: int
+    key: str
+    export_code: str
+    vanished: bool
+    row: CodeRow
+
+
+class New(NamedTuple):
+    key: str
+    export_code: str
+    row: CodeRow
+
+
+class Change(NamedTuple):
+    stored: Stored
+    values: dict[str, Any]
+    reopen: str = ""
+
+
+@dataclass
+class Plan:
+    keying: Keying
+    extra_columns: list[str]
+    # Each row's key, and the id of each key that the list already has.
+    keys: list[str]
+    ids: dict[str, int] = field(default_factory=dict)
+    new: list[New] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+
+
+def plan(
+    code_list: CodeList | None,
+    rows: Sequence[CodeRow],
+    keying: Keying,
+    *,
+    refresh: Collection[str] = (),
+    whole: bool = False,
+) -> Plan:
+    """Codes already there take the `refresh` fields of their row. If the rows are the `whole` list, the rest vanish."""
+    before = code_list.keying if code_list else keying
+    extra_columns = dict.fromkeys(code_list.extra_columns if code_list else ())
+    for row in rows:
+        extra_columns.update(dict.fromkeys(row.extra))
+    result = Plan(keying, list(extra_columns), [keying.key(row) for row in rows])
+    arriving: dict[str, CodeRow] = {}
+    for key, row in zip(result.keys, rows, strict=True):
+        arriving.setdefault(key, row)
+
+    stored = _stored(code_list) if code_list else []
+    by_key = _rekeyed(stored, arriving, keying) if set(keying.columns) != set(before.columns) else None
+    by_key = by_key or {code.key: code for code in stored}
+    known = {column for column in DECISIVE if any(code.row.value(column) for code in stored)}
+    taken = {code.export_code for code in stored} if keying == before else set()
+    for key, code in by_key.items():
+        result.ids[key] = code.id
+        found = arriving.get(key)
+        values = _differences(code.row, found, refresh) if found else {}
+        if (code.vanished and found and refresh) or (whole and not found and not code.vanished):
+            values["vanished"] = not found
+        if keying != before:
+            export_code = keying.export_code(found or code.row, key, taken)
+            values |= {
+                name: new for name, new in (("key", key), ("export_code", export_code)) if new != getattr(code, name)
+            }
+        if values:
+            result.changes.append(Change(code, values, _reason(code.row, values, known)))
+    result.new = [
+        New(key, keying.export_code(row, key, taken), row) for key, row in arriving.items() if key not in by_key
+    ]
+    return result
+
+
+def _stored(code_list: CodeList) -> list[Stored]:
+    found = code_list.codes().order_by("id").values_list("id", "key", "export_code", "vanished", *FIELDS)
+    return [Stored(*values[:4], CodeRow(*values[4:])) for values in found.iterator(5000)]  # type: ignore[call-arg]
+
+
+def _rekeyed(stored: Iterable[Stored], arriving: dict[str, CodeRow], keying: Keying) -> dict[str, Stored]:
+    """The stored codes under new key columns. A code with one row before and after stays the same code."""
+    stored = list(stored)
+    counts = Counter(row.code for row in arriving.values())
+    counts.update(code.row.code for code in stored)
+    only = {row.code: key for key, row in arriving.items() if counts[row.code] == 2}
+    by_key: dict[str, Stored] = {}
+    for code in stored:
+        key = only.get(code.row.code) or keying.key(code.row)
+        if by_key.setdefault(key, code) is not code:
+            raise UserError(
+                f"The key {keying.pattern} cannot tell the list's codes “{by_key[key].export_code}” "
+                f"and “{code.export_code}” apart. Keep the columns that do."
+            )
+    return by_key
+
+
+def _differences(old: CodeRow, new: CodeRow, refresh: Collection[str]) -> dict[str, Any]:
+    values = {name: getattr(new, name) for name in refresh}
+    if "extra" in values:
+        values["extra"] = old.extra | new.extra
+    if new.name == new.code:  # The row has no name of its own.
+        values.pop("name", None)
+    return {name: value for name, value in values.items() if value != getattr(old, name)}
+
+
+def _reason(old: CodeRow, values: dict[str, Any], known: Collection[str]) -> str:
+    """A column that the list never had adds detail; it changes nothing that a reviewer saw."""
+    return " ".join(
+        f"The {column} changed from “{old.value(column)}” to “{values[column]}”."
+        for column in DECISIVE
+        if column in values
+        and column in known
+        and keys.meaning(column, values[column]) != keys.meaning(column, old.value(column))
+    )

@@ -1,0 +1,179 @@
+"""From the rows of a table to one CodeRow per key."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from mapper.codelists import cells, keys, limits
+from mapper.codelists.columns import LABELS, Columns, find, fold, listing
+from mapper.codelists.keys import Keying
+from mapper.codelists.problems import Problems
+from mapper.codelists.rows import EXTRA, TEXT_FIELDS, CodeRow
+from mapper.codelists.tables import Table
+from mapper.errors import UserError
+
+KEY_FIELDS = ("name", "unit", "specimen", "category")
+
+TRIMMED = "Spaces around a code were removed."
+NO_CODE = "A row has no code, so its name is used as its code."
+NO_NAME = "A row has no name, so its code is used as its name."
+NEITHER = "A row has neither a code nor a name, and is skipped."
+NOT_DATA = "A row is a repeated header, a row of units or a total, and is skipped."
+BAD_FREQUENCY = "A frequency is not a whole number. Correct it, empty it, or leave the frequency column out."
+TOO_LONG = f"A value is longer than the limit of {limits.MAX_TERM_LENGTH:,} characters."
+ROUNDED = "A code looks as if a spreadsheet turned it into a rounded number or an error."
+LINE_BREAK = "A code or name holds a line break. Check that a stray quote has not joined several rows."
+REPEATED = "A key is repeated. Its rows become one code, and their frequencies are added."
+CLASH = "One key has two values for its {0}. The first is used, and the other is kept in the column “{1}”."
+
+_TOTAL = re.compile(r"(grand ?)?(total|totals|sum|totaal|summe|gesamt):?", re.IGNORECASE)
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+|#(N/A|REF!|VALUE!|NAME\?)")
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+
+
+def parse(table: Table, columns: Columns, problems: Problems) -> list[CodeRow]:
+    """One CodeRow for each row of data. Without a code column, the name is the code."""
+    if "name" not in columns and "code" not in columns:
+        raise UserError(missing_name(table))
+    at = {field: table.headers.index(header) for field, header in columns.items()}
+    texts = [(field, at[field]) for field in TEXT_FIELDS[1:] if field in at]
+    others = [(header, index) for index, header in enumerate(table.headers) if index not in at.values()]
+    rows = []
+    for line, raw in zip(table.lines, table.rows, strict=True):
+        if _is_not_data(table, at, line, raw):
+            problems.add(NOT_DATA, line, listing(filter(str.strip, raw)))
+            continue
+        row = CodeRow("", "", line=line)
+        for field, index in texts:
+            setattr(row, field, cells.text(raw[index]))
+        row.extra = {header: raw[index].strip() for header, index in others}
+        if _identify(row, raw, at, problems):
+            _read_numbers(row, raw, at, problems)
+            rows.append(row)
+    if not rows:
+        raise UserError("No row of the file has a code or a name.")
+    return rows
+
+
+def missing_name(table: Table) -> str:
+    return f"No column was recognised as the codes' names. Say which it is: {listing(table.headers)}."
+
+
+def _is_not_data(table: Table, at: dict[str, int], line: int, raw: list[str]) -> bool:
+    if raw == table.headers:
+        return True
+    if line == table.lines[0] and len(raw) > 1:
+        return all(_BRACKETED.fullmatch(cell.strip()) for cell in raw if cell.strip())
+    if line == table.lines[-1] and "frequency" in at and len(table.rows) > 2:
+        labels = [raw[at[field]].strip() for field in ("code", "name") if field in at]
+        words = [cell.strip() for cell in raw if any(map(str.isalpha, cell))]
+        return len(words) == 1 and bool(_TOTAL.fullmatch(words[0])) and set(labels) <= {"", words[0]}
+    return False
+
+
+def _identify(row: CodeRow, raw: list[str], at: dict[str, int], problems: Problems) -> bool:
+    """Give the row both a code and a name, if it has either."""
+    written = raw[at["code"] if "code" in at else at["name"]]
+    row.code = cells.code(written)
+    row.name = row.name or row.local_name
+    if not row.code and not row.name:
+        problems.add(NEITHER, row.line, listing(filter(str.strip, raw)))
+        return False
+    if not row.code:
+        row.code = row.name
+        problems.add(NO_CODE, row.line, row.name)
+    elif row.code != written:
+        problems.add(TRIMMED, row.line, f"“{written}” is read as “{row.code}”")
+    if not row.name:
+        row.name = row.code
+        if "name" in at:
+            problems.add(NO_NAME, row.line, row.code)
+    if _ROUNDED.fullmatch(row.code):
+        problems.add(ROUNDED, row.line, row.code)
+    if "\n" in row.code or "\n" in row.name:
+        problems.add(LINE_BREAK, row.line, row.code)
+    for field in TEXT_FIELDS:
+        if len(getattr(row, field)) > limits.MAX_TERM_LENGTH:
+            problems.add(TOO_LONG, row.line, LABELS[field], error=True)
+    return True
+
+
+def _read_numbers(row: CodeRow, raw: list[str], at: dict[str, int], problems: Problems) -> None:
+    if "frequency" in at:
+        try:
+            row.frequency = cells.frequency(raw[at["frequency"]])
+        except ValueError:
+            problems.add(BAD_FREQUENCY, row.line, f"“{raw[at['frequency']][:60]}”", error=True)
+    if "supplied" in at:
+        row.supplied = cells.concepts(raw[at["supplied"]])
+    if "target" in at:
+        row.suggested = cells.concepts(raw[at["target"]])
+
+
+def key_choices(headers: Sequence[str], columns: Columns) -> dict[str, str]:
+    """The columns of this file that can join the code in a key, with their headers."""
+    fields = {field: columns[field] for field in KEY_FIELDS if field in columns}
+    if "code" not in columns:
+        fields.pop("name", None)
+    return fields | {EXTRA + header: header for header in headers if header not in columns.values()}
+
+
+def key_columns(headers: Sequence[str], columns: Columns, named: Sequence[str]) -> tuple[str, ...]:
+    """Key columns named by header or by field. The code is in every key, so naming it adds nothing."""
+    choices = key_choices(headers, columns)
+    by_header = {header: column for column, header in choices.items()}
+    code = {"code", fold(columns.get("code") or columns.get("name", ""))}
+    found = []
+    for name in (name for name in named if fold(name) not in code):
+        column = name if name in choices else by_header.get(find(headers, name))
+        if column is None:
+            raise UserError(f"“{name}” cannot be part of the key. These can: {listing(by_header) or 'none'}.")
+        found.append(column)
+    return tuple(dict.fromkeys(found))
+
+
+def merge(rows: Sequence[CodeRow], keying: Keying, problems: Problems) -> list[CodeRow]:
+    """One row per key, in the order of the file."""
+    groups: dict[tuple[str, ...], list[CodeRow]] = defaultdict(list)
+    for row in rows:
+        groups[(row.code, *map(row.value, keying.columns))].append(row)
+    return [group[0] if len(group) == 1 else _merged(group, problems) for group in groups.values()]
+
+
+def _merged(group: list[CodeRow], problems: Problems) -> CodeRow:
+    first = group[0]
+    # A table with a row per target repeats the code's frequency on each, so those rows do not add up.
+    counts: Counter[tuple[str, ...]] = Counter()
+    targets = set()
+    for row in group:
+        target = tuple(row.suggested)
+        if target in targets:
+            problems.add(REPEATED, row.line, f"“{row.code}”, first on line {first.line}")
+        targets.add(target)
+        if row.frequency is not None:
+            counts[target] += row.frequency
+    first.frequency = min(max(counts.values()), cells.MAX_FREQUENCY) if counts else None
+    first.supplied = list(dict.fromkeys(value for row in group for value in row.supplied))
+    first.suggested = list(dict.fromkeys(value for row in group for value in row.suggested))
+    for header in first.extra:
+        first.extra[header] = "; ".join(dict.fromkeys(filter(None, (row.extra[header] for row in group))))
+    for field in TEXT_FIELDS[1:]:
+        _keep_other_values(group, field, problems)
+    return first
+
+
+def _keep_other_values(group: list[CodeRow], field: str, problems: Problems) -> None:
+    distinct: dict[str, CodeRow] = {}
+    for row in group:
+        if value := row.value(field):
+            distinct.setdefault(keys.meaning(field, value), row)
+    if not distinct:
+        return
+    used, *others = distinct.values()
+    setattr(group[0], field, used.value(field))
+    label = LABELS[field].lower()
+    for row in others:
+        detail = f"“{row.code}” is “{row.value(field)}” here and “{used.value(field)}” on line {used.line}"
+        problems.add(CLASH.format(label, f"Other {label}"), row.line, detail)
+    if others:
+        group[0].extra[f"Other {label}"] = "; ".join(row.value(field) for row in others)
