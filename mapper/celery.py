@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from celery import Celery, signals
@@ -29,13 +30,11 @@ _busy = threading.Event()
 @app.task(name="leveret.work")
 def work(queue: str) -> None:
     """Run this queue's chunks until none is due."""
-    from celery.worker import state
-
-    from mapper.jobs.runner import work_one
+    from mapper.jobs.runner import stopping, work_one
 
     _busy.set()
     try:
-        while state.should_stop is None and work_one(queue):
+        while not stopping.is_set() and work_one(queue):
             pass
     finally:
         _busy.clear()
@@ -58,6 +57,13 @@ def _poll_often(**_: Any) -> None:
         Transport.polling_interval = 0.2  # It takes no such option.
 
 
+@signals.worker_shutting_down.connect
+def _hand_back_work(**_: Any) -> None:
+    from mapper.jobs.runner import stopping
+
+    stopping.set()
+
+
 @signals.worker_ready.connect
 def _start_sweeper(**_: Any) -> None:
     threading.Thread(target=_sweep_forever, args=(list(app.amqp.queues.consume_from),), daemon=True).start()
@@ -78,6 +84,8 @@ def _sweep_forever(queues: list[str]) -> None:
             if "default" in queues and time.monotonic() > next_tidy:
                 next_tidy = time.monotonic() + TIDY_SECONDS
                 _tidy()
+            if settings.LEVERET_ALIVE_FILE:
+                Path(settings.LEVERET_ALIVE_FILE).touch()
         except Exception as error:  # The database may be away; the sweeper has to outlive that.
             logger.warning("The sweeper will try again: %s", error)
         time.sleep(SWEEP_SECONDS)

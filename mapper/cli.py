@@ -6,6 +6,11 @@ import sys
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "mapper.settings")
+    if sys.argv[1:2] == ["demo"]:
+        os.environ["LEVERET_DEMO"] = "1"  # The settings choose the folder and the database by it.
     from django.core.management import execute_from_command_line
 
-    execute_from_command_line(sys.argv)
+    try:
+        execute_from_command_line(sys.argv)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -29,10 +29,15 @@ LEVERET_SENTENCE_MODEL = env.str("LEVERET_SENTENCE_MODEL", default="sentence-tra
 
 # A chunk whose worker has been silent this long goes to another.
 LEVERET_LEASE_SECONDS = env.float("LEVERET_LEASE_SECONDS", default=60)
+# A worker touches this file every few seconds while it can reach the database, for health checks.
+LEVERET_ALIVE_FILE = env.str("LEVERET_ALIVE_FILE", default="")
 # The largest request from a site admin, who uploads vocabularies, and from anyone else.
 LEVERET_MAX_ADMIN_UPLOAD_MB = env.int("LEVERET_MAX_ADMIN_UPLOAD_MB", default=8192)
 LEVERET_MAX_VOCABULARY_GB = env.float("LEVERET_MAX_VOCABULARY_GB", default=20)
 LEVERET_MAX_UPLOAD_MB = env.int("LEVERET_MAX_UPLOAD_MB", default=256)
+LEVERET_WEB_THREADS = env.int("LEVERET_WEB_THREADS", default=8)
+# The address of the reverse proxy whose X-Forwarded-For is believed.
+LEVERET_PROXY = env.str("LEVERET_PROXY", default="")
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
 DATA_UPLOAD_MAX_NUMBER_FILES = 10
 
@@ -136,11 +141,12 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_REDIRECT_STDOUTS = False
 CELERY_WORKER_POOL = "solo"  # Torch hangs in a forked worker.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 
 AUTH_USER_MODEL = "accounts.User"
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesBackend"]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
@@ -156,6 +162,7 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]  # A hospital's staff oft
 AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_SENSITIVE_PARAMETERS = ["username"]  # People mistype passwords into it.
 AXES_VERBOSE = False
 
 LOGGING = {

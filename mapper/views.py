@@ -10,11 +10,11 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from mapper.accounts.models import User
+from mapper.serving import serve_command
 
 
 def site_context(request: HttpRequest) -> dict[str, Any]:
-    serve = "python3 bootstrap.py serve" if settings.CHECKOUT else "leveret serve"
-    return {"demo": settings.LEVERET_DEMO, "serve_command": serve}
+    return {"demo": settings.LEVERET_DEMO, "serve_command": serve_command()}
 
 
 @login_not_required

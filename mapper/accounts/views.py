@@ -42,7 +42,7 @@ def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
     owner = people.link_use(token) if request.method == "POST" else people.link_owner(token).first()
     if owner is None or request.method == "GET":
         return render(request, "accounts/link.html", {"owner": owner}, status=200 if owner else 410)
-    login(request, owner)
+    login(request, owner, "django.contrib.auth.backends.ModelBackend")
     request.session[CAME_BY_LINK] = True
     alone = not settings.LEVERET_URL and User.objects.count() == 1
     return redirect("/" if alone else "password")

@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 QUEUES = ("default", "rank", "train")
 REPORT_SECONDS = 0.3
+# Set when this worker is told to stop. Its chunk is then handed back at the next progress report.
+stopping = threading.Event()
 
 
 class Cancelled(Exception):
@@ -57,7 +59,7 @@ class Run:
         if message == self._message and now - self._reported_at < REPORT_SECONDS and done != total:
             return
         self._message, self._reported_at = message, now
-        if not leases.report(self._row, int(done), int(total), message):
+        if stopping.is_set() or not leases.report(self._row, int(done), int(total), message):
             raise Cancelled
         if self.job.chunk_count > 1 and self._row.position != Chunk.FINISHER:
             done, total = self._row.position, self.job.chunk_count

@@ -1,0 +1,184 @@
+"""A backup is a zip of the files under LEVERET_HOME and the database, as SQLite in either mode."""
+
+import itertools
+import json
+import os
+import shutil
+import sqlite3
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from django.apps import apps
+from django.conf import settings
+from django.core.management.color import no_style
+from django.db import DatabaseError, connections, router, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.sqlite3.base import DatabaseWrapper
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Model
+from django.utils import timezone
+
+from mapper import home, schema
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList
+from mapper.errors import UserError
+from mapper.progress import Progress, silent
+
+FORMAT = 1
+MANIFEST, DATABASE, FILES = "backup.json", "database.sqlite3", "files"
+ROWS_AT_ONCE = 2000
+# The demo and the secret stay behind, and the databases that are in use are not copied as files.
+LEFT_AT_TOP = ("demo", home.SECRET_FILE, "leveret.sqlite3", "broker.sqlite3", "locks")
+
+
+def backup(out: Path, *, with_files: bool = True, progress: Progress = silent) -> None:
+    """Safe while people work: the database is one snapshot, and `out` appears only when it is whole."""
+    out = out.resolve()
+    if out.exists():
+        raise UserError(f"{out} already exists. Choose a new name.")
+    if not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
+        raise UserError(f"{out.parent} is not a folder that can be written to.")
+    if out.is_relative_to(settings.LEVERET_HOME):
+        raise UserError("Keep backups outside LEVERET_HOME, or they would be lost with it.")
+    if User._meta.db_table not in connections["default"].introspection.table_names():
+        raise UserError(f"There is nothing to back up yet. Is LEVERET_HOME right? It is {settings.LEVERET_HOME}.")
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".backup-") as scratch:
+        snapshot, draft = Path(scratch) / DATABASE, Path(scratch) / "backup.zip"
+        _snapshot(snapshot, progress)
+        draft.touch(mode=0o600)
+        with draft.open("wb") as file:
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+                made = {"format": FORMAT, "made_at": timezone.now().isoformat(), "demo": settings.LEVERET_DEMO}
+                archive.writestr(MANIFEST, json.dumps(made))
+                archive.write(snapshot, DATABASE)
+                for path in _files() if with_files else ():
+                    progress(0, 0, "Copying vocabularies, indexes and models")
+                    try:
+                        archive.write(path, FILES / path.relative_to(settings.LEVERET_HOME))
+                    except FileNotFoundError:
+                        continue  # An old index or release, deleted meanwhile.
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(out)
+
+
+def restore(source: Path, *, progress: Progress = silent) -> None:
+    """Fill an unused install. Nothing changes until the whole backup has been read and checked."""
+    if CodeList.objects.exists() or User.objects.count() > 1:
+        raise UserError("This database already holds work. Restore into a new LEVERET_HOME or an empty database.")
+    with tempfile.TemporaryDirectory(dir=settings.LEVERET_HOME, prefix=".restore-") as scratch:
+        progress(0, 0, "Reading the backup")
+        _unpack(source, Path(scratch))
+        with _sqlite(Path(scratch) / DATABASE) as saved, transaction.atomic():
+            _copy_tables(saved, connections["default"], progress)
+            files = Path(scratch) / FILES
+            # Deepest first, so that a file which names a release or a model arrives after it.
+            for path in sorted(filter(Path.is_file, files.rglob("*")), key=lambda path: -len(path.parts)):
+                target = settings.LEVERET_HOME / path.relative_to(files)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(path, target)
+
+
+def _unpack(source: Path, folder: Path) -> None:
+    if not source.is_file():
+        raise UserError(f"There is no file {source}.")
+    try:
+        with zipfile.ZipFile(source) as archive:
+            made = json.loads(archive.read(MANIFEST))
+            archive.getinfo(DATABASE)
+            if made["format"] != FORMAT:
+                raise UserError("This backup comes from a newer Leveret. Upgrade first.")
+            if made["demo"] != settings.LEVERET_DEMO:
+                raise UserError("The demo's sample data and real work are never mixed.")
+            if sum(member.file_size for member in archive.infolist()) > shutil.disk_usage(folder).free:
+                raise UserError(f"There is not enough free space in {settings.LEVERET_HOME} for this backup.")
+            archive.extractall(folder)
+    except PermissionError as error:
+        raise UserError(f"{source} cannot be read: {error.strerror}.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{source.name} is not a whole Leveret backup: {error}") from error
+
+
+def _files() -> Iterator[Path]:
+    """Top down, so that a file which names a release or a model is read before that folder is listed."""
+    for folder, folders, names in os.walk(settings.LEVERET_HOME):
+        skipped = (".", *LEFT_AT_TOP) if Path(folder) == settings.LEVERET_HOME else (".",)
+        folders[:] = [name for name in folders if not name.startswith(skipped) and name not in ("tmp", "cache")]
+        for name in names:
+            if not name.startswith(skipped) and name.rpartition(".")[2] not in ("part", "lock"):
+                yield Path(folder) / name
+
+
+def _snapshot(path: Path, progress: Progress) -> None:
+    live = connections["default"]
+    progress(0, 0, "Copying the database")
+    if live.vendor == "sqlite":
+        with live.cursor() as cursor:
+            cursor.execute("VACUUM INTO %s", [str(path)])
+    else:
+        if schema.is_behind(live):
+            raise UserError("This database belongs to an older Leveret. Back it up with that release, or pg_dump.")
+        with _sqlite(path) as copy, transaction.atomic():
+            with live.cursor() as cursor:
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            _copy_tables(live, copy, progress)
+    with closing(sqlite3.connect(path)) as snapshot:
+        snapshot.executescript("PRAGMA secure_delete = ON; DELETE FROM django_session;")
+
+
+@contextmanager
+def _sqlite(path: Path) -> Iterator[BaseDatabaseWrapper]:
+    """A connection to a scratch SQLite file, migrated to this release."""
+    options = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(path)}
+    options = connections.configure_settings({"default": options})["default"]
+    options["OPTIONS"] = {"init_command": "PRAGMA synchronous=OFF"}  # type: ignore[assignment]
+    connections["backup"] = database = DatabaseWrapper(options, "backup")
+    try:
+        try:
+            behind = schema.is_behind(database)
+        except DatabaseError as error:
+            raise UserError(f"The database in this backup cannot be read: {error}") from error
+        if behind:
+            executor = MigrationExecutor(database)
+            executor.migrate(executor.loader.graph.leaf_nodes())
+        yield database
+    finally:
+        database.close()
+        del connections["backup"]
+
+
+def _copy_tables(source: BaseDatabaseWrapper, target: BaseDatabaseWrapper, progress: Progress) -> None:
+    """Replace every row of `target`, in one transaction, with ids and times as they were."""
+    models = [
+        model
+        for model in apps.get_models(include_auto_created=True)
+        if model._meta.can_migrate(target) and router.allow_migrate_model(target.alias, model)
+    ]
+    with transaction.atomic(target.alias), target.cursor() as cursor:
+        for statement in target.ops.sql_flush(no_style(), [model._meta.db_table for model in models]):
+            cursor.execute(statement)
+        for done, model in enumerate(models):
+            progress(done, len(models), "Copying the database")
+            _copy_rows(model, source, target)
+        for statement in target.ops.sequence_reset_sql(no_style(), models):
+            cursor.execute(statement)
+
+
+def _copy_rows(model: type[Model], source: BaseDatabaseWrapper, target: BaseDatabaseWrapper) -> None:
+    """Plain inserts, because `bulk_create` would stamp new times on the rows."""
+    fields = [field for field in model._meta.concrete_fields if not field.generated]
+    columns = ", ".join(target.ops.quote_name(str(field.column)) for field in fields)
+    table = target.ops.quote_name(model._meta.db_table)
+    insert = f"INSERT INTO {table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
+    query = model._base_manager.using(source.alias).order_by().values_list(*(field.attname for field in fields))
+    rows = query.iterator(ROWS_AT_ONCE)
+    with target.cursor() as cursor:
+        while block := list(itertools.islice(rows, ROWS_AT_ONCE)):
+            values = [
+                [f.get_db_prep_save(value, target) for f, value in zip(fields, row, strict=True)] for row in block
+            ]
+            cursor.executemany(insert, values)

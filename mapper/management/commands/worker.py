@@ -1,0 +1,33 @@
+import os
+import socket
+import warnings
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from mapper import serving
+from mapper.command import LeveretCommand
+from mapper.jobs.runner import QUEUES
+
+# Pages come first when the processor is busy.
+NICENESS = {"rank": 5, "train": 10}
+
+
+class Command(LeveretCommand):
+    help = "Run one Celery worker. Each queue needs at least one; more share its work."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("queue", choices=QUEUES, help="default: uploads and exports; train: training and loading")
+
+    def handle(self, *args: Any, queue: str, **options: Any) -> None:
+        from mapper.celery import app
+
+        if serving.SUPERVISED in os.environ:  # `serve` warns about root once for all its workers.
+            warnings.filterwarnings("ignore", message="You're running the worker with superuser")
+        serving.exit_with_supervisor()
+        if hasattr(os, "nice"):
+            os.nice(NICENESS.get(queue, 0))
+        os.environ["CELERY_SKIP_CHECKS"] = "1"
+        name = f"{queue}-{os.getpid()}@{socket.gethostname()}"
+        quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+        app.start(["--quiet", "worker", "--pool", "solo", "--queues", queue, "--hostname", name, *quiet])
