@@ -23,19 +23,19 @@ class Status(models.TextChoices):
     INVALID_TARGET = "invalid_target", "Target no longer valid"
 
 
-# The statuses of a code that waits in the queue.
-OPEN = (Status.NOT_REVIEWED, Status.REOPENED, Status.INVALID_TARGET, Status.PROPOSED)
+UNANSWERED = (Status.NOT_REVIEWED, Status.REOPENED, Status.INVALID_TARGET)
 # The answers that finish a code.
 FINAL = (Status.APPROVED, Status.NO_MATCH, Status.NOT_CLINICAL)
 DONE = (*FINAL, Status.AUTO_ACCEPTED)
 
 
 class Lane(models.IntegerChoices):
-    """The queue empties one lane before the next."""
+    """What a code waits for in the queue."""
 
     CHECK = 0
-    OPEN = 1
-    CLOSED = 2
+    FIRST_ANSWER = 1
+    SECOND_ANSWER = 2
+    CLOSED = 3
 
 
 class Equivalence(models.TextChoices):
@@ -173,7 +173,7 @@ class CodeState(models.Model):
     frequency = models.BigIntegerField(default=0)
     name_key = models.CharField(max_length=200, default="", blank=True)
     code_key = models.CharField(max_length=100, default="", blank=True)
-    search_text = models.TextField(default="", blank=True)
+    search_text = models.CharField(max_length=600, default="", blank=True)
     confidence = models.FloatField(null=True, blank=True)
     has_conflict = models.BooleanField(default=False)
 
@@ -190,7 +190,8 @@ class CodeState(models.Model):
     lane = models.GeneratedField(
         expression=models.Case(
             models.When(check_sample=True, status__in=(Status.AUTO_ACCEPTED, Status.PROPOSED), then=Lane.CHECK.value),
-            models.When(status__in=OPEN, then=Lane.OPEN.value),
+            models.When(status=Status.PROPOSED, then=Lane.SECOND_ANSWER.value),
+            models.When(status__in=UNANSWERED, then=Lane.FIRST_ANSWER.value),
             default=Lane.CLOSED.value,
         ),
         output_field=models.SmallIntegerField(),
@@ -205,7 +206,11 @@ class CodeState(models.Model):
         indexes = (
             models.Index(fields=("code_list", "lane", "-frequency", "code"), name="state_queue"),
             models.Index(fields=("code_list", "shown", "-frequency", "code"), name="state_by_status"),
-            models.Index(fields=("code_list", "-frequency", "code"), name="state_by_frequency"),
+            # The last columns let the usual filters run through the index alone.
+            models.Index(
+                fields=("code_list", "-frequency", "code", "shown", "certainty", "search_text"),
+                name="state_by_frequency",
+            ),
             models.Index(fields=("code_list", "-certainty", "code"), name="state_by_confidence"),
             models.Index(fields=("code_list", "name_key", "code"), name="state_by_name"),
             models.Index(fields=("code_list", "code_key", "code"), name="state_by_code"),
@@ -228,7 +233,7 @@ class CodeState(models.Model):
             "frequency": code.frequency or 0,
             "name_key": folded(code.name)[:200],
             "code_key": folded(code.export_code)[:100],
-            "search_text": folded(" ".join(texts)),
+            "search_text": folded(" ".join(texts))[:600],
         }
 
     @classmethod

@@ -1,0 +1,180 @@
+"""A view of a list: the one definition of its filters and sorts, for the table, the queue, bulk actions and the API."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import django_filters
+from django import forms
+from django.db.models import F, Func, QuerySet, TextField, Value
+from django.db.models.functions import Coalesce, Left, Lower
+
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList
+from mapper.errors import UserError
+from review import ledger, paging
+from review.models.decisions import CodeState, Status, folded
+from review.states import states_of
+
+DEFAULT_SORT = "-frequency"
+COLUMN_SORT = "column:"
+# Counting stops here unless the totals have the answer, since it would otherwise read the whole list.
+COUNT_LIMIT = 200
+OWN_COLUMNS = ("specimen", "unit", "category", "local_name", "examples")
+# Ascending orders. Each is an index, read forwards or backwards.
+SORTS = {
+    "frequency": ("frequency", "-pk"),
+    "confidence": ("certainty", "-pk"),
+    "status": ("shown", "-frequency", "pk"),
+    "name": ("name_key", "pk"),
+    "code": ("code_key", "pk"),
+    "id": ("pk",),
+    "conflict": ("has_conflict", "frequency", "-pk"),
+    "assignee": ("sort_text", "-frequency", "pk"),
+}
+
+
+class Matches(NamedTuple):
+    """How many codes a view holds: exactly `number`, or if `more`, over that many."""
+
+    number: int
+    more: bool = False
+
+    def __str__(self) -> str:
+        return f"over {self.number:,}" if self.more else f"{self.number:,}"
+
+
+class JsonText(Func):
+    """A JSON object's value at any key. Django's own transform takes a header such as `2024` for an array index."""
+
+    output_field = TextField()
+
+    def as_sql(self, compiler: Any, connection: Any, *args: Any, **kwargs: Any) -> Any:
+        (column, _), (key, params) = map(compiler.compile, self.get_source_expressions())
+        if connection.vendor == "postgresql":
+            return f"({column} ->> {key}::text)", params
+        return f"(SELECT cell.value FROM json_each({column}) cell WHERE cell.key = {key})", params
+
+
+class _Frequency(django_filters.Filter):
+    field_class = forms.IntegerField
+
+
+class _Confidence(django_filters.Filter):
+    field_class = forms.FloatField
+
+
+class CodeFilter(django_filters.FilterSet):
+    """Build it with `view_of`. `.qs` holds the matching states in no order, and `.form` the fields."""
+
+    q = django_filters.CharFilter(
+        method="_text", max_length=200, label="Words in the code, name, specimen, unit or category"
+    )
+    status = django_filters.MultipleChoiceFilter("shown", method="_status", choices=Status.choices, label="Status")
+    settled = django_filters.BooleanFilter(label="May reach the ETL")
+    conflict = django_filters.BooleanFilter("has_conflict", label="The first candidate has a conflict")
+    confidence_min = _Confidence("certainty", "gte", min_value=0, max_value=1, label="Lowest confidence")
+    confidence_max = _Confidence("certainty", method="_at_most", min_value=0, max_value=1, label="Highest confidence")
+    frequency_min = _Frequency("frequency", "gte", min_value=0, max_value=2**63 - 1, label="Lowest frequency")
+    frequency_max = _Frequency("frequency", "lte", min_value=0, max_value=2**63 - 1, label="Highest frequency")
+    assignee = django_filters.CharFilter(method="_assignee", max_length=150, label="A user name, `me` or `none`")
+    column = django_filters.CharFilter(method="_column", strip=False, label="An uploaded column, to filter by `value`")
+    value = django_filters.CharFilter(
+        method="_unchanged", max_length=200, label="Text in `column`; empty for an empty cell"
+    )
+    sort = django_filters.CharFilter(
+        method="_unchanged", label=f"{', '.join(SORTS)} or {COLUMN_SORT}NAME; a leading minus reverses it"
+    )
+
+    code_list: CodeList
+    user: User
+
+    class Meta:
+        model = CodeState
+        fields = ()
+
+    @property
+    def active(self) -> set[str]:
+        """The names of the filters in use."""
+        used = {name for name, value in self.form.cleaned_data.items() if value not in (None, "", [])}
+        return used - {"sort", "value"}
+
+    @property
+    def sort_name(self) -> str:
+        return self.form.cleaned_data["sort"] or DEFAULT_SORT
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """The arguments of `order_by`, for a queryset that went through `sortable`."""
+        name = self.sort_name.removeprefix("-")
+        ascending = ("sort_text", "pk") if name.startswith(COLUMN_SORT) else SORTS[name]
+        return paging.reverse(ascending) if self.sort_name.startswith("-") else ascending
+
+    def sortable(self, states: QuerySet[CodeState]) -> QuerySet[CodeState]:
+        name = self.sort_name.removeprefix("-")
+        if "sort_text" not in (field.removeprefix("-") for field in self.order):
+            return states
+        text = F("assignee__username") if name == "assignee" else self._cell(name.removeprefix(COLUMN_SORT))
+        return states.annotate(sort_text=Coalesce(Lower(Left(text, 100)), Value(""), output_field=TextField()))
+
+    def page(self, cursor: str = "", size: int = 50) -> paging.Page[CodeState]:
+        return paging.page(self.sortable(self.qs).select_related("code", "assignee"), self.order, cursor, size)
+
+    def matches(self) -> Matches:
+        """A count that costs little at any size. A bulk action counts exactly, with `qs.count()`."""
+        if self.active <= {"status"}:
+            bands = ledger.current(self.code_list).bands
+            statuses = set(self.form.cleaned_data["status"] or bands)
+            return Matches(sum(codes for status in statuses for codes, _ in bands.get(status, {}).values()))
+        found = self.qs.order_by(*SORTS["frequency"]).values_list("pk")[: COUNT_LIMIT + 1].count()
+        return Matches(min(found, COUNT_LIMIT), found > COUNT_LIMIT)
+
+    def _cell(self, column: str) -> F | Func:
+        if column in self.code_list.extra_columns:
+            return Coalesce(JsonText("code__extra", Value(column)), Value(""), output_field=TextField())
+        if column in OWN_COLUMNS:
+            return F(f"code__{column}")
+        raise UserError(f"This list has no column “{column[:100]}”.")
+
+    def _unchanged(self, states: QuerySet[CodeState], name: str, value: str) -> QuerySet[CodeState]:
+        return states
+
+    def _status(self, states: QuerySet[CodeState], name: str, value: list[str]) -> QuerySet[CodeState]:
+        return states.filter(shown__in=value)
+
+    def _at_most(self, states: QuerySet[CodeState], name: str, value: float) -> QuerySet[CodeState]:
+        return states.filter(certainty__range=(0, value))
+
+    def _text(self, states: QuerySet[CodeState], name: str, value: str) -> QuerySet[CodeState]:
+        for word in folded(value).split():
+            states = states.filter(search_text__contains=word)
+        return states
+
+    def _assignee(self, states: QuerySet[CodeState], name: str, value: str) -> QuerySet[CodeState]:
+        if value in ("me", "none"):
+            return states.filter(assignee=self.user if value == "me" else None)
+        return states.filter(assignee=User.objects.filter(username=value).values("pk")[:1])
+
+    def _column(self, states: QuerySet[CodeState], name: str, column: str) -> QuerySet[CodeState]:
+        value, states = self.form.cleaned_data["value"], states.alias(cell=self._cell(column))
+        # SQLite's LIKE ignores the case of ASCII letters only.
+        lookup = {"cell__icontains": value} if value.isascii() else {"cell__iregex": re.escape(value)}
+        return states.filter(**(lookup if value else {"cell": ""}))
+
+
+def columns_of(code_list: CodeList) -> list[str]:
+    """The columns that `column` and `sort=column:NAME` accept."""
+    return list(dict.fromkeys((*OWN_COLUMNS, *code_list.extra_columns)))
+
+
+def view_of(code_list: CodeList, user: User, params: Mapping[str, Any] | None = None) -> CodeFilter:
+    """The view that a query string describes. Parameters of other names are ignored."""
+    view = CodeFilter(params or {}, states_of(code_list))
+    view.code_list, view.user = code_list, user
+    if not view.is_valid():
+        name, errors = next(iter(view.errors.items()))
+        raise UserError(f"The filter “{name}” is not valid. {errors[0][:200]}")
+    sorts = (*SORTS, *(COLUMN_SORT + column for column in columns_of(code_list)))
+    if view.sort_name.removeprefix("-") not in sorts:
+        raise UserError(f"Sort by one of: {', '.join(sorts)}.")
+    return view

@@ -1,0 +1,89 @@
+"""Which codes a reviewer gets next."""
+
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from functools import reduce
+from operator import or_
+
+from django.db.models import Case, Q, QuerySet, When
+from django.utils import timezone
+
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, Policy
+from review import ledger
+from review.filters import CodeFilter
+from review.models.decisions import Claim, CodeState, Lane, Status
+from review.states import states_of
+
+HOLD_FOR = timedelta(minutes=10)
+
+
+def upcoming(view: CodeFilter, *, limit: int = 20, hold: int = 3, exclude: Collection[int] = ()) -> list[CodeState]:
+    """The next codes of the view for its user, who now holds the first `hold` of them in place of any others.
+
+    Codes drawn for checking come first, then the user's own, then the rest, each in the view's order. Codes that a
+    colleague holds are passed over. Unless the view names statuses or an assignee, so are answered codes, the
+    user's own proposals, and codes that await a colleague's first answer.
+    """
+    if not hold:
+        return _waiting(view, limit, exclude)
+    # The search may be slow, so only the claim is made under the lock. Whoever loses a race looks again.
+    while True:
+        states = _waiting(view, limit, exclude)
+        if claim(view.code_list, view.user, [state.pk for state in states[:hold]], only_if_free=True):
+            return states
+
+
+def claim(code_list: CodeList, user: User, code_ids: Sequence[int], *, only_if_free: bool = False) -> bool:
+    """Hold these codes in place of the user's others, leaving out any that a colleague holds. True if none was."""
+    now = timezone.now()
+    with ledger.locked(code_list.pk):
+        claims = Claim.objects.filter(code_list=code_list)
+        claims.filter(Q(user=user) | Q(until__lte=now)).delete()
+        taken = set(claims.filter(pk__in=code_ids).values_list("pk", flat=True))
+        if not (taken and only_if_free):
+            free = dict.fromkeys(pk for pk in code_ids if pk not in taken)
+            Claim.objects.bulk_create(Claim(pk, code_list.pk, user.pk, now + HOLD_FOR) for pk in free)
+    return not taken
+
+
+def held(code_list: CodeList) -> QuerySet[Claim]:
+    return Claim.objects.filter(code_list=code_list, until__gt=timezone.now())
+
+
+def held_ids(code_list: CodeList) -> set[int]:
+    """The codes that are on a reviewer's screen, or about to be."""
+    return set(held(code_list).values_list("pk", flat=True))
+
+
+def disputes(code_list: CodeList, user: User) -> QuerySet[CodeState]:
+    """The disputed codes that this person may reconcile, most frequent first."""
+    disputed = states_of(code_list).filter(shown=Status.DISPUTED)
+    return disputed.exclude(proposal__author=user).exclude(rival__author=user).order_by("-frequency", "pk")
+
+
+def open_to(states: QuerySet[CodeState], code_list: CodeList, user: User) -> QuerySet[CodeState]:
+    """Without the codes on which the user's answer awaits somebody else's."""
+    if code_list.policy == Policy.SINGLE:
+        return states
+    return states.filter(Q(proposal__isnull=True) | ~Q(proposal__author=user))
+
+
+def _waiting(view: CodeFilter, limit: int, exclude: Collection[int]) -> list[CodeState]:
+    colleagues = held(view.code_list).exclude(user=view.user).values("pk")
+    states = view.sortable(view.qs).exclude(pk__in=colleagues).exclude(pk__in=exclude).order_by(*view.order)
+    answerable = open_to(states, view.code_list, view.user)
+    parts = [answerable.filter(lane=Lane.CHECK).order_by("-frequency", "pk")]
+    if "status" in view.active:
+        parts.append(states)
+    else:
+        first = states.filter(lane=Lane.FIRST_ANSWER)
+        parts += [first] if "assignee" in view.active else [first.filter(assignee=a) for a in (view.user, None)]
+        parts.append(answerable.filter(lane=Lane.SECOND_ANSWER))
+
+    # Each part is the head of an index, so the merged few are all that is ever sorted.
+    heads = reduce(or_, (Q(pk__in=part.values("pk")[:limit]) for part in parts))
+    own = Q(assignee=view.user, lane=Lane.FIRST_ANSWER)
+    urgency = Case(When(lane=Lane.CHECK, then=0), When(own, then=1), default=2)
+    merged = view.sortable(CodeState.objects.filter(heads)).select_related("code", "assignee")
+    return list(merged.order_by(urgency, *view.order)[:limit])
