@@ -1,6 +1,7 @@
 """From a list's codes to ranked codes, and on to auto-accept."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.urls import reverse
@@ -8,14 +9,15 @@ from django.urls import reverse
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList
 from mapper.jobs import runner
-from mapper.jobs.models import Job
-from review import decisions
+from mapper.jobs.models import ACTIVE, Job
+from review import decisions, queue
 from review.models import CodeState, Status
 
 FIRST_CHUNK = 25
 CHUNK = 400
 # Nobody has answered these codes yet, so better candidates help and disturb nobody.
-OPEN = (Status.NOT_REVIEWED, Status.FLAGGED, Status.REOPENED, Status.INVALID_TARGET)
+UNANSWERED = (Status.NOT_REVIEWED, Status.FLAGGED, Status.REOPENED, Status.INVALID_TARGET)
+_RANKED = Q(code__candidates__isnull=False)
 
 
 def rank_list(code_list: CodeList, *, user: User | None = None, prepared: bool = False) -> Job:
@@ -24,9 +26,7 @@ def rank_list(code_list: CodeList, *, user: User | None = None, prepared: bool =
     Unless `prepared`, a ranking that had to start without the slow indexes is repeated once they are built.
     """
     params = {"title": "Rank codes", "prepared": prepared, "next_url": reverse("workbench", args=[code_list.pk])}
-    waiting = rankable(code_list).order_by("-frequency", "code_id").values_list("code_id", "status")
-    code_ids = [code_id for code_id, status in sorted(waiting, key=lambda row: row[1] not in OPEN)]
-    return runner.start("rank", params, user=user, code_list=code_list, chunks=_chunks(code_ids))
+    return runner.start("rank", params, user=user, code_list=code_list, chunks=_chunks(_in_order(rankable(code_list))))
 
 
 def rank_list_now(code_list: CodeList, code_ids: Sequence[int], *, ranker: str | None = None, top: int = 100) -> None:
@@ -36,9 +36,42 @@ def rank_list_now(code_list: CodeList, code_ids: Sequence[int], *, ranker: str |
     runner.run_now("rank", params, code_list=code_list, chunks=_chunks(list(dict.fromkeys(code_ids))))
 
 
+def rank_all_again(*, now: bool = False) -> None:
+    """Give every list's unanswered codes the candidates of the model that has just gone live, then auto-accept."""
+    for job in Job.objects.filter(kind="rerank", status__in=ACTIVE):
+        runner.cancel(job)
+    params: dict[str, Any] = {"title": "Rank again with the live model", "prepared": True}
+    run = runner.run_now if now else runner.start
+    for code_list in CodeList.objects.all():
+        if chunks := _chunks(_in_order(rerankable(code_list))):
+            run("rerank", params, code_list=code_list, chunks=chunks)
+
+
+def rerankable(code_list: CodeList) -> QuerySet[CodeState]:
+    """The codes whose candidates may be replaced: unanswered, and not under a reviewer's cursor."""
+    return decisions.states_of(code_list).filter(_RANKED & _unanswered(code_list))
+
+
 def rankable(code_list: CodeList) -> QuerySet[CodeState]:
-    """The codes whose candidates may be written: those that have none, and those still open."""
-    return decisions.states_of(code_list).filter(Q(status__in=OPEN) | Q(code__candidates__isnull=True))
+    return decisions.states_of(code_list).filter(~_RANKED | _unanswered(code_list))
+
+
+def is_ranking(code_list: CodeList) -> bool:
+    """While a list awaits its first full ranking, its confidences are not the ones to accept on."""
+    return code_list.jobs.filter(kind__in=("rank", "prepare"), status__in=ACTIVE).exists()
+
+
+def list_of(run: runner.Run) -> CodeList:
+    return CodeList.objects.get(jobs=run.job)
+
+
+def _unanswered(code_list: CodeList) -> Q:
+    return Q(status__in=UNANSWERED) & ~Q(pk__in=queue.held_ids(code_list))
+
+
+def _in_order(states: QuerySet[CodeState]) -> list[int]:
+    rows = states.order_by("-frequency", "pk").values_list("pk", "status")
+    return [pk for pk, status in sorted(rows, key=lambda row: row[1] not in UNANSWERED)]
 
 
 def _chunks(code_ids: list[int]) -> list[list[int]]:

@@ -35,25 +35,24 @@ class Step:
     """Where a check stands. With nothing to `ask` it is over, and the first `confirmed` codes may settle."""
 
     confirmed: int
-    stake: float
     ask: tuple[int, ...] = ()
     # The stage under test, and about how many more answers it needs.
     size: int = 0
     checks: int = 0
 
 
-def outlook(curve: Curve, count: int, precision: float, stake: float = 1.0) -> Outlook:
+def outlook(curve: Curve, count: int, precision: float, risk: float) -> Outlook:
     """Plan the check of the first `count` codes of the curve."""
     sizes = sorted({math.ceil(count / GROWTH**step) for step in range(8)})
     saved = [
-        size - np.mean([sequential.checks_needed(size, rate, precision, stake) for rate in curve.error_rates(size)])
+        size - np.mean([sequential.checks_needed(size, rate, precision, risk) for rate in curve.error_rates(size)])
         for size in sizes
     ]
     first = next(place for place, saving in enumerate(saved) if saving >= NEARLY_BEST * max(saved))
     worthwhile = bool(saved[first] >= WORTHWHILE * sizes[first])
     sizes = sizes[first:] if max(saved) > 0 else [count]
     rates = [float(1 - curve.precision[size - 1]) for size in sizes]
-    return Outlook(sizes, rates, sequential.checks_needed(sizes[0], rates[0], precision, stake), worthwhile)
+    return Outlook(sizes, rates, sequential.checks_needed(sizes[0], rates[0], precision, risk), worthwhile)
 
 
 def advance(
@@ -62,7 +61,7 @@ def advance(
     sizes: Sequence[int],
     error_rates: Sequence[float],
     precision: float,
-    stake: float = 1.0,
+    risk: float,
 ) -> Step:
     """Codes are named by their place in the batch, surest first; `order` is the random order of drawing.
 
@@ -73,18 +72,18 @@ def advance(
         drawn = [place for place in order if place < size]
         answered = next((count for count, place in enumerate(drawn) if place not in answers), size)
         right = [answers[place] for place in drawn[:answered]]
-        verdict = sequential.judge(right, size, precision, stake)
+        verdict = sequential.judge(right, size, precision, risk)
         if verdict.passed:
             confirmed = size
             continue
-        needed = sequential.checks_needed(size, _blend(error_rate, right), precision, stake, right)
+        needed = sequential.checks_needed(size, _blend(error_rate, right), precision, risk, right)
         checks = sum(place not in answers for place in drawn[:needed])
         unseen = sum(place not in answers for place in range(confirmed, size))
         if verdict.failed or (confirmed and checks >= unseen):
-            return Step(confirmed, 1.0 if confirmed else verdict.stake)
+            return Step(confirmed)
         ask = tuple(place for place in drawn[answered : answered + verdict.at_least] if place not in answers)
-        return Step(confirmed, verdict.stake, ask, size, max(checks, len(ask)))
-    return Step(confirmed, 1.0)
+        return Step(confirmed, ask, size, max(checks, len(ask)))
+    return Step(confirmed)
 
 
 def _blend(expected: float, right: Sequence[bool], weight: int = 100) -> float:

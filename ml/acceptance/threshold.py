@@ -13,13 +13,15 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 # The margin: the estimated precision of the accepted codes must exceed the required one by this many standard errors.
-MARGIN = 0.75
+MARGIN = 1.0
 # The prior, in log odds. A new list is taken to be somewhat harder than its confidences say, and more so at the top.
 DRIFT = -0.15
 DRIFT_PER_LOG_ODDS = -0.05
 SPREAD_OF_LEVEL = 0.5
 SPREAD_OF_SLOPE = 0.12
 SPREAD_OF_SHAPE = 0.25
+# However much is known of the decided codes, those still waiting may differ from them by this much.
+SPREAD_OF_WAITING = 0.1
 # A code that is not more likely right than this is never accepted, however sure the codes above it are.
 LEAST_CHANCE = 0.7
 
@@ -82,7 +84,7 @@ class Calibration:
         precision = np.cumsum(chance) / counts
         slope = np.cumsum(basis * (chance * (1 - chance))[:, None], axis=0) / counts[:, None]
         error = np.sqrt(((slope @ self._covariance) * slope).sum(axis=1))
-        return Curve(chance, precision, error / (precision * (1 - precision)))
+        return Curve(chance, precision, np.hypot(error / (precision * (1 - precision)), SPREAD_OF_WAITING))
 
 
 def how_many(confidences: ArrayLike, curve: Curve, precision: float) -> int:

@@ -1,3 +1,4 @@
+from review.models.auto_accept import Acceptance, Phase
 from review.models.decisions import (
     Batch,
     Claim,
@@ -10,16 +11,21 @@ from review.models.decisions import (
     Target,
     TargetRole,
 )
+from review.models.learning import Followed, Training
 
 __all__ = [
+    "Acceptance",
     "Batch",
     "Claim",
     "CodeState",
     "Comment",
     "Decision",
     "Equivalence",
+    "Followed",
     "Ledger",
+    "Phase",
     "Status",
     "Target",
     "TargetRole",
+    "Training",
 ]

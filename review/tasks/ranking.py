@@ -2,21 +2,18 @@
 
 from typing import Any
 
-from mapper.codelists.models import CodeList, SourceCode
+from mapper.codelists.models import SourceCode
 from mapper.jobs.runner import Run, finisher, handler, start
 from review import decisions, pipeline
 
 
-def list_of(run: Run) -> CodeList:
-    return CodeList.objects.get(jobs=run.job)
-
-
 @handler("rank", queue="rank")
+@handler("rerank", queue="rank")
 def rank(run: Run) -> dict[str, Any] | None:
     from mapper.ranking import service
     from review import sessions
 
-    code_list = list_of(run)
+    code_list = pipeline.list_of(run)
     rough = not run.params["prepared"] and not service.is_prepared_for(code_list)
     if rough:
         service.prepare_for(code_list, quick=True, progress=run.progress)
@@ -31,19 +28,23 @@ def rank(run: Run) -> dict[str, Any] | None:
 
 
 @finisher("rank")
+@finisher("rerank")
 def after_ranking(run: Run) -> dict[str, Any] | None:
-    code_list = list_of(run)
+    from review.auto_accept import accepting
+
+    code_list = pipeline.list_of(run)
     if run.job.result.get("rough"):
         params = {"title": "Prepare the vocabulary", "rank_again": True}
         start("prepare", params, user=run.job.user, code_list=code_list, unique=str(code_list.pk))
-    return None
+        return None
+    return {"accepted": accepting.follow(code_list)}
 
 
 @handler("prepare", queue="train")
 def prepare(run: Run) -> None:
     from mapper.ranking import service
 
-    code_list = list_of(run)
+    code_list = pipeline.list_of(run)
     service.prepare_for(code_list, progress=run.progress)
     if run.params.get("rank_again"):
         pipeline.rank_list(code_list, user=run.job.user, prepared=True)

@@ -1,0 +1,112 @@
+"""Accepting codes, and taking a batch back."""
+
+from collections.abc import Iterator
+
+from django.conf import settings
+from django.db import transaction
+from filelock import BaseFileLock, FileLock
+
+from mapper.accounts import gate
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, Policy, Role
+from mapper.errors import UserError
+from mapper.progress import Progress, silent
+from mapper.vocabulary import lookup
+from review import decisions
+from review.answers import Answer
+from review.auto_accept import checking, planning
+from review.auto_accept.eligibility import Typed
+from review.auto_accept.evidence import approval_of
+from review.models import Acceptance, Batch, Phase, Status
+from review.steps import chunks
+
+
+def follow(code_list: CodeList, *, accept: bool = True) -> int:
+    """Move the list's check on, and accept what has earned it. Returns how many codes that was."""
+    with _lock(code_list):
+        checking.advance(code_list)
+        waiting = decisions.states_of(code_list).filter(shown=Status.NOT_REVIEWED, confidence__isnull=False)
+        count = _accept(planning.plan(code_list)) if accept and code_list.auto_accept and waiting.exists() else 0
+        checking.begin_next(code_list)
+    return count
+
+
+def accept(
+    *, code_list: CodeList, user: User, typed: Typed | None = None, waive: bool = False, progress: Progress = silent
+) -> int:
+    """An admin accepts what the preview showed, whether or not the list does so by itself."""
+    gate.get_list(user, code_list.pk, Role.ADMIN)
+    if waive:
+        require_waivable(code_list, typed)
+    with _lock(code_list):
+        count = _accept(planning.plan(code_list, typed, asked=True), user, waive, progress)
+        checking.begin_next(code_list)
+    return count
+
+
+def require_waivable(code_list: CodeList, typed: Typed | None) -> None:
+    if typed is None:
+        raise UserError("Only a typed threshold can go without its check.")
+    if code_list.policy != Policy.SINGLE:
+        raise UserError("This list needs two people for each decision, so one admin cannot waive the check.")
+
+
+def check_now(*, acceptance: Acceptance, user: User) -> None:
+    """Stop pooling, although the check may save little work."""
+    code_list = gate.get_list(user, acceptance.code_list_id, Role.ADMIN)
+    with _lock(code_list):
+        checking.standing(code_list).filter(pk=acceptance.pk, phase=Phase.POOLING).update(phase=Phase.WAITING)
+        checking.begin_next(code_list)
+
+
+def undo(*, acceptance: Acceptance, user: User) -> int:
+    """Return a batch's codes to the queue, settled or not, leaving later answers alone. Returns how many."""
+    with _lock(acceptance.code_list):
+        count = decisions.batch_undo(batch=acceptance.batch, user=user)
+        checking.begin_next(acceptance.code_list)
+    return count
+
+
+def _lock(code_list: CodeList) -> BaseFileLock:
+    """The work spans many short transactions, so one process at a time does it for a list."""
+    return FileLock(settings.LEVERET_HOME / f".auto-accept-{code_list.pk}.lock")
+
+
+def _accept(plan: planning.Plan, user: User | None = None, waive: bool = False, progress: Progress = silent) -> int:
+    if not plan.count:
+        return 0
+    acceptance = _batch_for(plan, user, waive)
+    before = acceptance.batch.size
+    decisions.record_many(batch=acceptance.batch, rows=_rows(plan, acceptance, progress))
+    return acceptance.batch.size - before
+
+
+@transaction.atomic
+def _batch_for(plan: planning.Plan, user: User | None, waive: bool) -> Acceptance:
+    code_list, typed, lowest = plan.code_list, plan.typed, plan.accepted[-1].score
+    if typed is None and (pool := checking.standing(code_list).filter(phase=Phase.POOLING).first()):
+        pool.threshold = min(pool.threshold, lowest)
+        pool.save(update_fields=["threshold"])
+        return pool
+    note = f"Accepted at a {typed.ranker} score of {typed.threshold:g} or more" if typed else "Accepted on confidence"
+    if waive:
+        note += f"; check waived by {user}"
+    batch = Batch.objects.create(code_list=code_list, kind=Batch.Kind.AUTO_ACCEPT, author=user, note=note)
+    if typed is None:
+        return Acceptance.objects.create(batch=batch, code_list=code_list, threshold=lowest)
+    phase = Phase.CLOSED if waive else Phase.WAITING
+    return Acceptance.objects.create(batch=batch, code_list=code_list, phase=phase, waived=waive, **typed._asdict())
+
+
+def _rows(plan: planning.Plan, acceptance: Acceptance, progress: Progress) -> Iterator[decisions.Recorded]:
+    comment = acceptance.batch.note if acceptance.waived else ""
+    done = 0
+    for chunk in chunks(plan.accepted):
+        progress(done, plan.count, "Accepting")
+        concepts = lookup.by_keys({key for option in chunk for key, _ in option.mapping})
+        for option in chunk:
+            if approval := approval_of(option.mapping, concepts):
+                answer = Answer(Status.AUTO_ACCEPTED, approval.targets, comment=comment)
+                seen = {"accepted": {"score": option.score, "confidence": option.confidence}}
+                yield decisions.Recorded(option.code_id, answer, machine=True, settled=acceptance.waived, seen=seen)
+        done += len(chunk)

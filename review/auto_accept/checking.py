@@ -1,0 +1,137 @@
+"""Checking a batch: freeze it, draw its sample, and settle it or send it back.
+
+A list has one check at a time. Every step can be repeated, because answers are read afresh from the codes' states.
+"""
+
+import random
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from mapper.codelists.models import CodeList
+from ml.acceptance import stages
+from review import decisions
+from review.answers import Answer
+from review.auto_accept import evidence, planning
+from review.models import Acceptance, CodeState, Decision, Phase, Status
+from review.models.decisions import FINAL, Lane
+from review.steps import chunks
+from review.visibility import with_targets
+
+# Under second review an answer counts once the list's policy has made it a decision.
+UNFINISHED = (Status.PROPOSED, Status.DISPUTED)
+
+
+def standing(code_list: CodeList) -> QuerySet[Acceptance]:
+    return code_list.acceptances.filter(batch__undone_at=None).select_related("batch")
+
+
+def skip(code_id: int) -> None:
+    """A reviewer passed over this code. If it was drawn for a check, it counts as not right and is left to people."""
+    from review import learning
+
+    if not CodeState.objects.filter(pk=code_id, check_sample=True).exists():
+        return
+    checks = Acceptance.objects.filter(phase=Phase.CHECKING, batch__undone_at=None, batch__decisions__code_id=code_id)
+    with transaction.atomic():
+        acceptance = Acceptance.objects.select_for_update().filter(pk__in=checks).only("skipped", "code_list").first()
+        if acceptance is None:
+            return
+        acceptance.skipped = sorted({*acceptance.skipped, code_id})
+        acceptance.save(update_fields=["skipped"])
+    decisions.batch_undo(batch=acceptance.batch, user=None, among=[code_id])
+    learning.follow_soon(acceptance.code_list_id)
+
+
+def advance(code_list: CodeList) -> None:
+    """Weigh the answers that have come in since last time."""
+    for acceptance in standing(code_list).filter(phase__in=(Phase.CHECKING, Phase.CLOSING)):
+        if acceptance.phase == Phase.CHECKING:
+            _weigh(acceptance)
+        if acceptance.phase == Phase.CLOSING:
+            _close(acceptance)
+    # Undoing an answer after the verdict brings back an auto-accept that the verdict never reached.
+    unsettled = decisions.states_of(code_list).filter(status=Status.AUTO_ACCEPTED, settled=False)
+    for acceptance in standing(code_list).filter(phase=Phase.CLOSED, pk__in=unsettled.values("decision__batch")):
+        revived = unsettled.filter(decision__batch=acceptance.batch).values_list("pk", flat=True)
+        decisions.batch_undo(batch=acceptance.batch, user=None, among=list(revived))
+
+
+def begin_next(code_list: CodeList) -> None:
+    """Start a check if none is running and a batch is ready. A pool is ready when checking it saves work."""
+    if standing(code_list).filter(phase__in=(Phase.CHECKING, Phase.CLOSING)).exists():
+        return
+    for acceptance in standing(code_list).filter(phase__in=(Phase.POOLING, Phase.WAITING)):
+        if _freeze(acceptance):
+            advance(code_list)
+            return
+
+
+def _still_accepted(acceptance: Acceptance) -> Q:
+    return Q(status=Status.AUTO_ACCEPTED, decision__batch=acceptance.pk)
+
+
+def _freeze(acceptance: Acceptance) -> bool:
+    code_list = acceptance.code_list
+    rows = CodeState.objects.filter(_still_accepted(acceptance)).values_list("pk", "decision__seen__accepted")
+    members = sorted(rows, key=lambda row: (-row[1]["score"], row[0]))
+    if not members:
+        Acceptance.objects.filter(pk=acceptance.pk).update(phase=Phase.CLOSED)
+        return False
+    curve = planning.calibrate(evidence.trials(code_list)).curve([seen["confidence"] for _, seen in members])
+    precision, risk = code_list.required_precision, planning.risk(code_list)
+    outlook = stages.outlook(curve, len(members), precision, risk)
+    more_may_come = code_list.auto_accept and decisions.states_of(code_list).filter(lane__lt=Lane.CLOSED).exists()
+    if acceptance.phase == Phase.POOLING and not outlook.worthwhile and more_may_come:
+        return False
+    acceptance.phase, acceptance.frozen_at = Phase.CHECKING, timezone.now()
+    acceptance.model_version, acceptance.precision, acceptance.risk = planning.model_version(), precision, risk
+    acceptance.members = [[pk, seen["score"]] for pk, seen in members]
+    acceptance.order = random.sample(range(len(members)), len(members))
+    acceptance.sizes, acceptance.error_rates = outlook.sizes, outlook.error_rates
+    acceptance.save()
+    return True
+
+
+def _weigh(acceptance: Acceptance) -> None:
+    assert acceptance.precision is not None and acceptance.risk is not None
+    code_ids = [pk for pk, _ in acceptance.members]
+    by_code = _answers(acceptance)
+    answers = {place: by_code[pk] for place, pk in enumerate(code_ids) if pk in by_code}
+    step = stages.advance(
+        acceptance.order, answers, acceptance.sizes, acceptance.error_rates, acceptance.precision, acceptance.risk
+    )
+    if step.ask:
+        # The order in which a queue shows them does not matter: the test reads the answers in the order drawn.
+        decisions.check_draw(batch=acceptance.batch, code_ids=[code_ids[place] for place in step.ask])
+    else:
+        acceptance.phase = Phase.CLOSING
+        if step.confirmed < len(code_ids):
+            # After a failure nothing is known to be safe, so the threshold rises past half of what was tested.
+            acceptance.raised_to = acceptance.members[step.confirmed or acceptance.sizes[0] // 2][1]
+    acceptance.checked, acceptance.wrong = len(answers), len(answers) - sum(answers.values())
+    acceptance.confirmed, acceptance.under_test, acceptance.to_check = step.confirmed, step.size, step.checks
+    acceptance.save(update_fields=["phase", "raised_to", "checked", "wrong", "confirmed", "under_test", "to_check"])
+
+
+def _answers(acceptance: Acceptance) -> dict[int, bool]:
+    """Whether the machine was right, for each code that has left it. Only the very same set of targets is right."""
+    made = acceptance.batch.decisions.all()
+    moved_on = CodeState.objects.filter(pk__in=made.values("code_id")).exclude(status__in=UNFINISHED)
+    rows = list(moved_on.exclude(_still_accepted(acceptance)).values_list("pk", "status", "decision_id"))
+    answers = {pk: False for pk, _, _ in rows}
+    for chunk in chunks(row for row in rows if row[1] in FINAL):
+        given = Decision.objects.filter(pk__in=[row[2] for row in chunk], machine=False).exclude(evidence.UNSEEN)
+        mappings = {row.code_id: Answer.of(row).mapping for row in with_targets(given)}
+        for row in with_targets(made.filter(code_id__in=mappings).order_by("pk")):
+            answers[row.code_id] = Answer.of(row).mapping == mappings[row.code_id]
+    return answers | dict.fromkeys(acceptance.skipped, False)
+
+
+def _close(acceptance: Acceptance) -> None:
+    code_ids = [pk for pk, _ in acceptance.members]
+    decisions.batch_undo(batch=acceptance.batch, user=None, among=code_ids[acceptance.confirmed :])
+    acceptance.settled = decisions.settle(batch=acceptance.batch, among=code_ids[: acceptance.confirmed])
+    acceptance.phase = Phase.CLOSED
+    acceptance.save(update_fields=["phase", "settled"])

@@ -1,0 +1,104 @@
+"""Which codes the machine may accept at all, whatever the threshold."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from django.db.models import Exists, Max, Min, OuterRef, Sum
+
+from mapper.codelists.models import CodeList
+from mapper.ranking.models import Candidates
+from mapper.vocabulary import entries
+from review import decisions, queue
+from review.auto_accept.evidence import mapping_for
+from review.models.decisions import Decision, Status
+from review.steps import chunks
+
+HEAVY_SHARE = 0.005
+REASONS = {
+    "conflict": "The candidate conflicts with the code",
+    "near_tie": "Another candidate is nearly as good",
+    "more_targets": "The code may need more targets",
+    "heavy": f"The code carries over {HEAVY_SHARE:.1%} of the list's records",
+    "in_hand": "A person has opened, skipped or taken back the code",
+}
+
+
+class Option(NamedTuple):
+    code_id: int
+    score: float
+    confidence: float
+    mapping: list[tuple[int, str]]
+    # Why a person must decide it, or "".
+    reason: str = ""
+
+
+class Typed(NamedTuple):
+    """A threshold that an admin typed for one ranker's score."""
+
+    ranker: str
+    threshold: float
+
+
+@dataclass
+class Options:
+    """The list's ranked codes that nobody has answered, best score first."""
+
+    free: list[Option] = field(default_factory=list)
+    held_back: list[Option] = field(default_factory=list)
+
+    def reasons(self, threshold: float) -> list[tuple[str, int]]:
+        """Why codes that reach the threshold are left to people, and how many."""
+        counts = Counter(option.reason for option in self.held_back if option.score >= threshold)
+        return [(REASONS.get(reason, reason), count) for reason, count in counts.most_common()]
+
+
+def options(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False) -> Options:
+    """Unless an admin has `asked`, the machine also stays off the codes where a person has taken something back."""
+    waiting = decisions.states_of(code_list).filter(status=Status.NOT_REVIEWED)
+    in_hand = set(queue.held_ids(code_list))
+    in_hand.update(pk for skipped in code_list.acceptances.values_list("skipped", flat=True) for pk in skipped)
+    if not asked:
+        by_people = Decision.objects.filter(code_id=OuterRef("pk"), author__isnull=False)
+        in_hand.update(waiting.filter(Exists(by_people)).values_list("pk", flat=True))
+    limit = heaviest_allowed(code_list)
+    columns = ["confidence", "mapping", "conflicts", "doubts", *(["firsts"] if typed else [])]
+    rows = waiting.values_list("pk", "frequency", *(f"code__candidates__{name}" for name in columns))
+
+    found, rivals = [], {}
+    for pk, frequency, confidence, mapping, failed, doubts, *firsts in rows.iterator():
+        if not mapping or (typed and typed.ranker not in firsts[0]):
+            continue
+        reason = "heavy" if frequency > limit else "in_hand" if pk in in_hand else ""
+        key, score = firsts[0][typed.ranker] if typed else (mapping[0][0], confidence)
+        if mapping_for(key, mapping) == mapping:
+            found.append(Option(pk, score, confidence, mapping, "conflict" if failed else next(iter(doubts), reason)))
+        else:
+            reason = "more_targets" if len(mapping) > 1 else next(iter(doubts), reason)
+            rivals[pk] = Option(pk, score, 0.0, mapping_for(key, mapping), reason)
+    found += _examined(code_list, rivals) if rivals else []
+    found.sort(key=lambda option: (-option.score, option.code_id))
+    return Options([option for option in found if not option.reason], [option for option in found if option.reason])
+
+
+def heaviest_allowed(code_list: CodeList) -> float:
+    """A code with no frequency is not known to be heavy, and frequencies that are all the same say nothing."""
+    known = code_list.codes().aggregate(total=Sum("frequency"), least=Min("frequency"), most=Max("frequency"))
+    return float("inf") if known["least"] == known["most"] else HEAVY_SHARE * float(known["total"])
+
+
+def _examined(code_list: CodeList, rivals: dict[int, Option]) -> list[Option]:
+    """Where a ranker's own first candidate is not the one on top, it needs its own confidence and conflict checks."""
+    from ml.ensemble import conflicts
+
+    found = []
+    for chunk in chunks(rivals):
+        concepts = entries.by_keys({rivals[pk].mapping[0][0] for pk in chunk})
+        for candidates in Candidates.objects.filter(pk__in=chunk).select_related("code"):
+            option = rivals[candidates.pk]
+            key = option.mapping[0][0]
+            if key in concepts:
+                failed = conflicts.check(candidates.code.term(), concepts[key], tuple(code_list.target_domains))
+                confidence = next((chance for other, _, chance in candidates.ranked if other == key), 0.0)
+                found.append(option._replace(confidence=confidence, reason="conflict" if failed else option.reason))
+    return found

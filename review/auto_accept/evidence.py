@@ -1,0 +1,77 @@
+"""What a list's own decisions say about its confidences and scores. No answer here was known to the ranker."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from django.db.models import Q, QuerySet
+
+from mapper.codelists.models import CodeList
+from mapper.vocabulary import lookup
+from review import decisions
+from review.answers import Answer, TargetSpec
+from review.models.decisions import FINAL, Batch, CodeState, Decision, Status
+from review.visibility import with_targets
+
+if TYPE_CHECKING:
+    from mapper.vocabulary.models import Concept
+
+# Decisions that the live model has not been trained on are read newest first, up to this many.
+NEWEST = 3000
+# A bulk approval of whatever each code shows says nothing about whether that was right.
+UNSEEN = Q(batch__kind=Batch.Kind.BULK) & ~Q(batch__note=Status.APPROVED.label)
+
+
+class Trial(NamedTuple):
+    confidence: float
+    right: bool
+    blocked: bool
+    # {ranker: (the score of its first candidate, whether that was right)}
+    firsts: Mapping[str, tuple[float, bool]]
+
+
+def trials(code_list: CodeList) -> list[Trial]:
+    """The live model's out-of-fold answers, and for other decisions what was on screen when they were made."""
+    from mapper.ranking import training
+
+    decided = dict(people_decided(code_list).values_list("pk", "decision_id"))
+    held_out = {row.code_id: row for row in training.held_out(code_list) if row.code_id in decided}
+    others = sorted(pk for code_id, pk in decided.items() if pk and code_id not in held_out)[-NEWEST:]
+    return [Trial(row.confidence, row.right, row.blocked, row.firsts) for row in held_out.values()] + _as_seen(others)
+
+
+def people_decided(code_list: CodeList) -> QuerySet[CodeState]:
+    return decisions.states_of(code_list).filter(status__in=FINAL, decision__machine=False)
+
+
+def approval_of(mapping: Iterable[tuple[int, str]], concepts: "Mapping[int, Concept]") -> Answer | None:
+    """Approving these (concept key, role) pairs, unless one of them is not a valid target."""
+    pairs = list(mapping)
+    if not pairs or not all(key in concepts and concepts[key].is_target for key, _ in pairs):
+        return None
+    return Answer(Status.APPROVED, tuple(TargetSpec.of(concepts[key], role) for key, role in pairs))
+
+
+def _as_seen(decision_ids: list[int]) -> list[Trial]:
+    seen = Decision.objects.filter(pk__in=decision_ids, seen__confidence__gte=0).exclude(UNSEEN)
+    rows = list(with_targets(seen))
+    keys = {key for row in rows for key, _ in (*row.seen["mapping"], *row.seen["firsts"].values())}
+    concepts = lookup.by_keys(keys)
+
+    def agrees(mapping: Iterable[tuple[int, str]], answer: Answer) -> bool:
+        offered = approval_of(mapping, concepts)
+        return offered is not None and offered.agrees_with(answer)
+
+    found = []
+    for row in rows:
+        answer, shown = Answer.of(row), row.seen["mapping"]
+        firsts = {
+            ranker: (score, agrees(mapping_for(key, shown), answer))
+            for ranker, (key, score) in row.seen["firsts"].items()
+        }
+        found.append(Trial(row.seen["confidence"], agrees(shown, answer), row.seen["blocked"], firsts))
+    return found
+
+
+def mapping_for(key: int, mapping: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """What accepting one ranker's first candidate means: the code's whole mapping if it is part of that."""
+    return mapping if any(key == part for part, _ in mapping) else [(key, TargetSpec().role)]

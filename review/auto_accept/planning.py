@@ -1,0 +1,79 @@
+"""What auto-accept would do to a list now. The preview shows a plan, and accepting carries out the same plan."""
+
+from dataclasses import dataclass
+
+from django.db.models import Max
+
+from mapper.codelists.models import CodeList
+from ml.acceptance import sequential, stages, threshold
+from review.auto_accept import eligibility, evidence
+from review.auto_accept.eligibility import Option, Options, Typed
+from review.auto_accept.evidence import Trial
+
+
+@dataclass(frozen=True)
+class Plan:
+    code_list: CodeList
+    typed: Typed | None
+    options: Options
+    trials: list[Trial]
+    calibration: threshold.Calibration
+    curve: threshold.Curve
+    count: int
+
+    @property
+    def accepted(self) -> list[Option]:
+        return self.options.free[: self.count]
+
+    @property
+    def threshold(self) -> float | None:
+        if self.typed:
+            return self.typed.threshold
+        return self.accepted[-1].score if self.count else None
+
+    def outlook(self) -> stages.Outlook:
+        return stages.outlook(self.curve, self.count, self.code_list.required_precision, risk(self.code_list))
+
+    def reviewed(self) -> list[tuple[float, bool]]:
+        """The score and the outcome of each reviewed code that no check would have held back."""
+        free = [trial for trial in self.trials if not trial.blocked]
+        if self.typed is None:
+            return [(trial.confidence, trial.right) for trial in free]
+        return [trial.firsts[self.typed.ranker] for trial in free if self.typed.ranker in trial.firsts]
+
+
+def plan(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False) -> Plan:
+    options, trials = eligibility.options(code_list, typed, asked=asked), evidence.trials(code_list)
+    calibration = calibrate(trials)
+    confidences = [option.confidence for option in options.free]
+    curve = calibration.curve(confidences)
+    if typed:
+        count = sum(option.score >= typed.threshold for option in options.free)
+    else:
+        floor = raised_to(code_list)
+        above = [confidence for confidence in confidences if confidence > floor]
+        count = threshold.how_many(above, calibration.curve(above), code_list.required_precision)
+    return Plan(code_list, typed, options, trials, calibration, curve, count)
+
+
+def calibrate(trials: list[Trial]) -> threshold.Calibration:
+    free = [trial for trial in trials if not trial.blocked]
+    return threshold.Calibration([trial.confidence for trial in free], [trial.right for trial in free])
+
+
+def model_version() -> str:
+    from mapper.ranking import service
+
+    return service.version()
+
+
+def raised_to(code_list: CodeList) -> float:
+    """How high failed checks have pushed the threshold. A new model's confidences start afresh."""
+    checks = code_list.acceptances.filter(ranker="", model_version=model_version())
+    return checks.aggregate(floor=Max("raised_to"))["floor"] or 0.0
+
+
+def risk(code_list: CodeList) -> float:
+    """What the list's next check may risk. Every check since the last one that passed has spent some."""
+    begun = code_list.acceptances.filter(checked__gt=0).order_by("-frozen_at").values_list("confirmed", flat=True)
+    return sequential.risk_after(next((count for count, confirmed in enumerate(begun) if confirmed), len(begun)))

@@ -1,0 +1,90 @@
+"""Learning needs no button: decisions re-rank the codes like them within seconds, and retrain the model in time."""
+
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Max
+from django.db.models.signals import post_delete, post_save, pre_save
+from django.dispatch import receiver
+
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList
+from mapper.jobs import runner
+from mapper.jobs.models import Job
+from review.models import Training
+from review.signals import decided
+
+# Decisions that come within this many seconds of each other are followed up together.
+FOLLOW_SECONDS = 1
+# A model is trained once the corpus has grown by this share, though by no fewer and no more approvals than these.
+GROWTH, FEWEST, MOST = 0.25, 50, 2000
+TRAIN_SECONDS = 30
+# Suggestions stop using an undone approval at once. The trained model forgets it after this long.
+FORGET_SECONDS = 600
+
+_WATCHED = ("trains", "auto_accept", "required_precision")
+
+
+def follow_soon(code_list_id: int) -> None:
+    params = {"title": "Learn from new decisions"}
+    runner.start("learn", params, code_list=CodeList(pk=code_list_id), unique=str(code_list_id), delay=FOLLOW_SECONDS)
+
+
+def train_soon(*, user: User | None = None, delay: float = 0) -> Job:
+    params = {"title": "Train a model", "only_if_due": user is None}
+    return runner.start("train", params, user=user, unique="asked" if user else "due", delay=delay)
+
+
+def train_if_due() -> None:
+    if (delay := training_due()) is not None:
+        train_soon(delay=delay)
+
+
+def training_due() -> float | None:
+    """In how many seconds a model should be trained, or None while there is no need."""
+    from review import corpus
+
+    if settings.LEVERET_DEMO:
+        return None
+    last = Training.objects.last() or Training(through=0, approvals=0)
+    kept = corpus.states().filter(decision_id__lte=last.through).count()
+    added = corpus.states().count() - min(kept, last.approvals)
+    if added >= min(max(GROWTH * last.approvals, FEWEST), MOST) or has_lost_a_list(last):
+        return TRAIN_SECONDS
+    return FORGET_SECONDS if kept < last.approvals else None
+
+
+def has_lost_a_list(training: Training) -> bool:
+    return CodeList.objects.filter(pk__in=training.lists, trains=True).count() < len(training.lists)
+
+
+def corpus_now() -> Training:
+    """An unsaved record of the corpus as it stands."""
+    from review import corpus
+
+    states = corpus.states()
+    through = states.aggregate(newest=Max("decision_id"))["newest"] or 0
+    lists = sorted(states.order_by().values_list("code_list_id", flat=True).distinct())
+    return Training(through=through, approvals=states.filter(decision_id__lte=through).count(), lists=lists)
+
+
+@receiver(decided)
+def _on_decided(code_list_id: int, **_: Any) -> None:
+    follow_soon(code_list_id)
+
+
+@receiver(pre_save, sender=CodeList)
+def _note_settings(instance: CodeList, **_: Any) -> None:
+    before = CodeList.objects.filter(pk=instance.pk).values_list(*_WATCHED).first()
+    vars(instance)["_settings_changed"] = before not in (None, tuple(getattr(instance, name) for name in _WATCHED))
+
+
+@receiver(post_save, sender=CodeList)
+def _on_settings(instance: CodeList, **_: Any) -> None:
+    if vars(instance).pop("_settings_changed", False):
+        follow_soon(instance.pk)
+
+
+@receiver(post_delete, sender=CodeList)
+def _on_deleted(**_: Any) -> None:
+    train_if_due()

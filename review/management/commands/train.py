@@ -1,0 +1,24 @@
+from typing import Any
+
+from mapper.codelists.models import CodeList
+from mapper.command import LeveretCommand
+from mapper.jobs import runner
+from mapper.jobs.models import Job, JobStatus
+from review import pipeline
+from review.auto_accept import accepting
+
+
+class Command(LeveretCommand):
+    help = "Learn from all the decisions that people have made, then rank the unanswered codes again."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        result = runner.run_now("train", {"title": "Train a model"}).result
+        # This run does what background learning was about to do.
+        queued = Job.objects.filter(kind__in=("learn", "train"), status=JobStatus.WAITING, user=None).exclude(queue="")
+        for code_list in CodeList.objects.filter(jobs__in=queued):
+            accepting.follow(code_list, accept=not result["live"] and not pipeline.is_ranking(code_list))
+        queued.delete()
+        if result["live"]:
+            pipeline.rank_all_again(now=True)
+        outcome = "is live" if result["live"] else "did worse on held-out decisions, so the live one stays"
+        self.stdout.write(f"Model {result['version']}, trained on {result['examples']:,} approvals, {outcome}.")

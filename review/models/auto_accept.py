@@ -1,0 +1,66 @@
+"""A batch of auto-accepts, on its way from accepted to settled."""
+
+from django.db import models
+
+from mapper.codelists.models import CodeList
+from review.models.decisions import Batch
+
+
+class Phase(models.TextChoices):
+    POOLING = "pooling", "Waiting for more codes"
+    WAITING = "waiting", "Waiting for its check"
+    CHECKING = "checking", "Being checked"
+    # The verdict is in, and its codes are being settled or returned.
+    CLOSING = "closing", "Finishing"
+    CLOSED = "closed", "Finished"
+
+
+class Acceptance(models.Model):
+    batch = models.OneToOneField(Batch, models.CASCADE, primary_key=True, related_name="acceptance")
+    code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="acceptances")
+    phase = models.CharField(max_length=10, choices=Phase, default=Phase.POOLING)
+    # The ranker whose score an admin typed a threshold for. Empty for a threshold earned on confidence.
+    ranker = models.CharField(max_length=20, blank=True)
+    threshold = models.FloatField()
+    waived = models.BooleanField(default=False)
+
+    # Fixed when the batch is frozen, before anything is drawn.
+    frozen_at = models.DateTimeField(null=True, blank=True)
+    model_version = models.TextField(blank=True)
+    precision = models.FloatField(null=True, blank=True)
+    risk = models.FloatField(null=True, blank=True)
+    # [code id, score], surest first; the order in which places in that list are drawn; and the stages of the check.
+    members = models.JSONField(default=list, blank=True)
+    order = models.JSONField(default=list, blank=True)
+    sizes = models.JSONField(default=list, blank=True)
+    error_rates = models.JSONField(default=list, blank=True)
+
+    skipped = models.JSONField(default=list, blank=True)
+    checked = models.PositiveIntegerField(default=0)
+    wrong = models.PositiveIntegerField(default=0)
+    # About how many more answers the stage under test needs, and that stage's size.
+    to_check = models.PositiveIntegerField(default=0)
+    under_test = models.PositiveIntegerField(default=0)
+    # The first this many members have shown the required precision.
+    confirmed = models.PositiveIntegerField(default=0)
+    settled = models.PositiveIntegerField(default=0)
+    # Set if part of the batch went back: this model's threshold must now be higher than this.
+    raised_to = models.FloatField(null=True, blank=True)
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return f"Auto-accept batch {self.pk}"
+
+    @property
+    def outcome(self) -> str:
+        if self.batch.undone_at:
+            return "Undone"
+        if self.waived:
+            return "Settled without a check"
+        if self.phase != Phase.CLOSED:
+            return Phase(self.phase).label
+        if not self.confirmed:
+            return "Returned to the queue"
+        return "Settled" if self.confirmed == self.sizes[-1] else "Settled in part"

@@ -1,0 +1,34 @@
+"""What an admin asks of auto-accept. A batch may be large, so it is done in the background."""
+
+from typing import Any
+
+from mapper.accounts.models import User
+from mapper.errors import UserError
+from mapper.jobs.runner import Run, handler
+from review import pipeline
+
+
+@handler("accept")
+def accept(run: Run) -> dict[str, Any]:
+    from review.auto_accept import accepting
+    from review.auto_accept.eligibility import Typed
+
+    typed = Typed(*run.params["typed"]) if run.params["typed"] else None
+    count = accepting.accept(
+        code_list=pipeline.list_of(run), user=_admin(run), typed=typed, waive=run.params["waive"], progress=run.progress
+    )
+    return {"accepted": count}
+
+
+@handler("unaccept")
+def unaccept(run: Run) -> dict[str, Any]:
+    from review.auto_accept import accepting
+
+    acceptance = pipeline.list_of(run).acceptances.get(pk=run.params["batch"])
+    return {"returned": accepting.undo(acceptance=acceptance, user=_admin(run))}
+
+
+def _admin(run: Run) -> User:
+    if run.job.user is None:
+        raise UserError("The account that asked for this no longer exists.")
+    return run.job.user

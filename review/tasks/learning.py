@@ -1,0 +1,63 @@
+"""The jobs that learn from decisions."""
+
+from typing import Any
+
+from django.db.models import Max
+
+from mapper.codelists.models import CodeList, SourceCode
+from mapper.jobs.models import Job, JobStatus
+from mapper.jobs.runner import Run, handler
+from review import decisions, learning, pipeline
+from review.models import Decision, Followed, Training
+
+# One burst of decisions re-ranks at most this many codes, by its newest decisions. Retraining reaches the rest.
+HELPED_EACH, HELPED_MOST, NEWEST = 20, 300, 100
+
+
+@handler("learn", queue="rank")
+def learn(run: Run) -> dict[str, Any]:
+    from review.auto_accept import accepting
+
+    code_list = pipeline.list_of(run)
+    # There is one of these for every burst of decisions, so only the latest is kept.
+    Job.objects.filter(kind="learn", code_list=code_list, status=JobStatus.DONE).delete()
+    learning.train_if_due()
+    helped = _help_similar(code_list)
+    return {"helped": helped, "accepted": accepting.follow(code_list, accept=not pipeline.is_ranking(code_list))}
+
+
+def _help_similar(code_list: CodeList) -> int:
+    from review import sessions
+
+    followed = Followed.objects.get_or_create(code_list=code_list)[0]
+    newer = Decision.objects.filter(pk__gt=followed.through, code__code_list=code_list)
+    followed.through = newer.aggregate(newest=Max("pk"))["newest"] or followed.through
+    taught = newer.filter(pk__lte=followed.through, machine=False, proposal=False).order_by("-pk")
+    code_ids = list(dict.fromkeys(taught.values_list("code_id", flat=True)[:NEWEST]))
+    among = SourceCode.objects.filter(state__in=pipeline.rerankable(code_list))
+    similar: list[int] = []
+    if code_ids and code_list.trains and among.exists():
+        session = sessions.current()
+        similar = session.similar(code_list, code_ids, among, min(HELPED_EACH * len(code_ids), HELPED_MOST))
+        session.rank_codes(code_list, list(among.filter(pk__in=similar)))
+        decisions.states_sync(similar)
+    followed.save()
+    return len(similar)
+
+
+@handler("train", queue="train")
+def train(run: Run) -> dict[str, Any]:
+    from mapper.ranking import training
+    from review import corpus
+
+    if run.params.get("only_if_due") and learning.training_due() is None:
+        return {}
+    last, now = Training.objects.last(), learning.corpus_now()
+    version = training.train(corpus.examples(), progress=run.progress)
+    if last and learning.has_lost_a_list(last) and not version.active:
+        training.activate(version)  # The live model holds what it was told to forget, so it goes even if it is better.
+        version.refresh_from_db()
+    now.save()
+    if version.active and run.job.queue:
+        pipeline.rank_all_again()
+    return {"version": version.pk, "examples": version.examples, "live": version.active}
