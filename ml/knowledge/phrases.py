@@ -1,0 +1,76 @@
+"""Finding the phrases of a data file in a name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ml.knowledge import files
+
+IGNORED = "-"  # The meaning of a phrase that only hides the shorter phrases inside it.
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+def fold(text: str) -> str:
+    """Lower case without accents."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold()))
+
+
+def words(text: str) -> list[str]:
+    """Folded words. In scripts written without spaces, each character counts as one."""
+    return _WORD.findall(fold(text))
+
+
+class Match(NamedTuple):
+    start: int
+    end: int
+    meanings: frozenset[str]
+
+
+class Phrases:
+    """Phrases with their meanings. A single word may end in `*`, to match every word that starts so."""
+
+    def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
+        self._whole: dict[tuple[str, ...], frozenset[str]] = {}
+        self._stems: dict[str, frozenset[str]] = {}
+        self._longest: dict[str, int] = {}
+        for phrase, meaning in pairs:
+            parts = tuple(words(phrase))
+            meanings = frozenset(meaning.split()) - {IGNORED}
+            if len(parts) == 1 and phrase.endswith("*"):
+                self._stems[parts[0]] = self._stems.get(parts[0], frozenset()) | meanings
+            elif parts:
+                self._whole[parts] = self._whole.get(parts, frozenset()) | meanings
+                self._longest[parts[0]] = max(len(parts), self._longest.get(parts[0], 0))
+        self._stem_lengths = sorted({len(stem) for stem in self._stems}, reverse=True)
+
+    def find(self, text: Sequence[str]) -> list[Match]:
+        """The longest matches, left to right, without overlaps."""
+        found: list[Match] = []
+        for start in range(len(text)):
+            if (not found or start >= found[-1].end) and (match := self._at(text, start)):
+                found.append(match)
+        return found
+
+    def meanings(self, text: str) -> frozenset[str]:
+        return frozenset(meaning for match in self.find(words(text)) for meaning in match.meanings)
+
+    def _at(self, text: Sequence[str], start: int) -> Match | None:
+        word = text[start]
+        for end in range(min(len(text), start + self._longest.get(word, 0)), start, -1):
+            if (meanings := self._whole.get(tuple(text[start:end]))) is not None:
+                return Match(start, end, meanings)
+        for length in self._stem_lengths:
+            if (meanings := self._stems.get(word[:length])) is not None:
+                return Match(start, start + 1, meanings)
+        return None
+
+
+@files.cached
+def of_file(name: str) -> Phrases:
+    return Phrases(files.pairs(name))

@@ -1,0 +1,90 @@
+"""What a test was run on, read from a local term or from a LOINC system."""
+
+import re
+
+from ml.knowledge import files, phrases
+from ml.types import Term
+
+KINDS: tuple[str, ...] = tuple(dict.fromkeys(kind for kind, _ in files.pairs("specimen_families.tsv")))
+
+# `S-`, `fP-`, `B -`, `S,P-`, `S/P-`, `P(aB)-` and `U—` at the start of a name.
+_PREFIX = re.compile(r"\s*([^\W\d_]{1,5}(?:[,/+][^\W\d_]{1,3})*)(?:\((\w{1,4})\))?\s{0,2}[-–—_]+\s*(?=\w)")
+_SUFFIX = re.compile(r"(?:[,;]\s*([^\W\d_]{1,5}(?:/[^\W\d_]{1,3})*)|\(([^\W\d_]{1,5}(?:/[^\W\d_]{1,3})*)\))\s*$")
+
+
+def of_term(term: Term) -> frozenset[str]:
+    """The kinds of specimen that a term states: in its specimen column, or else in its names."""
+    return _of_column(term.specimen) or in_name(term.name) or in_name(term.local_name)
+
+
+@files.cached
+def of_system(loinc_system: str) -> frozenset[str]:
+    """The kinds that a LOINC system covers; empty for `XXX` and others that could be anything."""
+    systems = _systems()
+    kinds: set[str] = set()
+    for part in re.split(r"[/+&]", loinc_system.split("^")[0].lower()):
+        if part.strip() in ("xxx", "specimen"):
+            return frozenset()
+        kinds |= systems.get(part) or systems.get(part.split(".")[0]) or _of_words(part)
+    return frozenset(kinds)
+
+
+@files.cached
+def in_name(name: str) -> frozenset[str]:
+    kinds = _of_words(name)
+    if prefix := _PREFIX.match(name):
+        # B-cell, S-100 and P-ANCA start like a specimen prefix, and are listed as phrases to ignore.
+        hidden = phrases.of_file("specimens.tsv").find(phrases.words(name))
+        if not (hidden and hidden[0].start == 0 and hidden[0].end > 1 and not hidden[0].meanings):
+            coded = _of_code(prefix[1]) | _of_code(prefix[2] or "")
+            kinds = coded if not kinds or families(kinds) & families(coded) else kinds
+            kinds = kinds or coded
+    if not kinds and (suffix := _SUFFIX.search(name)):
+        code = suffix[1] or suffix[2]
+        kinds = _of_code(code) if code.upper() in ("S", "P", "U", "S/P", "P/S") else kinds
+    return kinds
+
+
+@files.cached
+def families(kinds: frozenset[str]) -> frozenset[str]:
+    """The groups of specimens that laboratories use for one another, such as serum, plasma and blood."""
+    return frozenset(family for kind, family in _families() if kind in kinds)
+
+
+@files.cached
+def _of_column(specimen: str) -> frozenset[str]:
+    return _of_words(specimen) or _of_code(specimen.strip(" -"))
+
+
+def _of_words(text: str) -> frozenset[str]:
+    kinds = phrases.of_file("specimens.tsv").meanings(text)
+    if len(kinds) > 1:
+        kinds -= {"fluid"}
+    # In "Blood, urine" and "Erythrocytes in CSF", blood is what is looked for.
+    if families(kinds) - {"blood"}:
+        kinds -= {"blood"}
+    return kinds
+
+
+def _of_code(code: str) -> frozenset[str]:
+    parts = [_codes().get(part.strip()) for part in re.split("[,/+]", phrases.fold(code))]
+    return frozenset(kind for part in parts if part for kind in part) if all(parts) else frozenset()
+
+
+def _table(name: str) -> dict[str, frozenset[str]]:
+    return {phrases.fold(spelling): frozenset(kinds.split()) for spelling, kinds in files.pairs(name)}
+
+
+@files.cached
+def _codes() -> dict[str, frozenset[str]]:
+    return _table("specimen_prefixes.tsv")
+
+
+@files.cached
+def _systems() -> dict[str, frozenset[str]]:
+    return _table("specimen_systems.tsv")
+
+
+@files.cached
+def _families() -> list[tuple[str, str]]:
+    return files.pairs("specimen_families.tsv")

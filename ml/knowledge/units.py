@@ -1,0 +1,155 @@
+"""Units as hospitals type them, and the LOINC properties that each allows."""
+
+import re
+from typing import NamedTuple
+
+from ml.knowledge import files
+from ml.knowledge.phrases import fold
+
+_LONGEST_UNIT = 60
+_SUPERSCRIPT = re.compile("(?<=10)(?=[⁰¹²³⁴-⁹])")
+_POWER = re.compile(r"(?:[x×*] ?)?(?:10 ?(?:\^|\*{1,2}|e\+?|exp|~|x) ?|10 ?\(|1?e\+?)(\d{1,2})\)?|x ?10[ -]?(\d{1,2})")
+_POWER_RUN_TOGETHER = re.compile(r"10 ?([369]|12)")
+_AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?)[ .]*(.*)")
+_PER = re.compile(r"/| per |(?<=[a-z])[.·*](?=[a-z])")
+_CANDIDATE = re.compile(r"(?<![^\s(\[,;])[^\s/(\[,;]*(?:/(?:[\d.]+ )?[^\s/)\],;]+)+|%")
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]")
+
+
+class _Part(NamedTuple):
+    """A numerator or a denominator."""
+
+    dimension: str
+    symbol: str
+
+
+class _Unit(NamedTuple):
+    symbol: str
+    properties: frozenset[str]
+
+
+def properties(unit: str) -> frozenset[str]:
+    """The LOINC properties that a result in this unit can have; empty when the unit is not understood."""
+    return _read(unit).properties
+
+
+def canonical(unit: str) -> str:
+    """One spelling for each unit (`mcg/dl` gives `ug/dL`); an unknown unit comes back folded."""
+    return _read(unit).symbol
+
+
+@files.cached
+def in_name(name: str) -> str:
+    """The unit written inside a test's name, as in `Glucose (mg/dL)`, or an empty string."""
+    for text in (*_BRACKETED.findall(name), *_CANDIDATE.findall(name)):
+        # Short letters around a slash are more often an abbreviation: A/G, S/P, M/E.
+        written_out = len(text) > 3 or fold(text) in ("%", "g/l", "u/l", "l/l", "fl", "pg", "kpa", "sec")
+        if written_out and (len(text) < 5 or "/" in text) and properties(text):
+            return text.strip()
+    return ""
+
+
+@files.cached
+def _read(unit: str) -> _Unit:
+    unit = unit.strip()
+    text = _tidy(unit)
+    if not text or len(text) > _LONGEST_UNIT:
+        return _Unit(text, frozenset())
+    if named := _named().get(unit) or _named().get(text.replace(" ", "")):
+        return named
+    pieces = [piece.strip() for piece in _PER.split(f" {text}")]
+    parts = [_part(piece, numerator=index == 0) for index, piece in enumerate(pieces)]
+    known = [part for part in parts if part]
+    if len(known) < len(parts):
+        return _Unit(text.replace(" ", ""), frozenset())
+    shape = "/".join([known[0].dimension, *sorted(part.dimension for part in known[1:])])
+    return _Unit("/".join(part.symbol for part in known), _shapes().get(shape, frozenset()))
+
+
+def _tidy(unit: str) -> str:
+    text = fold(_SUPERSCRIPT.sub("^", unit)).replace("μ", "u")
+    return " ".join(re.sub(r"[\[\]{}_]", " ", text).split())
+
+
+def _part(text: str, *, numerator: bool) -> _Part | None:
+    if not text:
+        return _Part("count", "") if numerator else None
+    if text.startswith("("):
+        text = text.strip("()")
+    if numerator and (power := _POWER.match(text) or _POWER_RUN_TOGETHER.fullmatch(text)):
+        exponent = next(group for group in power.groups() if group)
+        rest = _atom(text[power.end() :])
+        return _Part(rest.dimension if rest else "count", f"10*{int(exponent)}")
+    if numerator and text in ("k", "m", "t", "1"):
+        return _Part("count", {"k": "10*3", "m": "10*6", "t": "10*12", "1": ""}[text])
+    if atom := _atom(text):
+        return atom
+    if amount := _AMOUNT.fullmatch(text):
+        atom = _atom(amount[2]) if amount[2] else _Part("count", "")
+        if atom:
+            return _Part("time", "d") if (amount[1], atom.symbol) == ("24", "h") else _scaled(amount[1], atom)
+    return None
+
+
+def _scaled(amount: str, atom: _Part) -> _Part:
+    if (amount, atom.symbol) == ("100", "mL"):
+        return _Part("volume", "dL")
+    return _Part(atom.dimension, amount.replace(",", ".") + atom.symbol)
+
+
+def _atom(text: str) -> _Part | None:
+    """A base unit with its prefix, less any note on what is measured: the `creat` of `mg/g creat`."""
+    text = re.sub(r"[ .()]", "", text)
+    atoms = _atoms()
+    if text in atoms:
+        return atoms[text]
+    for note in _notes():
+        if text.endswith(note) and (atom := atoms.get(text.removesuffix(note))):
+            return atom
+        if text.startswith(note) and (atom := atoms.get(text.removeprefix(note))):
+            return atom
+    return None
+
+
+def _spellings(cell: str) -> list[str]:
+    return [_tidy(spelling).replace(" ", "") for spelling in files.alternatives(cell)]
+
+
+@files.cached
+def _atoms() -> dict[str, _Part]:
+    prefixes = [(_tidy(spelling), symbol) for spelling, symbol in files.pairs("unit_prefixes.tsv")]
+    plain, prefixed = {}, {}
+    for dimension, symbol, spellings in files.rows("unit_atoms.tsv", 3):
+        base = symbol.removeprefix("*")
+        for spelling in _spellings(spellings):
+            plain[spelling] = _Part(dimension, base)
+            if symbol.startswith("*"):
+                prefixed |= {start + spelling: _Part(dimension, prefix + base) for start, prefix in prefixes}
+    return prefixed | plain
+
+
+@files.cached
+def _notes() -> list[str]:
+    return [note for (cell,) in files.rows("unit_notes.tsv", 1) for note in _spellings(cell)]
+
+
+@files.cached
+def _shapes() -> dict[str, frozenset[str]]:
+    shapes: dict[str, frozenset[str]] = {}
+    for shape, allowed in files.rows("unit_properties.tsv"):
+        numerator, *denominators = shape.split("/")
+        key = "/".join([numerator, *sorted(denominators)])
+        shapes[key] = shapes.get(key, frozenset()) | frozenset(files.alternatives(allowed))
+    return shapes
+
+
+@files.cached
+def _named() -> dict[str, _Unit]:
+    """Units that are read whole. A spelling with a capital letter matches only as written."""
+    return {
+        spelling if spelling != spelling.lower() else _tidy(spelling).replace(" ", ""): _Unit(
+            symbol, frozenset(files.alternatives(allowed))
+        )
+        for symbol, allowed, spellings in files.rows("unit_names.tsv", 3)
+        for spelling in files.alternatives(spellings)
+    }
