@@ -9,11 +9,11 @@ import polars as pl
 
 from mapper.errors import UserError
 from mapper.vocabulary.downloads import Member
+from mapper.vocabulary.layout import ENGLISH
 from mapper.vocabulary.models import AXIS_COLUMNS, Kind
 
 BLOCK_BYTES = 32 * 2**20
 MAX_LINE_BYTES = 2**20
-ENGLISH = 4180186
 SAMPLE_MARK = "SAMPLE"
 # CPT4's size with room to grow: so many ids may be absent until cpt4.jar has been run.
 CPT4_CONCEPTS = 30_000

@@ -12,10 +12,10 @@ from typing import IO
 from django.conf import settings
 
 from mapper.errors import UserError
+from mapper.vocabulary.layout import HEADERS
 
-ATHENA_FILES = ("CONCEPT.csv", "CONCEPT_RELATIONSHIP.csv", "CONCEPT_SYNONYM.csv", "VOCABULARY.csv")
 LOINC_TABLE, LOINC_SUCCESSORS = "Loinc.csv", "MapTo.csv"
-KNOWN = {name.lower(): name for name in (*ATHENA_FILES, "CONCEPT_CPT4.csv", LOINC_TABLE, LOINC_SUCCESSORS)}
+KNOWN = {name.lower(): name for name in (*HEADERS, "CONCEPT_CPT4.csv", LOINC_TABLE, LOINC_SUCCESSORS)}
 # Athena's files shrink about tenfold.
 MAX_RATIO = 200
 
@@ -118,7 +118,7 @@ def _athena(members: list[Member]) -> dict[str, Member]:
     if sum(member.name == "CONCEPT.csv" for member in files) > 1:
         raise UserError("There is more than one Athena download here. Each replaces the last, so load only one.")
     found = {member.name: member for member in files}
-    if found and (missing := [name for name in ATHENA_FILES if name not in found]):
+    if found and (missing := [name for name in HEADERS if name not in found]):
         raise UserError(f"The Athena download lacks {' and '.join(missing)}. Load the whole zip or folder.")
     return found
 

@@ -7,6 +7,7 @@ import tantivy
 from tantivy import Filter, Tokenizer
 
 FILTERS = ("domain", "vocabulary", "concept_class")
+MAX_WHOLE = 30
 ANALYZER = (
     tantivy.TextAnalyzerBuilder(Tokenizer.simple())
     .filter(Filter.lowercase())
@@ -27,7 +28,8 @@ def _schema() -> tantivy.Schema:
     # `name` is the concept's own; `words` holds that and every other name.
     for field in ("name", "words"):
         builder.add_text_field(field, tokenizer_name="words", index_option="basic")
-    for field in FILTERS:
+    # `whole` holds each short name in one piece, in lower case.
+    for field in ("whole", *FILTERS):
         builder.add_text_field(field, tokenizer_name="raw", index_option="basic")
     return builder.build()
 

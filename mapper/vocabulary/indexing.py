@@ -7,13 +7,14 @@ import polars as pl
 
 from mapper.vocabulary import index
 from mapper.vocabulary.assemble import IS_TARGET, Tables
-from mapper.vocabulary.models import LEADS_TO
+from mapper.vocabulary.index import FILTERS
+from mapper.vocabulary.models import AXIS_COLUMNS, LEADS_TO
 
 ROWS_AT_ONCE = 50_000
 
 
 def write(tables: Tables, folder: Path, advance: Callable[[int, str], None]) -> None:
-    targets = tables.concepts.filter(IS_TARGET).select("key", *index.FILTERS)
+    targets = tables.concepts.filter(IS_TARGET).select("key", *FILTERS)
     writer = index.create(folder).writer(heap_size=200_000_000, num_threads=1)
     try:
         for block in tables.concepts.iter_slices(ROWS_AT_ONCE):
@@ -26,35 +27,42 @@ def write(tables: Tables, folder: Path, advance: Callable[[int, str], None]) -> 
 
 
 def _documents(block: pl.DataFrame, tables: Tables, targets: pl.DataFrame) -> list[str]:
-    low, high = block["key"][0], block["key"][-1]
-    leads = tables.relationships.filter(
-        pl.col("source").is_between(low, high), pl.col("kind").is_in([kind.value for kind in LEADS_TO])
-    ).join(targets, left_on="target", right_on="key")
-    filters = (
-        pl.concat(
-            [
-                block.filter(IS_TARGET).select(targets.columns),
-                leads.select(pl.col("source").alias("key"), *index.FILTERS),
-            ]
-        )
-        .group_by("key")
-        .agg(pl.col(index.FILTERS).cast(pl.String).unique())
-    )
-    synonyms = (
-        tables.synonyms.filter(pl.col("key").is_between(low, high))
-        .group_by("key")
-        .agg(other=pl.col("name").str.join(" "))
+    """A non-standard concept is filed under the domain, vocabulary and class of its targets."""
+    name = pl.col("name")
+    leads = _rows_of(block, tables.relationships, "source").filter(pl.col("kind").is_in(list(map(int, LEADS_TO))))
+    through = leads.join(targets, left_on="target", right_on="key").select(pl.col("source").alias("key"), *FILTERS)
+    filters = pl.concat([block.filter(IS_TARGET).select(targets.columns), through]).unique()
+    filters = filters.with_columns(pl.col(FILTERS).cast(pl.String)).group_by("key").agg(FILTERS)
+    names = pl.concat([block.select("key", "name"), _rows_of(block, tables.synonyms, "key").select("key", "name")])
+    whole = names.filter(name.str.len_chars() <= index.MAX_WHOLE).select("key", whole=name.str.to_lowercase())
+    details = _rows_of(block, tables.details, "key").select(
+        "key", "common_rank", more=pl.concat_str("related_names", *AXIS_COLUMNS, separator=" ")
     )
     documents = (
-        block.select("key", "name")
-        .join(filters, "key")
-        .join(synonyms, "key", how="left")
+        block.join(filters, "key", suffix="s", maintain_order="left")
+        .join(names.group_by("key").agg(words=name), "key", how="left", maintain_order="left")
+        .join(whole.group_by("key").agg("whole"), "key", how="left", maintain_order="left")
+        .join(details, "key", how="left", maintain_order="left")
         .select(
             "key",
             "name",
-            *index.FILTERS,
-            prior=pl.lit(1.0),
-            words=pl.concat_str("name", "other", separator=" ", ignore_nulls=True),
+            *(pl.col(f"{column}s").alias(column) for column in FILTERS),
+            words=pl.concat_list("words", pl.col("more").fill_null("")),
+            whole=pl.col("whole").fill_null([]),
+            prior=_prior(),
         )
     )
     return documents.write_ndjson().split("\n")[:-1]
+
+
+def _rows_of(block: pl.DataFrame, table: pl.DataFrame, column: str) -> pl.DataFrame:
+    """Both are sorted by key."""
+    start = table[column].search_sorted(block["key"][0], "left")
+    return table.slice(start, table[column].search_sorted(block["key"][-1], "right") - start)
+
+
+def _prior() -> pl.Expr:
+    """Among equal matches, which are worth a closer look: short names, common tests, and targets themselves."""
+    rank = pl.col("common_rank").fill_null(0)
+    common = pl.when(rank > 0).then(1.5 - rank.log10() / 10).otherwise(1.0)
+    return common * pl.when(IS_TARGET).then(1.0).otherwise(0.9) / (1 + pl.col("name").str.len_chars() / 250)

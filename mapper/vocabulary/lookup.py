@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
+from django.db.models.functions import Length
 
 from mapper.vocabulary import releases
 from mapper.vocabulary.models import LEADS_TO, LOINC, Concept, Kind, Relationship, Synonym
@@ -70,6 +71,15 @@ def by_codes(codes: Iterable[str]) -> list[Concept]:
     return list(_concepts().filter(code__in=_any_of(codes)))
 
 
+def by_code_prefix(prefix: str, limit: int) -> list[Concept]:
+    return list(_starting_with(prefix).order_by("code")[:limit])
+
+
+def _starting_with(prefix: str) -> QuerySet[Concept]:
+    """As a range, which SQLite answers from the index; LIKE would scan."""
+    return _concepts().filter(code__gte=prefix, code__lt=prefix + "\U0010ffff")
+
+
 def resolve(refs: Iterable[Ref]) -> dict[Ref, Concept]:
     """By id, else by vocabulary and code. A concept that the release lacks is absent."""
     wanted = set(refs)
@@ -124,11 +134,15 @@ def by_supplied(values: Iterable[str]) -> dict[str, list[int]]:
     return {value: keys for value, keys in found.items() if keys}
 
 
-def drugs_of_class(atc_code: str) -> list[int]:
-    """The standard drugs of an ATC class at any level: its code starts the codes of the classes below."""
-    classes = _concepts().filter(vocabulary="ATC", code__gte=atc_code, code__lt=atc_code + "~")
-    rows = related(classes.values_list("key", flat=True), (Kind.MAPS_TO, Kind.ATC_DRUG))
-    return sorted({concept.key for links in rows.values() for _, concept in links if concept.is_target})
+def drugs_of_class(atc_code: str, limit: int | None = None) -> list[int]:
+    """The standard drugs of an ATC class at any level, shortest name first, so ingredients lead."""
+    classes = list(_starting_with(atc_code).filter(vocabulary="ATC").values_list("key", flat=True))
+    drugs = _concepts().filter(
+        incoming__source__in=_any_of(classes), incoming__kind__in=(Kind.MAPS_TO, Kind.ATC_DRUG), standard="S"
+    )
+    return list(
+        drugs.filter(invalid_reason="").order_by(Length("name"), "key").values_list("key", flat=True).distinct()[:limit]
+    )
 
 
 def successors(keys: Iterable[int]) -> dict[int, list[Successor]]:

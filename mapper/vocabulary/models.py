@@ -21,7 +21,6 @@ class Kind(models.IntegerChoices):
     ALT_TO = 8, "Concept alt_to to"
     WAS_A = 9, "Concept was_a to"
     POSSIBLY_EQUAL = 10, "Concept poss_eq to"
-    DOSE_FORM = 11, "RxNorm has dose form"
 
 
 # From a non-standard concept to the standard concepts that record its event.

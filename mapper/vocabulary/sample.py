@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from mapper.vocabulary import loading
+from mapper.vocabulary.layout import DATES, ENGLISH, HEADERS
 from mapper.vocabulary.models import LOINC
 from mapper.vocabulary.releases import Release
 
@@ -32,19 +33,10 @@ KINDS = {
     "value": ("Meas Value", "SNOMED", "Qualifier Value", "S", ""),
     "operator": ("Meas Value Operator", "SNOMED", "Qualifier Value", "S", ""),
 }
-HEADERS = {
-    "CONCEPT.csv": "concept_id concept_name domain_id vocabulary_id concept_class_id standard_concept concept_code "
-    "valid_start_date valid_end_date invalid_reason",
-    "CONCEPT_SYNONYM.csv": "concept_id concept_synonym_name language_concept_id",
-    "CONCEPT_RELATIONSHIP.csv": "concept_id_1 concept_id_2 relationship_id valid_start_date valid_end_date "
-    "invalid_reason",
-    "VOCABULARY.csv": "vocabulary_id vocabulary_name vocabulary_reference vocabulary_version vocabulary_concept_id",
-}
 TABLE_HEADER = (
     "LOINC_NUM COMPONENT PROPERTY TIME_ASPCT SYSTEM SCALE_TYP METHOD_TYP CLASSTYPE STATUS LONG_COMMON_NAME SHORTNAME "
     "RELATEDNAMES2 EXAMPLE_UCUM_UNITS COMMON_TEST_RANK"
 )
-DATES = ("19700101", "20991231")
 
 
 @dataclass
@@ -102,7 +94,7 @@ def write_athena(folder: Path, concepts: dict[str, Row] | None = None, version: 
             (r.id, r.name, r.domain, r.vocabulary, r.concept_class, r.standard, r.code, *DATES, r.invalid_reason)
             for r in every
         ),
-        "CONCEPT_SYNONYM.csv": ((row.id, name, 4180186) for row in every for name in row.synonyms),
+        "CONCEPT_SYNONYM.csv": ((row.id, name, ENGLISH) for row in every for name in row.synonyms),
         "CONCEPT_RELATIONSHIP.csv": ((*link, *DATES, "") for link in links),
         "VOCABULARY.csv": ((name, name, "", version, 0) for name in vocabularies),
     }
