@@ -20,7 +20,7 @@ from mapper.vocabulary.models import LOINC
 from mapper.vocabulary.releases import Release
 
 # Part of every stamp, so that loading the same files again rebuilds a release of an older layout.
-LAYOUT = 1
+LAYOUT = 2
 Origins = dict[str, dict[str, Any]]
 
 

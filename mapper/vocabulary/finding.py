@@ -16,6 +16,9 @@ COMPLETIONS = 24
 # With fewer matches than this, the search is loosened.
 FEW = 3
 ANCHORS = 3
+ENOUGH = 50
+# Matching a word this common by its prefix too costs a scan of every concept that has it, and adds little.
+COMMON = 20_000
 NAME_BONUS = 0.5
 
 
@@ -23,19 +26,26 @@ def find(
     folder: Path, text: str, wishes: Sequence[Wish], filters: Mapping[str, Sequence[str]], limit: int
 ) -> list[int]:
     """Keys of concepts with every word; failing that with typos, and then with some of the words."""
-    finder = _Finder(folder, text, filters)
+    finder, bulk = (_Finder(folder / part, text, filters) for part in (index.MAIN, index.BULK))
+
+    def run(required: Sequence[Wish], *, thorough: bool = False) -> list[int]:
+        keys = finder.run(wishes, required, limit, thorough)
+        return keys + bulk.run(wishes, required, limit - len(keys), thorough) if len(keys) < ENOUGH else keys
+
     for wish in wishes:
         for word in wish.words:
-            if not wish.meanings and not finder.frequency(word):
+            if not wish.meanings and not finder.frequency(word) and not bulk.frequency(word):
                 word.allow_typos()
-    keys = finder.run(wishes, wishes, limit)
-    if len(keys) < FEW and [word for wish in wishes for word in wish.words if word.allow_typos()]:
-        keys += finder.run(wishes, wishes, limit)
+    keys = run(wishes)
+    if len(keys) < FEW:
+        for word in (word for wish in wishes for word in wish.words if not finder.is_common(word)):
+            word.allow_typos()
+        keys += run(wishes, thorough=True)
     if len(wishes) > 1:
         # The rarest word says most about what is wanted, and is the cheapest to search for.
         for anchor in sorted(wishes, key=finder.commonness)[:ANCHORS]:
             if len(set(keys)) < FEW:
-                keys += finder.run(wishes, [anchor], limit)
+                keys += finder.run(wishes, [anchor], limit, thorough=False)
     return list(dict.fromkeys(keys))
 
 
@@ -65,7 +75,7 @@ class _Finder:
         self.folder, self.searcher = folder, index.searcher(folder)
         self.whole = _worth(_term("whole", text.lower()), 10)
         self.filters = [
-            _worth(Query.term_set_query(SCHEMA, field, list(values)), 0) for field, values in filters.items() if values
+            _worth(_any(_term(field, value) for value in values), 0) for field, values in filters.items() if values
         ]
 
     def completions(self, word: Word) -> list[tuple[str, int]]:
@@ -80,29 +90,38 @@ class _Finder:
         count += sum(min(self.searcher.doc_freq("words", word) for word in meaning) for meaning in wish.meanings)
         return count or math.inf
 
-    def run(self, wishes: Sequence[Wish], required: Sequence[Wish], limit: int) -> list[int]:
-        must = [self._wish(wish, "words") for wish in required] or [self.whole]
-        should = [self.whole, *(Query.boost_query(self._wish(wish, "name"), NAME_BONUS) for wish in wishes)]
-        should += [self._wish(wish, "words") for wish in wishes if wish not in required]
+    def is_common(self, word: Word) -> bool:
+        return self.searcher.doc_freq("words", word.text) > COMMON
+
+    def run(self, wishes: Sequence[Wish], required: Sequence[Wish], limit: int, thorough: bool) -> list[int]:
+        if not self.searcher.num_docs:
+            return []
+        must = [self._wish(wish, "words", thorough) for wish in required] or [self.whole]
+        should = [self.whole, *(self._wish(wish, "words", False) for wish in wishes if wish not in required)]
+        if self.folder.name == index.MAIN:
+            should += [Query.boost_query(self._wish(wish, "name", False), NAME_BONUS) for wish in wishes]
         query = Query.boolean_query(
             [*((Occur.Must, part) for part in (*must, *self.filters)), *((Occur.Should, part) for part in should)]
         )
         hits = self.searcher.search(query, limit, count=False, weight_by_field="prior").hits
         return [int(key or 0) for key in self.searcher.fast_field_values("key", [address for _, address in hits])]
 
-    def _wish(self, wish: Wish, field: str) -> Query:
-        options = [_all(self._word(word, field) for word in wish.words)]
-        for meaning in wish.meanings:
-            options.append(_worth(_all(_term(field, word) for word in meaning), MEANING * len(wish.words)))
-        return Query.disjunction_max_query(options) if wish.meanings else options[0]
+    def _wish(self, wish: Wish, field: str, thorough: bool) -> Query:
+        literal = _all(self._word(word, field, thorough) for word in wish.words)
+        worth = MEANING * len(wish.words)
+        meant = [_worth(_all(_term(field, word) for word in meaning), worth) for meaning in wish.meanings]
+        return Query.disjunction_max_query([literal, *meant]) if meant else literal
 
-    def _word(self, word: Word, field: str) -> Query:
-        options = [_worth(_term(field, word.text), 1), *(_worth(_term(field, form), PLURAL) for form in word.forms)]
+    def _word(self, word: Word, field: str, thorough: bool) -> Query:
+        options = [_worth(_term(field, word.text), 1)]
+        if self.is_common(word) and not (thorough and len(word.text) < 4) and len(word.text) > 1:
+            return options[0]
+        options += [_worth(_term(field, form), PLURAL) for form in word.forms]
         if longer := [term for term, _ in self.completions(word) if term != word.text]:
-            if len(longer) >= COMPLETIONS - 1 and len(word.text) > 2:
+            if len(longer) >= COMPLETIONS - 1 and (len(word.text) > 2 or thorough):
                 options.append(_worth(Query.regex_query(SCHEMA, field, word.text + ".*"), word.prefix_worth))
             else:
-                options.append(_worth(_any(_term(field, term) for term in longer), word.prefix_worth))
+                options.append(_worth(Query.term_set_query(SCHEMA, field, longer), word.prefix_worth))
         if word.typos:
             options.append(_worth(Query.fuzzy_term_query(SCHEMA, field, word.text, word.typos), TYPO))
             if word.open and len(word.text) > 4:

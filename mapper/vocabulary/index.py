@@ -7,6 +7,9 @@ import tantivy
 from tantivy import Filter, Tokenizer
 
 FILTERS = ("domain", "vocabulary", "concept_class")
+# Two thirds of a full download are drug packages, which share a few words. They get an index of their own, which is
+# only searched when the main one has too little to offer.
+MAIN, BULK = "main", "bulk"
 MAX_WHOLE = 30
 ANALYZER = (
     tantivy.TextAnalyzerBuilder(Tokenizer.simple())
@@ -45,7 +48,7 @@ def create(folder: Path) -> tantivy.Index:
     return index
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def searcher(folder: Path) -> tantivy.Searcher:
     index = tantivy.Index.open(str(folder))
     index.config_reader("manual")

@@ -11,19 +11,25 @@ from mapper.vocabulary.index import FILTERS
 from mapper.vocabulary.models import AXIS_COLUMNS, LEADS_TO
 
 ROWS_AT_ONCE = 50_000
+# A vocabulary with more drugs than this is filed as bulk.
+BULK_DRUGS = 400_000
 
 
 def write(tables: Tables, folder: Path, advance: Callable[[int, str], None]) -> None:
-    targets = tables.concepts.filter(IS_TARGET).select("key", *FILTERS)
-    writer = index.create(folder).writer(heap_size=200_000_000, num_threads=1)
-    try:
-        for block in tables.concepts.iter_slices(ROWS_AT_ONCE):
-            for document in _documents(block, tables, targets):
-                writer.add_json(document)
-            advance(block.height, "Building the search index")
-        writer.commit()
-    finally:
-        writer.wait_merging_threads()
+    targets = tables.concepts.select("key", *FILTERS, target=IS_TARGET).filter("target").drop("target")
+    product = (pl.col("domain") == "Drug") & (pl.col("concept_class") != "Ingredient")
+    is_bulk = tables.concepts.select(product & (product.sum().over("vocabulary") > BULK_DRUGS)).to_series()
+    for part, wanted in ((index.MAIN, ~is_bulk), (index.BULK, is_bulk)):
+        writer = index.create(folder / part).writer(heap_size=200_000_000, num_threads=1)
+        try:
+            for start in range(0, len(wanted), ROWS_AT_ONCE):
+                block = tables.concepts.slice(start, ROWS_AT_ONCE).filter(wanted.slice(start, ROWS_AT_ONCE))
+                for document in _documents(block, tables, targets) if block.height else ():
+                    writer.add_json(document)
+                advance(block.height, "Building the search index")
+            writer.commit()
+        finally:
+            writer.wait_merging_threads()
 
 
 def _documents(block: pl.DataFrame, tables: Tables, targets: pl.DataFrame) -> list[str]:

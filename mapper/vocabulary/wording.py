@@ -38,12 +38,9 @@ class Word:
         """Two letters are more often an abbreviation than the start of a word; four are not."""
         return PREFIX + 0.09 * min(len(self.text), 4)
 
-    def allow_typos(self) -> bool:
-        """Returns whether that changes anything."""
-        if self.typos or len(self.text) < 4 or not self.text.isalpha():
-            return False
-        self.typos, self._worth = 1 + (len(self.text) >= 8), {}
-        return True
+    def allow_typos(self) -> None:
+        if self.text.isalpha() and len(self.text) >= 4:
+            self.typos = 1 + (len(self.text) >= 8)
 
     def worth(self, token: str) -> float:
         if token not in self._worth:
