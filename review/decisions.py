@@ -127,7 +127,7 @@ def decide_many(
     for chunk in chunks(sorted(ids)):
         seen = _seen(chunk)
         rows = {pk: _row(user, seen[pk], release, batch=batch) for pk in chunk}
-        with totals.locked(code_list.pk) as ledger:
+        with totals.locked(code_list.pk, in_turn=True) as ledger:
             fresh = [state for state in _read(code_list, chunk) if unchanged(state)]
             given = dict.fromkeys(chunk, common) if common else _approvals_as_shown(code_list, user, fresh)
             taken = []
@@ -153,7 +153,7 @@ def record_many(*, batch: Batch, rows: Iterable[Recorded]) -> list[int]:
         by_code = {recorded.code_id: recorded for recorded in chunk}
         seen = _seen(list(by_code))
         made = {pk: _recorded_row(batch, by_code[pk], on_screen, release) for pk, on_screen in seen.items()}
-        with totals.locked(batch.code_list_id) as ledger:
+        with totals.locked(batch.code_list_id, in_turn=True) as ledger:
             states, taken = CodeState.objects.in_bulk(by_code), []
             for pk, recorded in by_code.items():
                 state = states.get(pk)
@@ -183,7 +183,7 @@ def batch_undo(*, batch: Batch, user: User | None, among: Iterable[int] | None =
         batch.save(update_fields=["undone_at"])
     undone = 0
     for chunk in chunks(_codes_of(batch) if among is None else among):
-        with totals.locked(batch.code_list_id) as ledger:
+        with totals.locked(batch.code_list_id, in_turn=True) as ledger:
             taken = undoing.steps_back(list(_standing(batch, chunk).select_related("last__batch")), user)
             steps.take(ledger, taken)
         undone += len(taken)
@@ -377,16 +377,12 @@ def _standing(batch: Batch, ids: Sequence[int]) -> QuerySet[CodeState]:
 def _change_auto_accepts(batch: Batch, code_ids: Iterable[int], change: Callable[[CodeState], None]) -> int:
     changed = 0
     for chunk in chunks(code_ids):
-        with totals.locked(batch.code_list_id) as ledger:
+        with totals.locked(batch.code_list_id, in_turn=True) as ledger:
             states = list(_standing(batch, chunk).filter(status=Status.AUTO_ACCEPTED))
-            for state in states:
-                totals.enter(ledger, state, -1)
-                change(state)
-                totals.enter(ledger, state, 1)
-            steps.update_rows(
-                CodeState, ("settled", "check_sample"), ((s.settled, s.check_sample, s.pk) for s in states)
-            )
-            ledger.save()
+            with totals.changing(ledger, states):
+                for state in states:
+                    change(state)
+            steps.store(states, "settled", "check_sample")
         changed += len(states)
     return changed
 
@@ -399,7 +395,7 @@ def _deal(code_list: CodeList, states: QuerySet[CodeState], people: Sequence[Use
     ordered = states.order_by("-frequency", "pk").values_list("pk", "code_list_id")
     ids = [pk for pk, code_list_id in ordered if code_list_id == code_list.pk]
     turns = [person.pk if person else None for person in people]
-    for chunk in chunks((turns[turn % len(turns)], pk) for turn, pk in enumerate(ids)):
-        with totals.locked(code_list.pk):
-            steps.update_rows(CodeState, ("assignee_id",), chunk)
+    for chunk in chunks(CodeState(code_id=pk, assignee_id=turns[n % len(turns)]) for n, pk in enumerate(ids)):
+        with totals.locked(code_list.pk, in_turn=True):
+            steps.store(chunk, "assignee_id")
     return len(ids)

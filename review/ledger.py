@@ -1,16 +1,19 @@
 """Running totals per list, so that progress costs the same at any size.
 
-Every writer of a list's states holds its ledger, which puts them in one order and keeps the totals exact.
+Every writer of a list's states holds its ledger, which puts them in one order and keeps the totals exact. The totals
+cover the codes up to `counted_through`; those of a newer upload are added when the totals are next read.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from django.db import transaction
 from django.db.models import Count
+from django.utils import timezone
 
+from mapper import bulk
 from mapper.codelists.models import CodeList
-from review.models.decisions import DONE, CodeState, Ledger, Status
+from review.models.decisions import FINAL, CodeState, Decision, Ledger, Status
 
 BAND_BITS = 4
 
@@ -27,53 +30,79 @@ def band_end(band: int) -> int:
 
 
 @contextmanager
-def locked(code_list_id: int) -> Iterator[Ledger]:
-    """A transaction in which nobody else changes the list's states."""
-    with transaction.atomic():
+def locked(code_list_id: int, *, in_turn: bool = False) -> Iterator[Ledger]:
+    """A transaction in which nobody else changes the list's states. One of a long series goes `in_turn`."""
+    with bulk.turn() if in_turn else transaction.atomic():
         yield Ledger.objects.select_for_update().get_or_create(code_list_id=code_list_id)[0]
 
 
 def current(code_list: CodeList) -> Ledger:
-    """The totals, counted afresh only after an upload."""
-    ledger = Ledger.objects.filter(code_list=code_list, counted_through__gte=code_list.visible_through).first()
-    return ledger or recount(code_list)
-
-
-def recount(code_list: CodeList) -> Ledger:
-    with locked(code_list.pk) as ledger:
-        through = CodeList.objects.values_list("visible_through", flat=True).get(pk=code_list.pk)
-        states = CodeState.objects.filter(code_list=code_list, code_id__lte=through)
-        ledger.bands, ledger.counted_through = {}, through
-        for status, frequency, codes in states.values_list("shown", "frequency").annotate(Count("pk")):
-            _add_codes(ledger, status, frequency, codes)
-        ledger.save()
+    ledger = Ledger.objects.filter(code_list=code_list).first() or Ledger(code_list=code_list)
+    while ledger.counted_through < code_list.visible_through:
+        with locked(code_list.pk, in_turn=True) as ledger:
+            newer = code_list.codes().filter(pk__gt=ledger.counted_through).order_by("pk")
+            ids = list(newer.values_list("pk", flat=True)[: bulk.BATCH_SIZE])
+            through = ids[-1] if len(ids) == bulk.BATCH_SIZE else code_list.visible_through
+            ledger.counted_through = max(ledger.counted_through, through)
+            _take_in(ledger, ids)
+            ledger.save()
     return ledger
 
 
 def shown_status(state: CodeState) -> str:
-    """`CodeState.shown` for a state that has changed in memory."""
+    """`CodeState.shown`, also for a state that has changed in memory."""
     hidden = state.check_sample and state.status == Status.AUTO_ACCEPTED
     return Status.NOT_REVIEWED.value if hidden else str(state.status)
 
 
-def enter(ledger: Ledger, state: CodeState, sign: int) -> None:
-    """Add a state to the totals, or with -1 take it out before it changes."""
-    status = shown_status(state)
-    if ledger.counted_through is not None and state.pk <= ledger.counted_through:
-        _add_codes(ledger, status, state.frequency, sign)
-    if state.settled and status in DONE:
-        count(ledger, "settled", status, sign)
+@contextmanager
+def changing(ledger: Ledger, states: Iterable[CodeState]) -> Iterator[None]:
+    """Change states in memory inside this, and the totals follow."""
+    counted = [state for state in states if state.pk <= ledger.counted_through]
+    _count_states(ledger, counted, -1)
+    yield
+    _count_states(ledger, counted, 1)
+    ledger.save()
 
 
-def count(ledger: Ledger, subject: str, label: str, by: int) -> None:
+def count_answer(ledger: Ledger, row: Decision, sign: int) -> None:
+    """Add a history row to the pace and the agreement, or with -1 take it out because it was undone."""
+    if row.code_id > ledger.counted_through or row.machine or row.undoes or row.status not in FINAL:
+        return
+    _count(ledger, "days", timezone.localdate(row.decided_at).isoformat(), sign)
+    _count(ledger, "authors", row.author_name, sign)
+    if row.compared_with and row.author_id:
+        pair = " ".join(map(str, sorted((row.compared_with, row.author_id))))
+        _count(ledger, "compared", pair, sign)
+        _count(ledger, "agreed", pair, sign * row.agreed)
+
+
+def _take_in(ledger: Ledger, ids: list[int]) -> None:
+    states = CodeState.objects.filter(pk__in=ids).only("status", "check_sample", "settled", "frequency", "decision")
+    _count_states(ledger, list(states), 1)
+    rows = list(Decision.objects.filter(code_id__in=ids).defer("seen", "before", "comment"))
+    undone = {row.undoes for row in rows}
+    for row in rows:
+        if row.pk not in undone:
+            count_answer(ledger, row, 1)
+
+
+def _count_states(ledger: Ledger, states: list[CodeState], sign: int) -> None:
+    for state in states:
+        bands, band = ledger.bands.setdefault(shown_status(state), {}), str(band_of(state.frequency))
+        codes, records = bands.pop(band, (0, 0))
+        if codes + sign:
+            bands[band] = [codes + sign, records + sign * state.frequency]
+        if state.settled:
+            _count(ledger, "settled", state.status, sign)
+    approvals = Decision.objects.filter(pk__in=[s.decision_id for s in states if s.status == Status.APPROVED])
+    for _, equivalence, size in approvals.values_list("pk", "equivalence").annotate(Count("targets")):
+        _count(ledger, "equivalences", equivalence, sign)
+        _count(ledger, "sizes", str(size), sign)
+
+
+def _count(ledger: Ledger, subject: str, label: str, by: int) -> None:
     counts = ledger.counts.setdefault(subject, {})
     counts[label] = counts.get(label, 0) + by
     if not counts[label]:
         del counts[label]
-
-
-def _add_codes(ledger: Ledger, status: str, frequency: int, codes: int) -> None:
-    bands, band = ledger.bands.setdefault(status, {}), str(band_of(frequency))
-    had_codes, had_records = bands.pop(band, (0, 0))
-    if had_codes + codes:
-        bands[band] = [had_codes + codes, had_records + codes * frequency]

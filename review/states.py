@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from django.db.models import QuerySet
 
-from mapper.codelists.models import CodeList, SourceCode
+from mapper.codelists.models import CodeList
 from mapper.ranking.models import Candidates
 from review import ledger as totals
-from review.models.decisions import CodeState
-from review.steps import chunks, update_rows
+from review.models.decisions import CodeState, Status
+from review.steps import chunks, store
 
 
 def states_of(code_list: CodeList) -> QuerySet[CodeState]:
@@ -20,20 +20,23 @@ def states_sync(code_ids: Iterable[int]) -> None:
     """Copy confidence and conflicts from the codes' candidates. Call it after ranking."""
     for chunk in chunks(code_ids):
         ranked = Candidates.objects.filter(pk__in=chunk).values_list("code__code_list", "confidence", "conflicts", "pk")
-        by_list: dict[int, list[tuple[float, bool, int]]] = {}
+        by_list: dict[int, list[CodeState]] = {}
         for code_list_id, confidence, conflicts, pk in ranked:
-            by_list.setdefault(code_list_id, []).append((confidence, bool(conflicts), pk))
-        for code_list_id, rows in by_list.items():
-            with totals.locked(code_list_id):
-                update_rows(CodeState, ("confidence", "has_conflict"), rows)
+            state = CodeState(code_id=pk, confidence=confidence, has_conflict=bool(conflicts))
+            by_list.setdefault(code_list_id, []).append(state)
+        for code_list_id, states in by_list.items():
+            with totals.locked(code_list_id, in_turn=True):
+                store(states, "confidence", "has_conflict")
 
 
 def states_refresh(code_list: CodeList, code_ids: Iterable[int]) -> None:
     """Copy frequency and text from codes that an upload has changed."""
     for chunk in chunks(code_ids):
-        with totals.locked(code_list.pk) as ledger:
-            codes = SourceCode.objects.filter(pk__in=chunk)
-            update_rows(CodeState, CodeState.COPIED, ((*CodeState.copies(code).values(), code.pk) for code in codes))
-            ledger.counted_through = None
-            ledger.revision += 1
-            ledger.save()
+        with totals.locked(code_list.pk, in_turn=True) as ledger:
+            states = list(CodeState.objects.filter(pk__in=chunk).select_related("code"))
+            with totals.changing(ledger, states):
+                for state in states:
+                    for field, value in CodeState.copies(state.code).items():
+                        setattr(state, field, value)
+                ledger.revision += any(state.status == Status.APPROVED for state in states)
+            store(states, *CodeState.COPIED)

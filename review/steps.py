@@ -4,15 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-from django.db import connection, transaction
-from django.db.models import Count, Model
-from django.utils import timezone
+from django.db import transaction
 
+from mapper import bulk
 from review import ledger as totals
 from review.answers import TargetSpec
-from review.models.decisions import FINAL, CodeState, Decision, Ledger, Status, Target
+from review.models.decisions import CodeState, Decision, Ledger, Status, Target
 from review.signals import decided
 
 T = TypeVar("T")
@@ -57,13 +56,9 @@ def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
         yield chunk
 
 
-def update_rows(model: type[Model], fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Set plain columns from (value, ..., pk) rows. `bulk_update` builds a CASE per cell and is far slower."""
-    quote = connection.ops.quote_name
-    assignments = ", ".join(f"{quote(field)} = %s" for field in fields)
-    key = quote(str(model._meta.pk.column))
-    with connection.cursor() as cursor:
-        cursor.executemany(f"UPDATE {quote(model._meta.db_table)} SET {assignments} WHERE {key} = %s", list(rows))
+def store(states: Iterable[CodeState], *fields: str) -> None:
+    for statement in bulk.update(CodeState, {s.pk: {field: getattr(s, field) for field in fields} for s in states}):
+        statement.execute()
 
 
 def take(ledger: Ledger, steps: Sequence[Step]) -> None:
@@ -78,22 +73,15 @@ def take(ledger: Ledger, steps: Sequence[Step]) -> None:
         Target(decision_id=step.row.pk, **target._asdict()) for step in steps for target in step.targets
     )
 
-    for step in steps:
-        totals.enter(ledger, step.state, -1)
-        for field, value in step.to._asdict().items():
-            setattr(step.state, field, step.row.pk if field.endswith("_id") and value == THIS else value)
-        step.state.version += step.raises_version
-        totals.enter(ledger, step.state, 1)
-        _count_work(ledger, step.undone or step.row, -1 if step.undone else 1)
-    update_rows(
-        CodeState, (*Position._fields, "version"), ((*Position.of(s.state), s.state.version, s.state.pk) for s in steps)
-    )
-
-    moves = [(before, Position.of(step.state)) for before, step in zip(befores, steps, strict=True)]
-    _count_approvals(ledger, [before for before, _ in moves], -1)
-    _count_approvals(ledger, [after for _, after in moves], 1)
-    ledger.revision += any(Status.APPROVED in (before.status, after.status) for before, after in moves)
-    ledger.save()
+    states = [step.state for step in steps]
+    with totals.changing(ledger, states):
+        for step, before in zip(steps, befores, strict=True):
+            for field, value in step.to._asdict().items():
+                setattr(step.state, field, step.row.pk if field.endswith("_id") and value == THIS else value)
+            step.state.version += step.raises_version
+            totals.count_answer(ledger, step.undone or step.row, -1 if step.undone else 1)
+            ledger.revision += Status.APPROVED in (before.status, step.to.status)
+    store(states, *Position._fields, "version")
 
     code_ids = [
         step.state.pk
@@ -103,22 +91,3 @@ def take(ledger: Ledger, steps: Sequence[Step]) -> None:
     if code_ids:
         send = partial(decided.send_robust, CodeState, code_list_id=ledger.code_list_id, code_ids=code_ids)
         transaction.on_commit(send)
-
-
-def _count_work(ledger: Ledger, row: Decision, sign: int) -> None:
-    if row.machine or row.status not in FINAL:
-        return
-    totals.count(ledger, "days", timezone.localdate(row.decided_at).isoformat(), sign)
-    totals.count(ledger, "authors", row.author_name, sign)
-    if row.compared_with and row.author_id:
-        pair = " ".join(map(str, sorted((row.compared_with, row.author_id))))
-        totals.count(ledger, "compared", pair, sign)
-        totals.count(ledger, "agreed", pair, sign * row.agreed)
-
-
-def _count_approvals(ledger: Ledger, positions: Sequence[Position], sign: int) -> None:
-    ids = [position.decision_id for position in positions if position.status == Status.APPROVED]
-    approvals = Decision.objects.filter(pk__in=ids).annotate(size=Count("targets"))
-    for _, equivalence, size in approvals.values_list("pk", "equivalence", "size"):
-        totals.count(ledger, "equivalences", equivalence, sign)
-        totals.count(ledger, "sizes", str(size), sign)

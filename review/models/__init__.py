@@ -12,6 +12,7 @@ from review.models.decisions import (
     TargetRole,
 )
 from review.models.learning import Followed, Training
+from review.models.tokens import Token
 
 __all__ = [
     "Acceptance",
@@ -27,5 +28,6 @@ __all__ = [
     "Status",
     "Target",
     "TargetRole",
+    "Token",
     "Training",
 ]

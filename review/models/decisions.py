@@ -258,8 +258,8 @@ class Ledger(models.Model):
     """A list's running totals, and the row that writers lock. See `review.ledger`."""
 
     code_list = models.OneToOneField(CodeList, models.CASCADE, primary_key=True, related_name="+")
-    # `bands` covers the codes up to this id. Null asks for a recount.
-    counted_through = models.BigIntegerField(null=True, blank=True)
+    # The totals cover the codes up to this id.
+    counted_through = models.BigIntegerField(default=0)
     # {shown status: {frequency band: [codes, records]}}
     bands = models.JSONField(default=dict)
     # {subject: {label: count}}
