@@ -5,14 +5,18 @@ The ORM's bulk methods build their SQL inside the transaction, which takes sever
 """
 
 import json
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
-from django.db import connection, models
+from django.db import connection, models, transaction
 
-BATCH_SIZE = 2000
+BATCH_SIZE = 1000
 
 T = TypeVar("T")
+_turns = threading.local()
 
 
 class Statement(NamedTuple):
@@ -23,6 +27,17 @@ class Statement(NamedTuple):
         if self.rows:
             with connection.cursor() as cursor:
                 cursor.executemany(self.sql, self.rows)
+
+
+@contextmanager
+def turn() -> Iterator[None]:
+    """One of many transactions in a row. SQLite's writers poll for the lock, so it is left free a third of the time."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        time.sleep(max(0.0, getattr(_turns, "next", 0.0) - time.monotonic()))
+    with transaction.atomic():
+        began = time.monotonic()
+        yield
+    _turns.next = time.monotonic() + (time.monotonic() - began) / 2
 
 
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -11,9 +11,11 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import cast
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection
 from django.db.models import Max, QuerySet
 from filelock import FileLock
 
@@ -25,13 +27,17 @@ from mapper.codelists.models import CodeList, PendingChange, SourceCode
 from mapper.codelists.problems import Problems
 from mapper.codelists.rows import FIELDS, TEXT_FIELDS, CodeRow
 from mapper.errors import UserError
+from mapper.jobs import runner
+from mapper.jobs.models import Job, JobStatus
 from mapper.progress import Progress, silent
 from mapper.ranking.models import Candidates
-from review.models import CodeState
+from review import decisions, ledger
+from review.models import Batch, CodeState, Status
 
 __all__ = ["CodeRow", "Keying", "codes_add", "get_or_create_list", "load_sample_list", "staging"]
 
 _RANKED_BY = {*TEXT_FIELDS, "supplied", "suggested"}
+_UNDECIDED = (Status.NOT_REVIEWED, Status.FLAGGED, Status.REOPENED)
 
 
 @dataclass
@@ -81,7 +87,7 @@ def load_sample_list() -> CodeList:
 
 
 @contextmanager
-def staging(code_list: CodeList) -> Iterator[None]:
+def staging(code_list: CodeList, *, user: User | None = None) -> Iterator[None]:
     """One import. Codes added inside, and whatever is recorded on them, appear together when it ends without error.
 
     Imports into one list take turns. The lock is the operating system's, so it ends with a killed process.
@@ -89,14 +95,14 @@ def staging(code_list: CodeList) -> Iterator[None]:
     if code_list.pk in _open.imports:
         yield
         return
-    with FileLock(settings.LEVERET_HOME / "locks" / f"list-{code_list.pk}.lock"):
+    with _lock(code_list):
         _recover(code_list)
         staged = _open.imports[code_list.pk] = _Import(code_list.keying, code_list.extra_columns)
         try:
             yield
-            _commit(code_list, staged)
+            _commit(code_list, staged, user)
         except Exception:
-            if not transaction.get_connection().needs_rollback:
+            if not connection.needs_rollback:
                 _recover(code_list)
             raise
         finally:
@@ -111,7 +117,6 @@ def codes_add(
     keying: Keying | None = None,
     refresh: Collection[str] = (),
     whole: bool = False,
-    user: User | None = None,
     progress: Progress = silent,
 ) -> list[int]:
     """Add the codes that are new, and return each row's id. Rows with one key are one code, and the first counts.
@@ -139,7 +144,7 @@ def stage(code_list: CodeList, plan: changes.Plan, *, progress: Progress = silen
             for c in changed
         ]
         statement = bulk.insert(PendingChange, rows)
-        with transaction.atomic():
+        with bulk.turn():
             statement.execute()
         done += len(changed)
     return [ids[key] for key in plan.keys]
@@ -151,30 +156,47 @@ def _insert(code_list: CodeList, new: Sequence[changes.New]) -> dict[str, int]:
         for key, export_code, row in new
     ]
     codes = bulk.insert(SourceCode, rows)
-    with transaction.atomic():
-        last = _last_id(code_list)
+    copies = [CodeState.copies(cast(SourceCode, SimpleNamespace(**row))) for row in rows]
+    with bulk.turn():
+        last = SourceCode.objects.aggregate(last=Max("id"))["last"] or 0
         codes.execute()
-        ids = dict(SourceCode.objects.filter(code_list=code_list, id__gt=last).values_list("key", "id"))
-        states = [{"code_id": ids[n.key], "code_list_id": code_list.pk, "frequency": n.row.frequency or 0} for n in new]
-        bulk.insert(CodeState, states).execute()
+        # By id alone: with the list in the query, SQLite may walk all of the list's keys.
+        written = SourceCode.objects.filter(id__gt=last).values_list("id", "code_list_id", "key")
+        ids = {key: pk for pk, owner, key in written if owner == code_list.pk}
+        for code, state in zip(new, copies, strict=True):
+            state.update(code_id=ids[code.key], code_list_id=code_list.pk)
+        bulk.insert(CodeState, copies).execute()
     return ids
 
 
-def _last_id(code_list: CodeList) -> int:
-    return SourceCode.objects.filter(code_list=code_list).aggregate(last=Max("id"))["last"] or 0
+def _commit(code_list: CodeList, staged: _Import, user: User | None) -> None:
+    last = SourceCode.objects.filter(code_list=code_list).aggregate(last=Max("id"))["last"] or 0
+    reopens = PendingChange.objects.filter(code_list=code_list).exclude(reopen="").exists()
+    with bulk.turn():
+        if reopens:
+            note = "Reopened because an upload changed the code"
+            Batch.objects.create(code_list=code_list, kind=Batch.Kind.UPLOAD, author=user, note=note)
+        CodeList.objects.filter(pk=code_list.pk).update(
+            visible_through=last,
+            extra_columns=staged.extra_columns,
+            key_columns=list(staged.keying.columns),
+            key_separator=staged.keying.separator,
+            short_codes=staged.keying.short_codes,
+            changes_committed=True,
+        )
+        if not _apply_batch(code_list):
+            params = {"title": "Finish an interrupted upload"}
+            runner.start("finish_upload", params, code_list=code_list, unique=str(code_list.pk), delay=60)
 
 
-@transaction.atomic
-def _commit(code_list: CodeList, staged: _Import) -> None:
-    CodeList.objects.filter(pk=code_list.pk).update(
-        visible_through=_last_id(code_list),
-        extra_columns=staged.extra_columns,
-        key_columns=list(staged.keying.columns),
-        key_separator=staged.keying.separator,
-        short_codes=staged.keying.short_codes,
-        changes_committed=True,
-    )
-    _apply_batch(code_list)
+def recover(code_list: CodeList) -> None:
+    """Finish or drop whatever a killed import left."""
+    with _lock(code_list):
+        _recover(code_list)
+
+
+def _lock(code_list: CodeList) -> FileLock:
+    return FileLock(settings.LEVERET_HOME / "locks" / f"list-{code_list.pk}.lock")
 
 
 def _recover(code_list: CodeList) -> None:
@@ -184,30 +206,50 @@ def _recover(code_list: CodeList) -> None:
 
 
 def _delete(rows: QuerySet) -> None:
-    while ids := list(rows.values_list("pk", flat=True)[:500]):
-        rows.model.objects.filter(pk__in=ids).delete()
+    for batch in bulk.batches(list(rows.values_list("pk", flat=True))):
+        with bulk.turn():
+            rows.model.objects.filter(pk__in=batch).delete()
 
 
 def _apply_committed(code_list: CodeList) -> None:
     code_list.refresh_from_db()
     while code_list.changes_committed:
-        _apply_batch(code_list)
+        with bulk.turn():
+            if _apply_batch(code_list):
+                Job.objects.filter(kind="finish_upload", code_list=code_list, status=JobStatus.WAITING).delete()
         code_list.refresh_from_db()
 
 
-def _apply_batch(code_list: CodeList) -> None:
+def _apply_batch(code_list: CodeList) -> bool:
+    """Apply the next committed changes, and say whether they were the last."""
     pending = PendingChange.objects.filter(code_list=code_list)
-    batch = list(pending.order_by("id").values_list("id", "code_id", "values", "reopen")[: bulk.BATCH_SIZE])
-    values = {code_id: changed for _, code_id, changed, _ in batch}
-    counts = {pk: {"frequency": changed["frequency"] or 0} for pk, changed in values.items() if "frequency" in changed}
-    statements = bulk.update(SourceCode, values) + bulk.update(CodeState, counts)
-    with transaction.atomic():
-        for statement in statements:
-            statement.execute()
-        Candidates.objects.filter(
-            code_id__in=[pk for pk, changed in values.items() if _RANKED_BY & set(changed)]
-        ).delete()
-        if batch:
-            pending.filter(id__lte=batch[-1][0]).delete()
-        if not pending.exists():
-            CodeList.objects.filter(pk=code_list.pk).update(changes_committed=False)
+    if batch := list(pending.order_by("id").values_list("id", "code_id", "values", "reopen")[: bulk.BATCH_SIZE]):
+        values = {code_id: changed for _, code_id, changed, _ in batch}
+        with ledger.locked(code_list.pk):
+            for statement in bulk.update(SourceCode, values):
+                statement.execute()
+            decisions.states_refresh(code_list, values)
+            Candidates.objects.filter(pk__in=[pk for pk in values if not _RANKED_BY.isdisjoint(values[pk])]).delete()
+            _reopen(code_list, {code_id: reason for _, code_id, _, reason in batch if reason})
+        pending.filter(id__lte=batch[-1][0]).delete()
+    if pending.exists():
+        return False
+    CodeList.objects.filter(pk=code_list.pk).update(changes_committed=False)
+    return True
+
+
+def answered(code_ids: Sequence[int]) -> QuerySet[CodeState]:
+    """Those of these codes that have an answer to reopen."""
+    return CodeState.objects.filter(pk__in=code_ids).exclude(status__in=_UNDECIDED)
+
+
+def _reopen(code_list: CodeList, reasons: dict[int, str]) -> None:
+    """The old targets and comment stay in sight, so that a reviewer can confirm them."""
+    rows = []
+    for state in answered(list(reasons)).prefetch_related("decision__targets"):
+        old = decisions.Answer.of(state.decision) if state.decision else decisions.Answer(Status.NOT_REVIEWED)
+        answer = decisions.Answer(Status.REOPENED, old.targets, comment=f"{reasons[state.pk]} {old.comment}".strip())
+        rows.append(decisions.Recorded(state.pk, answer, machine=True, settled=False))
+    if rows:
+        batch = Batch.objects.filter(code_list=code_list, kind=Batch.Kind.UPLOAD).latest("pk")
+        decisions.record_many(batch=batch, rows=rows)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mapper.codelists.rows import EXTRA, CodeRow
 
 CDM_CODE_LENGTH = 50
-SEPARATORS = ("|", "_", "-", ":", "~", " ")
+SEPARATORS = ("|", "_", "-", ":", "~")
 
 
 class Keying(NamedTuple):

@@ -1,10 +1,15 @@
 """A source vocabulary and its codes."""
 
+import uuid
+from pathlib import Path
+
 from django.conf import settings
 from django.db import models
 
 from mapper.codelists.keys import Keying
 from ml.types import Term
+
+RANKERS = ("ensemble", "lexical", "maxent", "whoosh", "toki")
 
 
 class Role(models.IntegerChoices):
@@ -113,3 +118,24 @@ class PendingChange(models.Model):
 
     def __str__(self) -> str:
         return f"Change to {self.code_id}"
+
+
+class Upload(models.Model):
+    """A file that waits, with its preview, for its uploader to import it."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    # Empty until a new list is created from it.
+    code_list = models.ForeignKey(CodeList, models.CASCADE, null=True, blank=True, related_name="+")
+    # Only ever shown. The file is stored under the token.
+    file_name = models.CharField(max_length=200)
+    token = models.UUIDField(default=uuid.uuid4, unique=True)
+    choices = models.JSONField(default=dict, blank=True)
+    preview = models.JSONField(null=True, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.file_name
+
+    @property
+    def path(self) -> Path:
+        return Path(settings.LEVERET_HOME, "code-lists", self.token.hex)

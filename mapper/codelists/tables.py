@@ -21,6 +21,14 @@ _SEPARATORS = ",;\t|"
 _HEAD = 40
 
 
+class SheetError(UserError):
+    """A fault in one sheet of a workbook, where another sheet may do."""
+
+    def __init__(self, message: str, sheet: str, sheets: list[str]) -> None:
+        super().__init__(message)
+        self.sheet, self.sheets = sheet, sheets
+
+
 @dataclass
 class Table:
     """Headers are trimmed and distinct. Every row has one untrimmed cell per header, and none is empty."""
@@ -42,7 +50,7 @@ def read_table(path: Path, sheet: str | None = None, *, encoding: str = "", head
         with (workbooks.open_xlsx if start == workbooks.XLSX_START else workbooks.open_xls)(path) as sheets:
             return _from_sheets(sheets, sheet, header_line)
     text, used = _decode(path, encoding)
-    table = _from_text(text, header_line)
+    table = from_text(text, header_line)
     if not encoding and not used.lower().startswith("utf") and not text.isascii():
         table.notes.append(f"The file was read as {used}. If letters look wrong, name its encoding.")
     return table
@@ -87,7 +95,7 @@ def _decode(path: Path, encoding: str) -> tuple[str, str]:
     return text, used
 
 
-def _from_text(text: str, header_line: int | None) -> Table:
+def from_text(text: str, header_line: int | None = None) -> Table:
     sample = text[:100_000]
     heads = {separator: _head(sample, separator) for separator in _SEPARATORS}
     separator = max(heads, key=lambda candidate: _fit(heads[candidate]))
@@ -149,16 +157,20 @@ def _header_index(head: list[Record]) -> int:
 
 
 def _from_sheets(sheets: workbooks.Sheets, wanted: str | None, header_line: int | None) -> Table:
+    """Unless one is wanted, the first sheet that has rows under known headers."""
+    if not sheets:
+        raise UserError("The workbook has no visible sheet.")
     if wanted and wanted not in sheets:
-        raise UserError(f"The workbook has no sheet called “{wanted}”. Its sheets are: {columns.listing(sheets)}.")
-    records = {
-        name: _within_limits(enumerate(rows, 1)) for name, rows in sheets.items() if name == wanted or not wanted
-    }
-    heads = {name: list(islice(rows, _HEAD)) for name, rows in records.items()}
-    if not any(heads.values()):
-        raise UserError(f"The sheet “{wanted}” is empty." if wanted else "The workbook is empty.")
-    name = max(heads, key=lambda name: (len(heads[name]) > 1, min(_fit(heads[name])[0], 2), bool(heads[name])))
-    table = from_records(list(chain(heads[name], records[name])), header_line, ragged=True)
+        message = f"The workbook has no sheet called “{wanted}”. Its sheets are: {columns.listing(sheets)}."
+        raise SheetError(message, "", list(sheets))
+    heads = {name: list(islice(enumerate(sheets[name], 1), _HEAD)) for name in ([wanted] if wanted else sheets)}
+    filled = {name: [(line, cells) for line, cells in head if any(cells)] for name, head in heads.items()}
+    name = max(filled, key=lambda name: (len(filled[name]) > 1, min(_fit(filled[name])[0], 2)))
+    try:
+        records = list(_within_limits(chain(heads[name], enumerate(sheets[name], _HEAD + 1))))
+        table = from_records(records, header_line, ragged=True)
+    except UserError as error:
+        raise SheetError(f"Sheet “{name}”: {error}", name, list(sheets)) from error
     table.sheet, table.sheets = name, list(sheets)
     if not wanted and len(sheets) > 1:
         table.notes.append(f"The workbook has {len(sheets)} sheets, and “{name}” was read.")
@@ -192,7 +204,7 @@ def _within_limits(records: Iterable[Record]) -> Iterator[Record]:
 def from_records(records: list[Record], header_line: int | None = None, *, ragged: bool = False) -> Table:
     """Find the header and square the rows. Only a sheet is `ragged`: in text, a cell too many means shifted cells."""
     if not records:
-        raise UserError("The file is empty.")
+        raise UserError("It is empty." if ragged else "The file is empty.")
     if header_line is None:
         header_line = records[_header_index(records[:_HEAD])][0]
     header = next((cells for line, cells in records if line == header_line), [])

@@ -1,0 +1,37 @@
+"""Writing a file that the user named."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from mapper.errors import UserError
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a path before slow work is done for it."""
+    if path.exists() and not path.is_file():
+        raise UserError(f"Cannot write {path}: it is not a regular file.")
+    if not path.resolve().parent.is_dir() or not os.access(path.resolve().parent, os.W_OK):
+        raise UserError(f"Cannot write {path}: its folder is missing or read-only.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write beside `path` and then replace it, so that a failure leaves the old file whole."""
+    check_writable(path)
+    path = path.resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
+            draft = Path(folder, path.name)
+            with draft.open("wb") as out:
+                yield out
+                out.flush()
+                os.fsync(out.fileno())
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            draft.replace(path)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -1,0 +1,86 @@
+"""The two files that describe a list's codes rather than its decisions: candidates, and the look-up of codes."""
+
+import csv
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+from django.db.models import TextField
+from django.db.models.functions import Cast
+
+from mapper import bulk
+from mapper.codelists.models import CodeList
+from mapper.codelists.rows import EXTRA, FIELDS, CodeRow
+from mapper.ranking.models import Candidates
+from mapper.vocabulary import lookup
+from review.formats.cells import csv_rows, spreadsheet_safe
+from review.models import CodeState, Status
+
+CANDIDATE_COLUMNS = (
+    *("source_code", "rank", "concept_id", "score", "confidence", "auto_accepted", "concept_code"),
+    *("vocabulary_id", "concept_name", "source_name", "export_code"),
+)
+
+
+class _Echo:
+    def write(self, line: str) -> str:
+        return line
+
+
+def _cells(*values: str) -> str:
+    """Part of a CSV line."""
+    return str(csv.writer(_Echo()).writerow((*values, ""))).removesuffix(",\r\n")
+
+
+def write_candidates(out: IO[bytes], code_ids: Sequence[int], top: int) -> None:
+    """A row per candidate. There may be millions, so each cell is quoted once and numbers stay as they are stored."""
+    out.write(f"{_cells(*CANDIDATE_COLUMNS)}\r\n".encode())
+    concepts: dict[str, tuple[str, str]] = {}
+    for batch in bulk.batches(code_ids):
+        stored = Candidates.objects.filter(pk__in=batch).values_list(
+            "pk", "code__code", "code__name", "code__export_code", Cast("ranked", TextField())
+        )
+        found = {pk: (*texts, json.loads(raw, parse_int=str, parse_float=str)[:top]) for pk, *texts, raw in stored}
+        concepts |= _concept_cells({entry[0] for *_, ranked in found.values() for entry in ranked} - concepts.keys())
+        accepted = _accepted(batch)
+        for pk in filter(found.__contains__, batch):
+            code, name, export_code, ranked = found[pk]
+            start, end, taken = _cells(code), _cells(spreadsheet_safe(name), export_code), accepted[pk]
+            known = (entry for entry in ranked if entry[0] in concepts)
+            lines = [
+                f"{start},{rank},{concepts[key][0]},{score},{confidence},"
+                f"{'1' if key in taken else '0'},{concepts[key][1]},{end}\r\n"
+                for rank, (key, score, confidence) in enumerate(known, 1)
+            ]
+            out.write("".join(lines).encode())
+
+
+def _concept_cells(keys: Iterable[str]) -> dict[str, tuple[str, str]]:
+    return {
+        str(key): (str(c.concept_id or ""), _cells(c.code, c.vocabulary, spreadsheet_safe(c.name)))
+        for key, c in lookup.by_keys(map(int, keys)).items()
+    }
+
+
+def _accepted(code_ids: Sequence[int]) -> dict[int, set[str]]:
+    """The keys of the concepts that the machine accepted for each code."""
+    columns = (f"decision__targets__{name}" for name in lookup.Ref._fields)
+    states = CodeState.objects.filter(pk__in=code_ids, status=Status.AUTO_ACCEPTED).values_list("pk", *columns)
+    targets = [(pk, lookup.Ref(*ref)) for pk, *ref in states]
+    concepts = lookup.resolve(ref for _, ref in targets)
+    accepted = defaultdict(set)
+    for pk, ref in targets:
+        if ref in concepts:
+            accepted[pk].add(str(concepts[ref].key))
+    return accepted
+
+
+def write_look_up(out: IO[bytes], code_list: CodeList) -> None:
+    """What each exported code stands for. An ETL joins on these cells, so they are written exactly as they are."""
+    key = code_list.keying.columns
+    header = ["export_code", "source_vocabulary_id", "code", *(spreadsheet_safe(c.removeprefix(EXTRA)) for c in key)]
+    with csv_rows(out, header) as write:
+        for export_code, *values in code_list.codes().order_by("id").values_list("export_code", *FIELDS).iterator(2000):
+            row = CodeRow(*values)
+            write([export_code, code_list.source_vocabulary_id, row.code, *map(row.value, key)])

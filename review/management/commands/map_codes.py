@@ -1,0 +1,98 @@
+"""Add a file's codes to a list, rank them and auto-accept."""
+
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mapper.codelists import arguments, columns, files
+from mapper.codelists.models import RANKERS, CodeList
+from mapper.codelists.rows import EXTRA
+from mapper.command import LeveretCommand
+from mapper.errors import UserError
+from mapper.files import check_writable, replacing
+from mapper.progress import StderrProgress
+from mapper.vocabulary import lookup
+from review import code_files, intake, pipeline, uploading
+
+KEPT_CANDIDATES = 100
+MAX_TOP = 1000
+
+
+class Command(LeveretCommand):
+    help = "Add the codes of a CSV, TSV or Excel file to a list, rank them, and auto-accept what is safe."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--list", required=True, metavar="NAME", help="created if it does not exist")
+        parser.add_argument("--ranker", choices=RANKERS, help="by default the list's, which starts as ensemble")
+        parser.add_argument("--top", type=int, default=10, metavar="K", help="candidates for each code in --out (10)")
+        parser.add_argument("--out", type=Path, metavar="FILE", help="write a CSV row for each candidate")
+        parser.add_argument("--domain", nargs="+", action="extend", help="set the list's target domains")
+        parser.add_argument("--vocabulary", nargs="+", action="extend", help="set the list's target vocabularies")
+        arguments.add_to(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        out, top, name = options["out"], options["top"], intake.list_name(options["list"])
+        if not 1 <= top <= MAX_TOP:
+            raise UserError(f"--top must be between 1 and {MAX_TOP}.")
+        if out:
+            check_writable(out)
+            if out.resolve() == options["file"].resolve():
+                raise UserError("--out would overwrite the code list. Name another file.")
+        file, notes = _read(
+            options["file"], arguments.choices_from(options), CodeList.objects.filter(name=name).first()
+        )
+        targets = _targets(options["domain"], options["vocabulary"])
+
+        code_list = intake.get_or_create_list(name)
+        code_ids, counts = uploading.file_import(code_list, file, progress=StderrProgress())
+        if targets:
+            CodeList.objects.filter(pk=code_list.pk).update(**targets)
+            code_list.refresh_from_db()
+        for line in (*notes, *map(str, file.problems.all()), uploading.summary(counts)):
+            self.stderr.write(line, style_func=str)
+
+        pipeline.rank_list_now(code_list, code_ids, ranker=options["ranker"], top=max(top, KEPT_CANDIDATES))
+        if out:
+            with replacing(out) as stream:
+                code_files.write_candidates(stream, code_ids, top)
+
+
+def _read(path: Path, choices: files.Choices, code_list: CodeList | None) -> tuple[files.CodeFile, list[str]]:
+    table = choices.table(path)
+    file = files.read(table, choices, code_list)
+    file.problems.raise_errors()
+    if (
+        choices.key is None
+        and code_list
+        and code_list.visible_through
+        and file.keying.columns != code_list.keying.columns
+    ):
+        key = " ".join(column.removeprefix(EXTRA) for column in file.keying.columns)
+        raise UserError(
+            f"The file repeats a code with another unit, specimen or name, which the list's key, "
+            f"{code_list.keying.pattern}, cannot tell apart. --key {key} keeps them apart, and changes every export "
+            f"code of the list to {file.keying.pattern}. --key {' '.join(code_list.key_columns) or 'code'} merges them."
+        )
+    notes = [*table.notes, "Columns: " + ", ".join(f"{field} is “{header}”" for field, header in file.columns.items())]
+    if file.keying.columns:
+        notes.append(f"Codes are told apart, and exported, as {file.keying.pattern}.")
+    return file, notes
+
+
+def _targets(domains: Sequence[str] | None, vocabularies: Sequence[str] | None) -> dict[str, list[str]]:
+    if lookup.live_release() is None:
+        raise UserError("No vocabulary is loaded. Run load_vocabulary first.")
+    facets, targets = lookup.facets(), {}
+    for kind, wanted, known in (
+        ("domains", domains, facets.domains),
+        ("vocabularies", vocabularies, facets.vocabularies),
+    ):
+        spellings = {name.casefold(): name for name in known}
+        for name in wanted or ():
+            if name.casefold() not in spellings:
+                raise UserError(f"“{name}” is not one of the loaded {kind}: {columns.listing(known, 30)}.")
+        if wanted:
+            targets[f"target_{kind}"] = sorted({spellings[name.casefold()] for name in wanted})
+    return targets

@@ -1,0 +1,53 @@
+"""The jobs that preview and import a code list's file."""
+
+from typing import Any
+
+from mapper.codelists import files
+from mapper.codelists.models import Upload
+from mapper.errors import UserError
+from mapper.jobs.runner import Run, finisher, handler
+from mapper.vocabulary import lookup
+from review import intake, lists, uploading
+from review.tasks.ranking import list_of
+
+
+def _upload_of(run: Run) -> Upload:
+    upload = Upload.objects.filter(pk=run.params["upload"]).first()
+    if upload is None:
+        raise UserError("The uploaded file is no longer here. Upload it again.")
+    return upload
+
+
+@handler("preview_upload")
+def preview_upload(run: Run) -> None:
+    uploading.upload_preview(_upload_of(run), run.progress)
+
+
+@handler("import_upload")
+def import_upload(run: Run) -> dict[str, Any]:
+    upload, code_list = _upload_of(run), list_of(run)
+    choices = files.Choices(**upload.choices)
+    run.progress(0, 0, "Reading the file")
+    file = files.read(choices.table(upload.path), choices, code_list)
+    _, counts = uploading.file_import(code_list, file, user=run.job.user, progress=run.progress)
+    return {"counts": counts, "summary": uploading.summary(counts), "warnings": list(map(str, file.problems.all()))}
+
+
+@finisher("import_upload")
+def after_import(run: Run) -> None:
+    if upload := Upload.objects.filter(pk=run.params["upload"]).first():
+        if lookup.live_release():
+            lists.ranking_restart(list_of(run), user=run.job.user)
+        uploading.upload_discard(upload)
+
+
+@handler("finish_upload")
+def finish_upload(run: Run) -> None:
+    intake.recover(list_of(run))
+
+
+@handler("recode")
+def recode(run: Run) -> dict[str, Any]:
+    separator, short_codes = run.params["separator"], run.params["short_codes"]
+    changed = uploading.recode(list_of(run), separator=separator, short_codes=short_codes, progress=run.progress)
+    return {"summary": f"{changed:,} export codes changed."}

@@ -1,0 +1,110 @@
+"""The home page, and a list's settings."""
+
+import tempfile
+
+from django.contrib import messages
+from django.http import FileResponse, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.utils.text import slugify
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+from mapper.accounts import gate
+from mapper.accounts.models import User
+from mapper.codelists.forms import ExportCodesForm, MemberForm, SettingsForm
+from mapper.codelists.models import CodeList, Role
+from mapper.errors import UserError
+from mapper.jobs.models import ACTIVE
+from mapper.vocabulary import lookup
+from review import code_files, lists, progress, uploading
+
+
+@require_GET
+def home(request: HttpRequest) -> HttpResponse:
+    user = gate.person(request.user)
+    roles = dict(user.memberships.values_list("code_list_id", "role"))
+    busy = {job.code_list_id: job for job in gate.jobs_for(user).filter(status__in=ACTIVE, code_list__isnull=False)}
+    rows = [
+        {
+            "list": code_list,
+            "role": Role.ADMIN if user.is_superuser else Role(roles[code_list.pk]),
+            "progress": progress.of_list(code_list),
+            "job": busy.get(code_list.pk),
+        }
+        for code_list in gate.lists_for(user)
+    ]
+    return render(request, "lists/home.html", {"rows": rows, "release": lookup.live_release()})
+
+
+@require_http_methods(["GET", "POST"])
+def settings(request: HttpRequest, list_id: int) -> HttpResponse:
+    code_list = gate.get_list(request.user, list_id, Role.ADMIN)
+    form = SettingsForm(request.POST if request.method == "POST" else None, instance=CodeList.objects.get(pk=list_id))
+    if form.is_valid():
+        code_list = form.save()
+        if {"ranker", "target_domains", "target_vocabularies"} & set(form.changed_data) and lookup.live_release():
+            lists.ranking_restart(code_list, user=gate.person(request.user))
+            messages.success(request, "Saved. The open codes are being ranked again.")
+        else:
+            messages.success(request, "Saved.")
+        return redirect("list-settings", list_id)
+    context = {
+        "code_list": code_list,
+        "form": form,
+        "codes_form": ExportCodesForm(initial=code_list.keying._asdict(), label_suffix=""),
+        "members": code_list.memberships.select_related("user").order_by("-role", "user__username"),
+        "others": User.objects.filter(is_active=True).exclude(memberships__code_list=code_list).order_by("username"),
+        "roles": Role.choices,
+    }
+    return render(request, "lists/settings.html", context, status=400 if form.errors else 200)
+
+
+@require_POST
+def members(request: HttpRequest, list_id: int) -> HttpResponse:
+    code_list, form = gate.get_list(request.user, list_id, Role.ADMIN), MemberForm(request.POST)
+    if not form.is_valid():
+        raise UserError("Choose a person and a role.")
+    member, role = form.cleaned_data["user"], form.cleaned_data["role"] and Role(form.cleaned_data["role"])
+    lists.member_set(code_list, member=member, role=role, by=gate.person(request.user))
+    messages.success(request, f"{member} now has the {role.label} role." if role else f"{member} was removed.")
+    return redirect("list-settings", list_id)
+
+
+@require_POST
+def export_codes(request: HttpRequest, list_id: int) -> HttpResponse:
+    code_list, form = gate.get_list(request.user, list_id, Role.ADMIN), ExportCodesForm(request.POST)
+    if not form.is_valid():
+        raise UserError("Choose one of the separators on offer.")
+    uploading.recode_start(
+        code_list,
+        separator=form.cleaned_data["separator"] or code_list.key_separator,
+        short_codes=form.cleaned_data["short_codes"],
+        user=gate.person(request.user),
+    )
+    return redirect("list-upload", list_id)
+
+
+@require_POST
+def rank(request: HttpRequest, list_id: int) -> HttpResponse:
+    lists.ranking_restart(gate.get_list(request.user, list_id, Role.ADMIN), user=gate.person(request.user))
+    return redirect("list-upload", list_id)
+
+
+@require_GET
+def look_up(request: HttpRequest, list_id: int) -> FileResponse:
+    code_list = gate.get_list(request.user, list_id)
+    out = tempfile.TemporaryFile()  # noqa: SIM115 - the response closes it
+    code_files.write_look_up(out, code_list)
+    out.seek(0)
+    name = f"{slugify(code_list.name)[:80] or 'list'}-look-up.csv"
+    return FileResponse(out, as_attachment=True, filename=name, content_type="text/csv; charset=utf-8")
+
+
+urlpatterns = [
+    path("", home, name="home"),
+    path("lists/<int:list_id>/settings/", settings, name="list-settings"),
+    path("lists/<int:list_id>/members/", members, name="list-members"),
+    path("lists/<int:list_id>/export-codes/", export_codes, name="list-export-codes"),
+    path("lists/<int:list_id>/rank/", rank, name="list-rank"),
+    path("lists/<int:list_id>/look-up.csv", look_up, name="list-lookup"),
+]
