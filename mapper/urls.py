@@ -6,5 +6,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("health/", views.health, name="health"),
     path("", include("mapper.accounts.views")),
     path("", include("mapper.jobs.views")),
+    path("", include("mapper.vocabulary.views")),
     path("", include("review.urls")),
 ]

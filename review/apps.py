@@ -9,3 +9,4 @@ class ReviewConfig(AppConfig):
     def ready(self) -> None:
         """Connect the modules that listen for signals."""
         import_module("review.learning")
+        import_module("review.upgrade")

@@ -5,4 +5,5 @@ from django.urls import URLPattern, URLResolver, include, path
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("review.views.lists")),
     path("", include("review.views.uploads")),
+    path("", include("review.views.upgrade")),
 ]

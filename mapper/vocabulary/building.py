@@ -65,7 +65,7 @@ def _sources(download: Download, folder: Path, base: Release | None, progress: P
         origins["athena"] = athena.read(download.athena, folder / "athena", advance)
     is_sample = origins.get("athena", {}).get("is_sample", False)
     if settings.LEVERET_DEMO and not is_sample:
-        raise UserError("The demo keeps to its sample vocabulary. Start the app for real work to load this one.")
+        raise UserError(releases.DEMO_REFUSAL)
     if base and is_sample and not base.is_sample:
         raise UserError("This is the sample vocabulary, and a real one is loaded. The two never mix.")
     if base and base.is_sample == is_sample:

@@ -48,6 +48,8 @@ class Download:
 
 @contextmanager
 def opened(paths: Sequence[Path]) -> Iterator[Download]:
+    if not paths:
+        raise UserError("Choose an Athena download, the LOINC table, or both.")
     with ExitStack() as stack:
         members = []
         for path in paths:

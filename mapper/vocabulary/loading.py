@@ -19,10 +19,13 @@ if TYPE_CHECKING:
 
 
 def load(paths: Iterable[Path | str], progress: Progress = silent) -> Release:
-    """Build and switch at once. Loading Athena keeps the live LOINC table, and the reverse."""
+    """Build and switch at once. Athena keeps the live LOINC table, and the reverse; a waiting release is dropped."""
     with releases.writing():
         release = _build(paths, releases.live(), progress)
-        _go_live(release, None, progress)
+        progress(100, 100, "Switching to the new release")
+        releases.point(STAGED, None)
+        for message in _go_live(release, None, changed=_differs(release)):
+            progress(0, 0, message)
     return release
 
 
@@ -30,40 +33,47 @@ def stage(paths: Iterable[Path | str], progress: Progress = silent) -> Release:
     """Build a release that waits for `switch`. If one is waiting already, this adds to it."""
     with releases.writing():
         release = _build(paths, releases.staged() or releases.live(), progress)
-        live = releases.live()
-        unchanged = live is not None and live.stamp == release.stamp
-        releases.point(STAGED, None if unchanged else release)
-    return live if live and unchanged else release
+        releases.point(STAGED, release if _differs(release) else None)
+        return releases.staged() or releases.require()
 
 
-def switch(name: str, *, user: "User | None" = None, progress: Progress = silent) -> Release:
-    """Make the waiting release live. `name` is the one that was previewed; a repeat finishes what is left to do."""
+def find(name: str) -> Release:
+    """The waiting or the live release, so long as it is still the one that an admin was shown."""
+    for release in (releases.staged(), releases.live()):
+        if release and release.name == name:
+            return release
+    raise UserError("That release is no longer waiting: it was discarded, or another was loaded.")
+
+
+def switch(name: str, *, user: "User | None" = None) -> Release:
+    """Make the waiting release live. Given the live one, finish what an interrupted switch left undone."""
     with releases.writing():
-        for release in (releases.staged(), releases.live()):
-            if release and release.name == name:
-                _go_live(release, user, progress)
-                return release
-    raise UserError("That release is no longer waiting: it was discarded or another was loaded.")
+        release = find(name)
+        _go_live(release, user, changed=True)
+    return release
 
 
 def discard(name: str) -> None:
     with releases.writing():
-        if (release := releases.staged()) and release.name == name:
-            releases.point(STAGED, None)
-            if (live := releases.live()) is None or live.name != name:
-                shutil.rmtree(release.folder, ignore_errors=True)
+        release = find(name)
+        if (live := releases.live()) and live.name == name:
+            raise UserError("That release is already in use.")
+        releases.point(STAGED, None)
+        shutil.rmtree(release.folder, ignore_errors=True)
+
+
+def _differs(release: Release) -> bool:
+    return (live := releases.live()) is None or live.stamp != release.stamp
 
 
 def _build(paths: Iterable[Path | str], base: Release | None, progress: Progress) -> Release:
     from mapper.vocabulary import building
 
-    if not (given := [Path(path) for path in paths]):
-        raise UserError("Choose an Athena download, the LOINC table, or both.")
     releases.sweep()
     folder = releases.root() / "releases" / f"{timezone.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
     release = None
     try:
-        with downloads.opened(given) as download:
+        with downloads.opened([Path(path) for path in paths]) as download:
             release = building.build(download, folder, base, progress)
     except (OSError, sqlite3.OperationalError) as error:
         raise UserError(f"The vocabulary could not be loaded: {error}.") from error
@@ -73,9 +83,11 @@ def _build(paths: Iterable[Path | str], base: Release | None, progress: Progress
     return release
 
 
-def _go_live(release: Release, user: "User | None", progress: Progress) -> None:
+def _go_live(release: Release, user: "User | None", *, changed: bool) -> list[str]:
+    """Returns what the listeners have to tell an admin."""
     releases.point(LIVE, release)
-    releases.point(STAGED, None)
+    if (staged := releases.staged()) and staged.name == release.name:
+        releases.point(STAGED, None)
+    answers = signals.switched.send(Release, release=release, user=user, changed=changed)
     releases.sweep()
-    signals.switched.send(Release, release=release, user=user, progress=progress)
-    progress(100, 100, "Loaded")
+    return [answer for _, answer in answers if answer]

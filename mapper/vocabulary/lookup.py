@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Length
@@ -59,11 +60,16 @@ def _any_of(values: Iterable[int] | Iterable[str]) -> RawSQL:
 
 
 def _concepts() -> QuerySet[Concept]:
-    return Concept.objects.all() if releases.current() else Concept.objects.using("default").none()
+    return Concept.objects.all() if releases.current() else Concept.objects.using(DEFAULT_DB_ALIAS).none()
 
 
 def by_keys(keys: Iterable[int]) -> dict[int, Concept]:
-    return {concept.key: concept for concept in _concepts().filter(key__in=_any_of(map(int, keys)))}
+    """A key from the LOINC table alone still finds its term after Athena has given it an id, and so a new key."""
+    wanted = set(map(int, keys))
+    found = {concept.key: concept for concept in _concepts().filter(key__in=_any_of(wanted))}
+    if codes := {f"{-key // 10}-{-key % 10}": key for key in wanted - found.keys() if key < 0}:
+        found |= {codes[concept.code]: concept for concept in by_codes(codes) if concept.vocabulary == LOINC}
+    return found
 
 
 def by_codes(codes: Iterable[str]) -> list[Concept]:
@@ -97,9 +103,10 @@ def related(keys: Iterable[int], kinds: Iterable[Kind]) -> dict[int, list[tuple[
     """Where each concept's relationships of these kinds lead."""
     found: dict[int, list[tuple[Kind, Concept]]] = defaultdict(list)
     if (keys := list(keys)) and releases.current():
-        query = Relationship.objects.filter(source__in=_any_of(keys), kind__in=list(kinds))
-        rows = list(query.values_list("source_id", "kind", "target_id"))
-        concepts = by_keys({target for _, _, target in rows})
+        with releases.pinned():
+            query = Relationship.objects.filter(source__in=_any_of(keys), kind__in=list(kinds))
+            rows = list(query.values_list("source_id", "kind", "target_id"))
+            concepts = by_keys({target for _, _, target in rows})
         for source, kind, target in rows:
             found[source].append((Kind(kind), concepts[target]))
     return found
@@ -108,7 +115,7 @@ def related(keys: Iterable[int], kinds: Iterable[Kind]) -> dict[int, list[tuple[
 def standard_targets(keys: Iterable[int]) -> dict[int, list[Link]]:
     """What each concept maps to, or itself if it is a target. One that leads nowhere is absent."""
     concepts = by_keys(keys)
-    found = {key: [Link(key)] for key, concept in concepts.items() if concept.is_target}
+    found = {key: [Link(concept.key)] for key, concept in concepts.items() if concept.is_target}
     for key, rows in related(concepts.keys() - found.keys(), (*LEADS_TO, Kind.MAPS_TO_VALUE)).items():
         links = [Link(concept.key, _role(kind)) for kind, concept in rows if concept.is_target]
         if any(link.role == MAPS_TO for link in links):

@@ -25,6 +25,7 @@ LIVE, STAGED = "live", "staged"
 DATABASE, MANIFEST, SEARCH, SOURCES = "vocabulary.sqlite3", "release.json", "search", "sources"
 # A job that began on a release may still be reading it this long after the switch.
 GRACE_SECONDS = 6 * 3600
+DEMO_REFUSAL = "The demo keeps to its sample vocabulary. Start Leveret for real work to load your own."
 
 
 class Partition(NamedTuple):

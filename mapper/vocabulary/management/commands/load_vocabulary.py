@@ -5,7 +5,7 @@ from typing import Any
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.progress import StderrProgress
-from mapper.vocabulary import loading, lookup
+from mapper.vocabulary import loading, lookup, releases
 
 
 class Command(LeveretCommand):
@@ -26,7 +26,7 @@ class Command(LeveretCommand):
         release = (loading.stage if stage else loading.load)(paths, progress)
         for note in release.notes:
             self.stderr.write(note, self.style.WARNING)
-        done = "Built, and waiting on the Vocabulary page:" if release != lookup.live_release() else "Loaded"
+        done = "Built, and waiting on the Vocabulary page:" if stage and releases.staged() else "Loaded"
         counts = release.counts
         self.stdout.write(f"{done} {release.label}: {counts['concepts']:,} concepts, {counts['targets']:,} standard.")
         if prepare:

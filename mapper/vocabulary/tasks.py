@@ -1,0 +1,25 @@
+"""The jobs that load a vocabulary and switch to it."""
+
+from django.urls import reverse
+
+from mapper.jobs.runner import Run, handler
+from mapper.vocabulary import inbox, loading, releases
+
+LOAD, SWITCH = "load_vocabulary", "switch_vocabulary"
+
+
+@handler(LOAD, queue="train")
+def load(run: Run) -> dict[str, str]:
+    """The first release goes live at once. A later one waits until an admin has seen what it changes."""
+    release = loading.stage(inbox.paths(run.params["inbox"], run.params["upload"]), run.progress)
+    if releases.live() is None:
+        loading.switch(release.name, user=run.job.user)
+    inbox.forget(run.params["upload"])
+    return {"next_url": reverse("vocabulary-upgrade" if releases.staged() else "vocabulary")}
+
+
+@handler(SWITCH)
+def switch(run: Run) -> dict[str, str]:
+    run.progress(0, 0, "Checking decisions against the release")
+    loading.switch(run.params["release"], user=run.job.user)
+    return {"next_url": reverse("vocabulary-upgrade")}

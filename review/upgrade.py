@@ -1,0 +1,186 @@
+"""What another vocabulary release does to the decisions already made, and what a person is offered instead."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from django.db.models import Count, QuerySet, Sum, TextChoices
+from django.dispatch import receiver
+
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList
+from mapper.vocabulary import lookup, releases
+from mapper.vocabulary.lookup import Ref, Successor
+from mapper.vocabulary.models import Concept
+from mapper.vocabulary.releases import Release
+from mapper.vocabulary.signals import switched
+from review import decisions, steps, visibility
+from review.answers import Answer, TargetSpec
+from review.models import Batch, CodeState, Status, Target, TargetRole
+
+MAPPED = (Status.APPROVED, Status.AUTO_ACCEPTED)
+_USED = tuple(f"decision__targets__{name}" for name in ("concept_id", "vocabulary", "code", "domain"))
+
+
+class Change(TextChoices):
+    RETIRED = "retired", "Retired"
+    NOT_STANDARD = "not_standard", "No longer standard"
+    MOVED = "moved", "Moved to another domain"
+    MISSING = "missing", "Not in this release"
+
+
+class Used(NamedTuple):
+    """A target as decisions recorded it."""
+
+    concept_id: int | None
+    vocabulary: str
+    code: str
+    domain: str
+
+    @classmethod
+    def of(cls, target: Target | TargetSpec) -> "Used":
+        return cls(target.concept_id, target.vocabulary, target.code, target.domain)
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(*self[:3])
+
+
+@dataclass
+class Damage:
+    """One target that needs a person, and the codes that use it."""
+
+    used: Used
+    name: str
+    change: Change
+    concept: Concept | None
+    successors: list[Successor]
+    codes: int = 0
+    records: int = 0
+
+
+@dataclass
+class Preview:
+    # Those that carry the most records first.
+    damage: list[Damage] = field(default_factory=list)
+    # Targets chosen from the LOINC table alone that have an OMOP id in this release.
+    attached: int = 0
+    checked: int = 0
+
+
+def preview(release: Release, statuses: Sequence[str] = MAPPED) -> Preview:
+    """How the targets of the codes with these statuses fare in a release. Changes nothing."""
+    states = CodeState.objects.filter(status__in=statuses, decision__targets__isnull=False)
+    rows = states.values_list(*_USED, "decision__targets__name").annotate(Count("pk"), Sum("frequency")).order_by()
+    uses = [(Used(*row[:4]), *row[4:]) for row in rows]
+    with releases.pinned(release):
+        concepts = lookup.resolve(used.ref for used, *_ in uses)
+        heirs = lookup.successors(concept.key for concept in concepts.values() if not concept.is_target)
+    damage: dict[Used, Damage] = {}
+    for used, name, codes, records in uses:
+        concept = concepts.get(used.ref)
+        if change := _change(used, concept, release):
+            successors = heirs.get(concept.key, []) if concept else []
+            found = damage.setdefault(used, Damage(used, name, change, concept, successors))
+            found.codes, found.records = found.codes + codes, found.records + records
+    sound = {used for used, *_ in uses} - damage.keys()
+    return Preview(
+        sorted(damage.values(), key=lambda found: (-found.records, -found.codes, found.name)),
+        attached=sum(not used.concept_id and bool(concepts[used.ref].concept_id) for used in sound),
+        checked=len(sound) + len(damage),
+    )
+
+
+def _change(used: Used, concept: Concept | None, release: Release) -> Change | None:
+    if concept is None or (used.concept_id and not concept.concept_id and release.has_omop_ids):
+        return Change.MISSING
+    if not concept.is_target:
+        return Change.RETIRED if concept.invalid_reason else Change.NOT_STANDARD
+    # Without an id the domain was only inferred from the LOINC table.
+    if used.concept_id and concept.concept_id and used.domain not in ("", concept.domain):
+        return Change.MOVED
+    return None
+
+
+def proposal(targets: Iterable[Target | TargetSpec]) -> list[Successor]:
+    """A code's whole answer with each dead target replaced, roles kept. Empty if one of them has no successor.
+
+    Where the vocabulary offers alternatives, all are listed and none is `certain`.
+    """
+    refs = [(Used.of(target).ref, target.role) for target in targets]
+    concepts = lookup.resolve(ref for ref, _ in refs)
+    heirs = lookup.successors(concept.key for concept in concepts.values())
+    proposed: list[Successor] = []
+    for ref, role in refs:
+        concept = concepts.get(ref)
+        if concept is None or not (concept.is_target or concept.key in heirs):
+            return []
+        for heir in heirs.get(concept.key, [Successor(concept, TargetRole.MAPS_TO, (), True)]):
+            proposed.append(heir._replace(role=role) if heir.role == TargetRole.MAPS_TO else heir)
+    return list({(heir.concept.key, heir.role): heir for heir in proposed}.values())
+
+
+def codes_by_list(damage: Iterable[Damage], statuses: Sequence[str] = MAPPED) -> dict[int, list[int]]:
+    """The ids of the codes that use these targets, by the id of their list."""
+    return _using({found.used for found in damage}, CodeState.objects.filter(status__in=statuses))
+
+
+def _using(targets: set[Used], states: QuerySet[CodeState]) -> dict[int, list[int]]:
+    found: dict[int, set[int]] = defaultdict(set)
+    for code_list_id, pk, *used in states.values_list("code_list_id", "pk", *_USED).iterator() if targets else ():
+        if Used(*used) in targets:
+            found[code_list_id].add(pk)
+    return {code_list_id: sorted(ids) for code_list_id, ids in found.items()}
+
+
+def requeue(release: Release, user: User | None = None) -> int:
+    """Send each code whose target did not survive back to review, and return how many. Safe to run twice."""
+    damage = preview(release).damage
+    dead, queued = {found.used for found in damage}, 0
+    for code_list_id, ids in codes_by_list(damage).items():
+        batch = Batch.objects.create(
+            code_list_id=code_list_id, kind=Batch.Kind.UPGRADE, author=user, note=release.label
+        )
+        for chunk in steps.chunks(ids):
+            states = list(CodeState.objects.filter(pk__in=chunk))
+            visibility.load_answers(states)
+            answers = {
+                state: Answer.of(state.decision) for state in states if state.status in MAPPED and state.decision
+            }
+            rows = [
+                decisions.Recorded(
+                    state.pk, replace(answer, status=Status.INVALID_TARGET), machine=True, version=state.version
+                )
+                for state, answer in answers.items()
+                if dead.intersection(map(Used.of, answer.targets))
+            ]
+            queued += len(rows) - len(decisions.record_many(batch=batch, rows=rows))
+    return queued
+
+
+def restore(release: Release) -> int:
+    """Give back their decision to codes that an earlier switch queued, where this release has the target again."""
+    waiting = CodeState.objects.filter(status=Status.INVALID_TARGET, last__batch__kind=Batch.Kind.UPGRADE)
+    dead = {found.used for found in preview(release, [Status.INVALID_TARGET]).damage}
+    still = {pk for ids in _using(dead, waiting).values() for pk in ids}
+    healed: dict[int, list[int]] = defaultdict(list)
+    for pk, batch_id in waiting.values_list("pk", "last__batch_id"):
+        if pk not in still:
+            healed[batch_id].append(pk)
+    batches = Batch.objects.in_bulk(healed)
+    return sum(decisions.batch_undo(batch=batches[pk], user=None, among=ids) for pk, ids in healed.items())
+
+
+@receiver(switched)
+def _on_switch(release: Release, user: User | None, changed: bool, **_: Any) -> str:
+    """Returns what an admin should be told."""
+    from review import pipeline
+
+    queued, restored = requeue(release, user), restore(release)
+    if changed:
+        for code_list in CodeList.objects.all():
+            if decisions.states_of(code_list).filter(code__candidates__isnull=False).exists():
+                pipeline.rank_list(code_list, user=user)
+    said = [f"Codes sent back to review because their target changed: {queued:,}."] * bool(queued)
+    return " ".join(said + [f"Codes whose earlier decision is valid again: {restored:,}."] * bool(restored))
