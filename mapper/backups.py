@@ -32,7 +32,9 @@ FORMAT = 1
 MANIFEST, DATABASE, FILES = "backup.json", "database.sqlite3", "files"
 ROWS_AT_ONCE = 2000
 # The demo and the secret stay behind, and the databases that are in use are not copied as files.
-LEFT_AT_TOP = ("demo", home.SECRET_FILE, "leveret.sqlite3", "broker.sqlite3", "locks")
+LEFT_AT_TOP = ("demo", home.SECRET_FILE, "leveret.sqlite3", "broker.sqlite3")
+# Folders of files that are passing through.
+LEFT_ANYWHERE = ("tmp", "cache", "locks", "inbox", "uploads")
 
 
 def backup(out: Path, *, with_files: bool = True, progress: Progress = silent) -> None:
@@ -107,7 +109,7 @@ def _files() -> Iterator[Path]:
     """Top down, so that a file which names a release or a model is read before that folder is listed."""
     for folder, folders, names in os.walk(settings.LEVERET_HOME):
         skipped = (".", *LEFT_AT_TOP) if Path(folder) == settings.LEVERET_HOME else (".",)
-        folders[:] = [name for name in folders if not name.startswith(skipped) and name not in ("tmp", "cache")]
+        folders[:] = [name for name in folders if not name.startswith(skipped) and name not in LEFT_ANYWHERE]
         for name in names:
             if not name.startswith(skipped) and name.rpartition(".")[2] not in ("part", "lock"):
                 yield Path(folder) / name
