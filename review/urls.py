@@ -4,6 +4,14 @@ from django.urls import URLPattern, URLResolver, include, path
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("review.views.lists")),
+    path("", include("review.views.auto_accept")),
+    path("", include("review.views.learning")),
     path("", include("review.views.uploads")),
     path("", include("review.views.upgrade")),
+    path("", include("review.views.workbench")),
+    path("", include("review.views.saving")),
+    path("", include("review.views.codes")),
+    path("", include("review.views.bulk")),
+    path("", include("review.views.reconcile")),
+    path("", include("review.views.dashboard")),
 ]

@@ -6,7 +6,9 @@ from django.urls import NoReverseMatch, reverse
 from django.utils.html import format_html
 
 from mapper.accounts import gate
-from mapper.codelists.models import CodeList, Role
+from mapper.codelists.models import CodeList, Role, SourceCode
+from review.filters import OWN_COLUMNS
+from review.models import Equivalence, TargetRole
 
 register = template.Library()
 
@@ -36,3 +38,27 @@ def percent(share: float | None, places: int = 0) -> str:
     if share < 1:
         share = min(share, 1 - 10 ** -(places + 2))
     return f"{share:.{places}%}"
+
+
+@register.filter
+def columns(code: SourceCode, code_list: CodeList) -> list[tuple[str, str]]:
+    """The filled columns of a code besides its code and name, as (label, text)."""
+    own = [(column.replace("_", " ").capitalize(), getattr(code, column)) for column in OWN_COLUMNS]
+    uploaded = [(column, code.extra.get(column, "")) for column in code_list.extra_columns]
+    frequency = "" if code.frequency is None else f"{code.frequency:,}"
+    return [(label, text) for label, text in (*own, ("Frequency", frequency), *uploaded) if text]
+
+
+@register.filter
+def role_label(role: str) -> str:
+    return TargetRole(role).label
+
+
+@register.filter
+def equivalence_label(equivalence: str) -> str:
+    return Equivalence(equivalence).label if equivalence else ""
+
+
+@register.filter
+def share_of(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0

@@ -25,7 +25,10 @@ document.addEventListener("change", (event) => {
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   const notice = document.getElementById("request-failed");
   notice.hidden = Boolean(detail.successful);
-  notice.textContent = detail.xhr.status
-    ? `The server refused that (error ${detail.xhr.status}). Reload the page and try again.`
+  if (detail.successful) return;
+  const { xhr } = detail;
+  const reason = xhr.getResponseHeader("Content-Type")?.includes("json") && JSON.parse(xhr.responseText).detail;
+  notice.textContent = xhr.status
+    ? reason || `The server refused that (error ${xhr.status}). Reload the page and try again.`
     : "The server cannot be reached. This page may be out of date.";
 });

@@ -1,0 +1,148 @@
+"""What a reviewer can choose for a code: its current mapping, its candidates, and what a search finds."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from mapper.accounts.models import User
+from mapper.codelists.models import SourceCode
+from mapper.ranking.models import Candidates
+from mapper.vocabulary import lookup
+from mapper.vocabulary.models import Concept
+from ml.types import MAPS_TO
+from review import answers, corpus
+from review.answers import Answer, TargetSpec
+from review.models import Decision, Status, TargetRole
+from review.visibility import Shown
+
+if TYPE_CHECKING:
+    from mapper.ranking.explain import Explanation
+
+    from mapper.vocabulary.search import Hit
+
+SHOWN = 5
+
+
+class Part(NamedTuple):
+    concept: Concept
+    role: str = MAPS_TO
+
+    @property
+    def role_label(self) -> str:
+        return TargetRole(self.role).label
+
+
+@dataclass
+class Option:
+    """A whole mapping: one key approves all its parts."""
+
+    parts: list[Part]
+    # Where it comes from, unless it is a candidate or a search hit.
+    origin: str = ""
+    confidence: float | None = None
+    equivalence: str = ""
+    matched: str = ""
+    via: Concept | None = None
+    explanation: "Explanation | None" = None
+    evidence: list[corpus.Evidence] = field(default_factory=list)
+
+    @property
+    def concept(self) -> Concept:
+        return self.parts[0].concept
+
+    @property
+    def approvable(self) -> bool:
+        return all(part.concept.is_target for part in self.parts)
+
+    @property
+    def synonym(self) -> str:
+        """The text that matched, where the row does not show it already."""
+        text = self.matched or (self.explanation.matched if self.explanation else "")
+        on_show = (self.concept.name, self.concept.code, *((self.via.name, self.via.code) if self.via else ()))
+        return "" if text in on_show else text
+
+
+def current(shown: Shown) -> Option | None:
+    """The code's own mapping, or what takes its place after a vocabulary upgrade."""
+    answer = shown.answer
+    if answer is None or shown.status == Status.DISPUTED:
+        return None
+    if shown.status == Status.INVALID_TARGET:
+        from review import upgrade
+
+        proposed = upgrade.proposal(answer.targets.all())
+        origin = "Successor" if all(p.certain for p in proposed) else "Possible successor: check it"
+        return _option([Part(p.concept, p.role) for p in proposed], origin)
+    return stored(answer, "Proposed" if answer.proposal else "Current mapping")
+
+
+def stored(decision: Decision, origin: str = "") -> Option | None:
+    """A decision's targets, if it has any and the live release has them all."""
+    targets = Answer.of(decision).targets
+    live = answers.live_concepts(targets)
+    if any(target not in live for target in targets):
+        return None
+    return _option([Part(live[target], target.role) for target in targets], origin, decision.equivalence)
+
+
+def candidates(ranking: Candidates | None, limit: int | None = SHOWN, besides: Collection[int] = ()) -> list[Option]:
+    """Best first. The first comes with the targets that belong with it."""
+    if ranking is None:
+        return []
+    ranked = [row for row in ranking.ranked if row[0] not in besides][:limit]
+    concepts = lookup.by_keys(row[0] for row in (*ranked, *ranking.mapping))
+    options = []
+    for key, _, confidence in ranked:
+        others = [link for link in ranking.mapping if link != [key, MAPS_TO]] if key == ranking.ranked[0][0] else []
+        links = [(key, MAPS_TO), *others]
+        # A list that was ranked on an earlier release may name concepts that have since been retired.
+        if all(k in concepts and concepts[k].is_target for k, _ in links):
+            options.append(Option([Part(concepts[k], role) for k, role in links], confidence=confidence))
+    return options
+
+
+def first_candidates(code_ids: list[int]) -> dict[int, list[TargetSpec]]:
+    mappings = dict(Candidates.objects.filter(pk__in=code_ids).values_list("pk", "mapping"))
+    concepts = lookup.by_keys(key for mapping in mappings.values() for key, _ in mapping)
+    return {
+        pk: [TargetSpec.of(concepts[key], role) for key, role in mapping]
+        for pk, mapping in mappings.items()
+        if all(key in concepts for key, _ in mapping)
+    }
+
+
+def found(hits: Sequence["Hit"]) -> list[Option]:
+    """A hit that came through a non-standard concept brings all of that concept's targets."""
+    mappings = lookup.standard_targets({hit.via.key for hit in hits if hit.via and hit.via.vocabulary != "ATC"})
+    concepts = lookup.by_keys(link.key for links in mappings.values() for link in links)
+    options: dict[frozenset[tuple[int, str]], Option] = {}
+    for hit in hits:
+        links = mappings.get(hit.via.key, []) if hit.via else []
+        parts = _event_first(Part(concepts[key], role) for key, role in links) or [Part(hit.concept)]
+        identity = frozenset((part.concept.key, part.role) for part in parts)
+        options.setdefault(identity, Option(parts, matched=hit.matched, via=hit.via))
+    return list(options.values())
+
+
+def reached(key: int) -> list[Option]:
+    """A concept that the reviewer walked to."""
+    return [Option([Part(concept)], "Related concept") for concept in lookup.by_keys([key]).values()]
+
+
+def explained(options: list[Option], code: SourceCode, user: User) -> list[Option]:
+    """Add why each one fits or does not, and the approved terms like this code."""
+    from mapper.ranking.explain import explain
+
+    keys = list(dict.fromkeys(option.concept.key for option in options if option.concept.is_target))
+    explanations, evidence = explain(code, keys), corpus.evidence(user, code, keys, limit=2)
+    for option in options:
+        option.explanation, option.evidence = explanations.get(option.concept.key), evidence.get(option.concept.key, [])
+    return options
+
+
+def _event_first(parts: Iterable[Part]) -> list[Part]:
+    return sorted(parts, key=lambda part: part.role != MAPS_TO)
+
+
+def _option(parts: list[Part], origin: str, equivalence: str = "") -> Option | None:
+    return Option(_event_first(parts), origin, equivalence=equivalence) if parts else None

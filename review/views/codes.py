@@ -1,0 +1,76 @@
+"""The code table: any view of a list, with its filters and order in the URL."""
+
+from typing import NamedTuple
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_GET
+
+from mapper.accounts import gate
+from mapper.codelists.models import Role
+from review import filters, options, visibility
+from review.filters import COLUMN_SORT, OWN_COLUMNS
+from review.models import Batch, Status
+from review.views import bulk, reading
+
+PAGE_SIZE = 50
+RECENT_BATCHES = 3
+LARGEST_FIRST = ("frequency", "confidence", "conflict")
+
+
+class Heading(NamedTuple):
+    label: str
+    # The `sort` that a click asks for, and `aria-sort` for the order now.
+    sort: str
+    direction: str
+
+
+def _heading(label: str, sort: str, current: str) -> Heading:
+    if current.removeprefix("-") != sort:
+        return Heading(label, f"-{sort}" if sort in LARGEST_FIRST else sort, "none")
+    return Heading(label, sort, "descending") if current.startswith("-") else Heading(label, f"-{sort}", "ascending")
+
+
+@require_GET
+def codes(request: HttpRequest, list_id: int) -> HttpResponse:
+    code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
+    view = filters.view_of(code_list, user, request.GET)
+    page = view.page(request.GET.get("cursor", ""), PAGE_SIZE)
+    shown, firsts = (
+        visibility.show(code_list, user, page.rows),
+        options.first_candidates([state.pk for state in page.rows]),
+    )
+    sort, admin = view.sort_name, reading.has_role(user, code_list, Role.ADMIN)
+
+    filled = [name for name in OWN_COLUMNS if sort.endswith(name) or any(getattr(row.code, name) for row in shown)]
+    columns = [*filled, *code_list.extra_columns]
+    batches = Batch.objects.filter(code_list=code_list, kind=Batch.Kind.BULK, undone_at=None, size__gt=0)
+    context = {
+        "code_list": code_list,
+        "view": view,
+        "given": request.GET,
+        "page": page,
+        "rows": [
+            {
+                "shown": row,
+                "first": firsts.get(row.code.pk),
+                "cells": [getattr(row.code, name) for name in filled]
+                + [row.code.extra.get(name, "") for name in code_list.extra_columns],
+            }
+            for row in shown
+        ],
+        "headings": {name: _heading(name.capitalize(), name, sort) for name in filters.SORTS},
+        "column_headings": [_heading(name.replace("_", " "), COLUMN_SORT + name, sort) for name in columns],
+        "columns": filters.columns_of(code_list),
+        "statuses": Status,
+        "people": bulk.reviewers_of(code_list),
+        "actions": bulk.actions_for(admin) if reading.has_role(user, code_list, Role.REVIEWER) else {},
+        "batches": (batches if admin else batches.filter(author=user))
+        .select_related("author")
+        .order_by("-pk")[:RECENT_BATCHES],
+    }
+    return render(request, "codes/table.html", context)
+
+
+urlpatterns = [path("lists/<int:list_id>/codes/", codes, name="codes")]

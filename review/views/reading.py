@@ -1,0 +1,56 @@
+"""Reading the requests of the review pages."""
+
+import re
+from collections.abc import Iterable
+
+from django.http import HttpRequest, QueryDict
+from django.shortcuts import get_object_or_404
+
+from mapper.accounts import gate
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, Role
+from mapper.errors import UserError
+from review import answers, decisions
+from review.answers import Answer
+from review.models import CodeState
+
+MAX_NUMBERS = 5_000
+
+
+def number(text: str | None) -> int:
+    if not re.fullmatch(r"-?[0-9]{1,18}", text or ""):
+        raise UserError(f"“{(text or '')[:40]}” is not a whole number. Reload the page and try again.")
+    return int(text or "")
+
+
+def numbers(texts: Iterable[str]) -> list[int]:
+    """From repeated fields, each of which may hold several with commas between."""
+    found = [number(piece) for text in texts for piece in text.split(",") if piece]
+    if len(found) > MAX_NUMBERS:
+        raise UserError(f"A request may name up to {MAX_NUMBERS:,} codes.")
+    return found
+
+
+def pairs(texts: Iterable[str]) -> list[tuple[int, str]]:
+    """From fields such as `3004501:MAPS_TO`."""
+    return [(number(first), second) for first, _, second in (text.partition(":") for text in texts)]
+
+
+def posted_answer(form: QueryDict) -> Answer:
+    targets = answers.targets_for(pairs(form.getlist("target")))
+    return Answer(form.get("status", ""), targets, form.get("equivalence", ""), form.get("comment", ""))
+
+
+def state_in(code_list: CodeList, code_id: int) -> CodeState:
+    return get_object_or_404(decisions.states_of(code_list).select_related("code"), pk=code_id)
+
+
+def open_code(
+    request: HttpRequest, list_id: int, code_id: int, role: Role = Role.VIEWER
+) -> tuple[CodeList, User, CodeState]:
+    code_list = gate.get_list(request.user, list_id, role)
+    return code_list, gate.person(request.user), state_in(code_list, code_id)
+
+
+def has_role(user: User, code_list: CodeList, role: Role) -> bool:
+    return (gate.role_on(user, code_list) or 0) >= role

@@ -1,0 +1,69 @@
+"""A third person chooses between two blind answers."""
+
+from dataclasses import replace
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_http_methods
+
+from mapper.accounts import gate
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, Role
+from mapper.errors import UserError
+from review import decisions, options, progress, queue, visibility
+from review.answers import Answer
+from review.models import CodeState, Status
+from review.views import reading
+
+LISTED = 20
+
+
+@require_http_methods(["GET", "POST"])
+def reconcile(request: HttpRequest, list_id: int) -> HttpResponse:
+    code_list, user = gate.get_list(request.user, list_id, Role.REVIEWER), gate.person(request.user)
+    wanted = request.POST.get("code") if request.method == "POST" else request.GET.get("code")
+    state = reading.state_in(code_list, reading.number(wanted)) if wanted or request.method == "POST" else None
+    problem = ""
+    if state and request.method == "POST":
+        try:
+            _choose(request, code_list, user, state)
+        except UserError as error:
+            problem = str(error)
+        else:
+            messages.success(request, f"Reconciled: {state.code.name}.")
+            return redirect("reconcile", list_id)
+
+    waiting = list(queue.disputes(code_list, user).select_related("code")[:LISTED])
+    shown = next(iter(visibility.show(code_list, user, [state] if state else waiting[:1])), None)
+    sides = [(answer, options.stored(answer)) for answer in shown.proposals] if shown and shown.may_reconcile else []
+    if shown:
+        options.explained([option for _, option in sides if option], shown.code, user)
+    axes = [option.concept.axes for _, option in sides if option and option.concept.axes]
+    context = {
+        "code_list": code_list,
+        "shown": shown,
+        "sides": sides,
+        "axes": list(zip(axes[0]._fields, *axes, strict=True)) if len(axes) == 2 else [],
+        "problem": problem,
+        "comment": request.POST.get("comment", ""),
+        "others": [other for other in waiting if shown and other.pk != shown.code.pk],
+        "disputed": sum(s.codes for s in progress.of_list(code_list).statuses if s.status == Status.DISPUTED),
+    }
+    return render(request, "codes/reconcile.html", context, status=409 if problem else 200)
+
+
+def _choose(request: HttpRequest, code_list: CodeList, user: User, state: CodeState) -> None:
+    (shown,) = visibility.show(code_list, user, [state])
+    version, side = reading.number(request.POST.get("version")), reading.number(request.POST.get("side"))
+    if version != shown.version:
+        raise decisions.Stale(shown)
+    chosen = next((answer for answer in shown.proposals if answer.pk == side), None)
+    if chosen is None or not shown.may_reconcile:
+        raise UserError("Only a third person can choose, and only between the code's two answers.")
+    answer = replace(Answer.of(chosen), comment=request.POST.get("comment") or chosen.comment)
+    decisions.decide(state=state, user=user, answer=answer, version=version)
+
+
+urlpatterns = [path("lists/<int:list_id>/reconcile/", reconcile, name="reconcile")]

@@ -1,0 +1,147 @@
+"""The review screen, and the parts of it that its script fetches."""
+
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.urls import path
+from django.views.decorators.http import require_GET, require_POST
+
+from mapper.accounts import gate
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, Role
+from mapper.jobs.models import ACTIVE
+from mapper.ranking.models import Candidates
+from mapper.vocabulary import lookup
+from review import corpus, filters, history, options, progress, queue, visibility
+from review.models import CodeState, Equivalence, TargetRole
+from review.views import reading
+
+QUEUE_LENGTH = 14
+SEARCH_LENGTH = 20
+RELATIVES = 100
+# The vocabulary filter's value for the vocabularies that the list maps to.
+LIST_TARGETS = "*"
+
+
+@require_GET
+def workbench(request: HttpRequest, list_id: int) -> HttpResponse:
+    from mapper.ranking.service import notices
+
+    code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
+    view = filters.view_of(code_list, user, request.GET)
+    context = {
+        "code_list": code_list,
+        "view": view,
+        "may_decide": reading.has_role(user, code_list, Role.REVIEWER),
+        "job": code_list.jobs.filter(kind="rank", status__in=ACTIVE).first(),
+        "notices": notices(),
+        "release": lookup.live_release(),
+        "facets": lookup.facets(),
+        "list_targets": LIST_TARGETS,
+        "equivalences": [choice for choice in Equivalence if choice != Equivalence.UNMATCHED],
+        "roles": TargetRole,
+    }
+    return render(request, "workbench/page.html", context)
+
+
+@require_POST
+def next_code(request: HttpRequest, list_id: int) -> HttpResponse:
+    """The screen's parts for the posted `code`, or else for the head of the queue, which the reviewer now holds."""
+    code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
+    view, passed = filters.view_of(code_list, user, request.GET), reading.numbers(request.POST.getlist("passed"))
+    reviewing, wanted = reading.has_role(user, code_list, Role.REVIEWER), request.POST.get("code")
+    if reviewing and request.POST.get("skipped"):
+        from review.auto_accept import checking
+
+        checking.skip(reading.state_in(code_list, reading.number(request.POST["skipped"])).pk)
+
+    waiting = queue.upcoming(view, limit=QUEUE_LENGTH, hold=int(reviewing and not wanted), exclude=passed)
+    state = reading.state_in(code_list, reading.number(wanted)) if wanted else next(iter(waiting), None)
+    context: dict[str, Any] = {
+        "code_list": code_list,
+        "view": view,
+        "may_decide": reviewing,
+        "progress": progress.of_list(code_list),
+        "waiting": [other for other in waiting if other != state],
+    }
+    if state:
+        context |= _code_context(code_list, user, state)
+        context["held_by_colleague"] = reviewing and wanted and not queue.claim(code_list, user, [state.pk])
+    parts = ("progress", "queue", "code", "options", "history")
+    return JsonResponse({part: render_to_string(f"workbench/_{part}.html", context) for part in parts})
+
+
+def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str, Any]:
+    (shown,) = visibility.show(code_list, user, [state])
+    ranking = Candidates.objects.filter(pk=state.pk).first()
+    own, ranked = options.current(shown), options.candidates(ranking)
+    return {
+        "shown": shown,
+        "own": own,
+        "options": options.explained([own, *ranked] if own else ranked, state.code, user),
+        "more": max(len(ranking.ranked) - options.SHOWN, 0) if ranking else 0,
+        "unranked": ranking is None,
+        "events": history.of_code(code_list, user, state),
+    }
+
+
+@require_GET
+def more_options(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
+    """Rows for a search (`q`), for one concept (`key`), or for the candidates `besides` those on screen."""
+    code_list, user, state = reading.open_code(request, list_id, code_id)
+    context: dict[str, Any] = {}
+    if "q" in request.GET:
+        rows, widened = _search(request, code_list)
+        context = {"searched": True, "widened": widened}
+    elif "key" in request.GET:
+        rows = options.reached(reading.number(request.GET["key"]))
+    else:
+        besides = set(reading.numbers(request.GET.getlist("besides")))
+        rows = options.candidates(Candidates.objects.filter(pk=code_id).first(), None, besides)
+    context["options"] = options.explained(rows, state.code, user)
+    return HttpResponse(render_to_string("workbench/_options.html", context))
+
+
+def _search(request: HttpRequest, code_list: CodeList) -> tuple[list[options.Option], bool]:
+    """The hits, and whether they lie outside the list's own vocabularies because those had none."""
+    from mapper.vocabulary.search import search
+
+    text = request.GET["q"]
+    chosen = {name: [v for v in request.GET.getlist(name) if v] for name in ("domains", "vocabularies", "classes")}
+    own = chosen["vocabularies"] == [LIST_TARGETS]
+    for vocabularies in (code_list.target_vocabularies, []) if own else (chosen["vocabularies"],):
+        if hits := search(text, **(chosen | {"vocabularies": vocabularies}), limit=SEARCH_LENGTH):
+            return options.found(hits), own and vocabularies != code_list.target_vocabularies
+    return [], False
+
+
+@require_GET
+def concept(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
+    _, user, state = reading.open_code(request, list_id, code_id)
+    key = reading.number(request.GET.get("key"))
+    if (found := lookup.by_keys([key]).get(key)) is None:
+        raise Http404
+    mapped = [] if found.is_target else lookup.successors([key]).get(key, [])
+    context = {
+        "concept": found,
+        "relatives": [
+            ("Leads to", [successor.concept for successor in mapped]),
+            ("Parents", lookup.parents(key)),
+            ("Children", lookup.children(key, RELATIVES)),
+        ],
+        "limit": RELATIVES,
+        "synonyms": lookup.synonyms(key),
+        "sources": lookup.sources(key, RELATIVES),
+        "evidence": corpus.evidence(user, state.code, [key], limit=5).get(key),
+    }
+    return render(request, "workbench/_concept.html", context)
+
+
+urlpatterns = [
+    path("lists/<int:list_id>/review/", workbench, name="workbench"),
+    path("lists/<int:list_id>/review/next/", next_code, name="workbench-next"),
+    path("lists/<int:list_id>/review/<int:code_id>/options/", more_options, name="workbench-options"),
+    path("lists/<int:list_id>/review/<int:code_id>/concept/", concept, name="workbench-concept"),
+]

@@ -1,0 +1,157 @@
+// The candidates and search results, the selection among them, and the selected concept's pane.
+
+import { report } from "./notices.js";
+import { get } from "./server.js";
+
+const TYPING_MS = 120;
+const [choices, candidates, results, search, pane, spoken] = ["choices", "options", "results", "search", "concept", "selection"].map((id) => document.getElementById(id));
+
+let code = null;
+let selected = null;
+let walked = [];
+let panes = new Map();
+let typing;
+// Counts the changes of code and query, so that a late reply to an earlier one is dropped.
+let turn = 0;
+
+const list = () => (results.hidden ? candidates : results);
+const rows = () => [...list().querySelectorAll(".option")];
+
+export const selection = () => selected;
+export const focus = () => choices.focus({ preventScroll: true });
+export const own = () => candidates.querySelector("[data-own]");
+export const searching = () => !results.hidden || search.elements.q.value !== "";
+
+export function targetsOf(row) {
+  return [...(row?.querySelectorAll(".part") ?? [])].map((part) => ({ ...part.dataset, name: part.querySelector(".name").textContent }));
+}
+
+/** Start on a new code. Where the reviewer must choose, nothing is selected. */
+export function show(shown, html) {
+  code = shown;
+  panes = new Map();
+  search.elements.q.value = "";
+  candidates.innerHTML = html;
+  leaveSearch();
+}
+
+function listChanged(first) {
+  let digit = 0;
+  for (const row of rows()) row.querySelector("kbd").textContent = "own" in row.dataset ? 0 : ++digit < 10 ? digit : "";
+  select(first);
+}
+
+function select(row = null) {
+  selected?.removeAttribute("aria-current");
+  selected = row;
+  row?.setAttribute("aria-current", "true");
+  row?.scrollIntoView({ block: "nearest" });
+  spoken.textContent = row?.innerText ?? "";
+  const axes = row?.querySelector(".axes")?.children;
+  for (const other of list().querySelectorAll(".axes")) {
+    [...other.children].forEach((cell, i) => cell.classList.toggle("differs", Boolean(axes) && cell.title !== axes[i].title));
+  }
+  choices.dispatchEvent(new CustomEvent("selected", { bubbles: true }));
+  showConcept(row).catch(report);
+}
+
+async function showConcept(row) {
+  if (!row) return pane.replaceChildren();
+  const [key, known] = [row.dataset.key, panes];
+  if (!known.has(key)) known.set(key, await get(`${code.id}/concept/`, { key }));
+  if (selected !== row) return;
+  pane.innerHTML = known.get(key);
+  pane.scrollTop = 0;
+  pane.querySelector("[data-action=back]").hidden = !walked.length;
+}
+
+export function pick(digit) {
+  const row = rows().find((row) => row.querySelector("kbd").textContent === digit);
+  if (row) select(row);
+  focus();
+}
+
+export async function move(by) {
+  focus();
+  if (by > 0 && selected === rows().at(-1)) await more();
+  const row = rows()[rows().indexOf(selected) + by];
+  if (row) select(row);
+}
+
+/** The rows on screen stay as they are, even if the code has been ranked again since. */
+export async function more() {
+  const [button, asked] = [list().querySelector(".more:enabled"), code];
+  if (!button) return;
+  button.disabled = true;
+  try {
+    const html = await get(`${code.id}/options/`, { besides: rows().map((row) => row.dataset.key) });
+    if (asked !== code) return;
+    button.outerHTML = html;
+    listChanged(selected);
+    focus();
+  } finally {
+    button.disabled = false;
+  }
+}
+
+/** A parent or child joins the list, so that what is selected, shown and approved is always one concept. */
+export async function walk(key) {
+  const [from, asked] = [selected, turn];
+  const find = () => rows().find((row) => row.dataset.key === key && targetsOf(row).length === 1);
+  if (!find()) {
+    const html = await get(`${code.id}/options/`, { key });
+    if (asked !== turn) return;
+    rows().at(-1).insertAdjacentHTML("afterend", html);
+  }
+  walked.push(from);
+  listChanged(find());
+  focus();
+}
+
+export function back() {
+  if (walked.length) select(walked.pop());
+  focus();
+}
+
+export function leaveSearch() {
+  clearTimeout(typing);
+  turn++;
+  walked = [];
+  results.hidden = true;
+  candidates.hidden = false;
+  choices.scrollTop = 0;
+  listChanged(code && "choose" in code ? null : rows()[0]);
+}
+
+async function runSearch() {
+  clearTimeout(typing);
+  if (!search.elements.q.value.trim()) return leaveSearch();
+  const asked = ++turn;
+  const html = await get(`${code.id}/options/`, new FormData(search));
+  if (asked !== turn) return;
+  walked = [];
+  results.innerHTML = html;
+  results.hidden = false;
+  candidates.hidden = true;
+  choices.scrollTop = 0;
+  listChanged(rows()[0]);
+}
+
+/** Leave the box for the results of what is in it now. An empty box searches for the code's own name. */
+export async function enterResults() {
+  search.elements.q.value ||= code.name.slice(0, search.elements.q.maxLength);
+  await runSearch();
+  focus();
+}
+
+search.addEventListener("input", () => {
+  clearTimeout(typing);
+  // Until the results arrive, nothing is selected, so nothing from an earlier query can be approved.
+  select();
+  typing = setTimeout(() => runSearch().catch(report), TYPING_MS);
+});
+search.addEventListener("submit", (event) => event.preventDefault());
+choices.addEventListener("click", (event) => {
+  const row = event.target.closest(".option");
+  if (row) select(row);
+});

@@ -1,0 +1,109 @@
+// Keys and clicks, and the actions that they stand for.
+
+import * as choices from "./choices.js";
+import * as draft from "./draft.js";
+import * as screen from "./screen.js";
+import { showing } from "./seen.js";
+import * as session from "./session.js";
+
+const $ = (id) => document.getElementById(id);
+const query = $("search").elements.q;
+
+const looking = {
+  up: () => choices.move(-1),
+  down: () => choices.move(1),
+  more: choices.more,
+  back: choices.back,
+  skip: session.skip,
+  previous: session.previous,
+  again: session.again,
+  search: () => (query.focus(), query.select()),
+  inspect: () => ($("concept").querySelector("[data-walk]") ?? $("concept")).focus(),
+  history: () => $("history").focus(),
+  help: () => $("help").showModal(),
+  close: () => document.querySelector("dialog[open]").close(),
+};
+const deciding = {
+  approve: () => session.decide("approved"),
+  flag: () => session.decide("flagged"),
+  noMatch: () => session.decide("no_match"),
+  notClinical: () => session.decide("not_clinical"),
+  clear: () => session.decide("not_reviewed"),
+  undo: session.undo,
+  undoShown: session.undoShown,
+  offers: session.showOffers,
+  postComment: session.postComment,
+  add: draft.add,
+  remove: () => draft.remove(),
+  role: draft.nextRole,
+  equivalence: draft.nextEquivalence,
+  comment: () => $("comment").focus(),
+};
+const actions = $("comment") ? { ...looking, ...deciding } : looking;
+
+const KEYS = {
+  enter: "approve", f: "flag", n: "noMatch", x: "notClinical", u: "undo", y: "offers",
+  t: "add", r: "role", backspace: "remove", e: "equivalence", c: "comment",
+  arrowup: "up", k: "up", arrowdown: "down", j: "down", m: "more", "/": "search", i: "inspect", b: "back",
+  s: "skip", arrowright: "skip", p: "previous", arrowleft: "previous", h: "history", "?": "help",
+};
+
+/** Move the focus among the matching elements, if it is on one of them. */
+function rove(event, selector) {
+  const items = [...document.querySelectorAll(selector)];
+  const by = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+  if (!by || !items.includes(event.target)) return null;
+  return () => items[items.indexOf(event.target) + by]?.focus();
+}
+
+function escape(target) {
+  if (target === query || (target === $("choices") && choices.searching())) {
+    query.value = "";
+    choices.leaveSearch();
+  }
+  choices.focus();
+}
+
+function whileTyping({ key, target, shiftKey, ctrlKey, metaKey }) {
+  if (target === query) {
+    if (key === "Enter") return () => choices.enterResults().then(showing);
+    return { ArrowDown: looking.down, ArrowUp: looking.up }[key];
+  }
+  if (key === "Enter" && !shiftKey) return ctrlKey || metaKey ? session.postComment : choices.focus;
+}
+
+function actionFor(event) {
+  const { key, target } = event;
+  if (document.querySelector("dialog[open]")) return rove(event, "#offers input");
+  if (key === "Escape") return () => escape(target);
+  if (target.matches("input, textarea")) return whileTyping(event);
+  if (target.matches("select")) return key === "Enter" ? choices.focus : null;
+  // Some keyboards need Ctrl and Alt together, as AltGr, to type "/" or "?".
+  if (event.metaKey || event.ctrlKey !== event.altKey) return null;
+  if (key === "Enter" && target.matches("a, button, summary")) return null;
+  if (key.startsWith("Arrow") && target.closest("#side, #code")) return rove(event, "[data-walk]");
+  if (/^[0-9]$/.test(key)) return () => choices.pick(key);
+  return actions[KEYS[key.toLowerCase()]];
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.isComposing || !event.key) return;
+  const action = actionFor(event);
+  if (action || (event.repeat && event.key === "Enter")) event.preventDefault();
+  if (!event.repeat || ["ArrowUp", "ArrowDown", "j", "k"].includes(event.key)) action?.();
+});
+
+document.addEventListener("click", (event) => {
+  const { action, open, walk } = event.target.closest("button")?.dataset ?? {};
+  // After a click, Enter should approve again, not press that button a second time.
+  if (action && event.detail && screen.code && !event.target.closest("dialog")) choices.focus();
+  if (action) actions[action]();
+  if (open) session.open(open);
+  if (walk) choices.walk(walk).then(showing);
+});
+
+for (const dialog of document.querySelectorAll("dialog")) {
+  dialog.addEventListener("close", () => (choices.focus(), showing()));
+}
+
+session.start();

@@ -1,0 +1,236 @@
+// Saving, undoing and moving on. The screen advances only once the server has the answer, and an answer that it
+// does not have is kept, through a reload or a new sign-in, until the reviewer sends it again or discards it.
+
+import * as choices from "./choices.js";
+import * as draft from "./draft.js";
+import { clearProblem, complain, report, say } from "./notices.js";
+import * as screen from "./screen.js";
+import { seen, showing } from "./seen.js";
+import { Failure, post, requestId } from "./server.js";
+
+const RANKING_POLL_MS = 2000;
+const $ = (id) => document.getElementById(id);
+const UNSAVED = `unsaved ${$("bench").dataset.user} ${$("bench").dataset.url}`;
+const VERBS = { approved: "approval", flagged: "flag", no_match: "no match", not_clinical: "not clinical", not_reviewed: "clearing" };
+
+const undoable = [];
+let busy = false;
+// The code on screen has been answered, but the next has not arrived.
+let outdated = false;
+// The last answer, while other codes of its name are on offer.
+let offered = null;
+
+const unsaved = () => JSON.parse(sessionStorage.getItem(UNSAVED));
+const plural = (count) => `${count} code${count === 1 ? "" : "s"}`;
+
+/** Run one thing at a time. Whatever comes meanwhile is dropped, never queued for a code that is not yet shown. */
+async function alone(work) {
+  if (busy) return;
+  busy = true;
+  $("bench").setAttribute("aria-busy", "true");
+  try {
+    await work();
+  } catch (failure) {
+    if (!(failure instanceof Failure)) throw failure;
+    complain(failure.message, { status: failure.status, retry: failure.final ? null : () => alone(work) });
+  } finally {
+    busy = false;
+    $("bench").removeAttribute("aria-busy");
+    if ($("undo")) $("undo").disabled = !undoable.length;
+  }
+}
+
+/** Like `alone`, but not while an answer waits to be sent again. */
+const step = (work) => (unsaved() && !busy ? $("retry").focus() : alone(work));
+
+async function show(id, skipped) {
+  await screen.open(id, skipped);
+  outdated = false;
+  clearProblem();
+}
+
+/** After a save. If this fails, trying again must not repeat the save. */
+async function moveOn(id) {
+  outdated = true;
+  try {
+    await show(id);
+  } catch (failure) {
+    complain(`That was saved, but the screen is out of date. ${failure.message}`, { status: failure.status, retry: () => open(id) });
+  }
+}
+
+export const open = (id) => step(() => show(id));
+
+export function start() {
+  const pending = unsaved();
+  alone(async () => {
+    if (pending) draft.restore(pending.code.id, pending.answer);
+    await show(pending?.code.id ?? screen.requested()).catch(async (failure) => {
+      if (!failure.final) throw failure;
+      await show();
+      say("That code is not in this list.", "warning");
+    });
+    if (pending) holdUnsaved(pending, new Failure(0, "It was kept for you."));
+  });
+  setInterval(awaitRanking, RANKING_POLL_MS);
+}
+
+/** Fill an empty list once the code is ranked. Candidates that are on screen are never replaced. */
+async function awaitRanking() {
+  const code = screen.code;
+  const idle = () => screen.code === code && !busy && !unsaved() && !choices.searching() && document.activeElement === $("choices");
+  if (!code || !("unranked" in code) || choices.own() || document.hidden || !idle()) return;
+  const parts = await screen.fetchParts({ code: code.id }).catch(() => null);
+  if (parts?.options.includes('class="option"') && idle()) screen.render(parts);
+}
+
+export function skip() {
+  const code = screen.code;
+  if (!code) return;
+  step(async () => {
+    const undecided = code.status === "not_reviewed";
+    const ahead = screen.along(1);
+    screen.leave(code, code.status, undecided ? "Skipped" : code.label, true);
+    await show(ahead, code.id);
+  });
+}
+
+export function previous() {
+  const id = screen.along(-1);
+  if (id) open(id);
+}
+
+export function again() {
+  screen.forgetPassed();
+  open();
+}
+
+export function decide(status) {
+  if (!seen() || !screen.code || outdated) return;
+  const answer = draft.answer(status);
+  if (status === "approved" && !answer.targets.length) return say("Select a candidate first, or search for one.", "warning");
+  step(() => save({ code: screen.code, answer, request: requestId() }));
+}
+
+function fieldsOf({ status, equivalence, targets }) {
+  return [["status", status], ["equivalence", equivalence], ...targets.map((target) => ["target", `${target.key}:${target.role}`])];
+}
+
+async function save(pending) {
+  const { code, answer, request } = pending;
+  sessionStorage.setItem(UNSAVED, JSON.stringify(pending));
+  let saved;
+  try {
+    saved = await post(`${code.id}/decide/`, [...fieldsOf(answer), ["comment", answer.comment], ["version", code.version], ["request_id", request]]);
+  } catch (failure) {
+    if (!failure.final) return holdUnsaved(pending, failure);
+    sessionStorage.removeItem(UNSAVED);
+    say("");
+    return failure.status === 409 ? collide(pending, failure) : complain(`Not saved. ${failure.message}`);
+  }
+  sessionStorage.removeItem(UNSAVED);
+  draft.forget(code.id);
+  undoable.push({ code, version: saved.version });
+  const names = answer.status === "approved" ? ` → ${answer.targets.map((target) => target.name).join(" + ")}` : "";
+  say(`${saved.label}: ${code.name}${names}`, `status-${saved.status}`);
+  if (answer.status === "not_reviewed") screen.unleave(code.id);
+  else screen.leave(code, saved.status, saved.label);
+  await moveOn(answer.status === "not_reviewed" ? code.id : null);
+  offer(saved.offers, pending);
+}
+
+function holdUnsaved(pending, failure) {
+  say("");
+  complain(`Your answer (${VERBS[pending.answer.status]}) for “${pending.code.name}” is not saved yet. ${failure.message}`, {
+    status: failure.status,
+    retry: () => alone(() => save(pending)),
+    discard() {
+      sessionStorage.removeItem(UNSAVED);
+      // The request may have arrived though its reply did not, so show what the server has.
+      open(pending.code.id);
+    },
+  });
+}
+
+async function collide({ code, answer }, failure) {
+  draft.restore(code.id, { ...answer, targets: answer.status === "approved" ? answer.targets : [] });
+  await show(code.id).catch(() => {});
+  complain(`${failure.message} What you entered is kept below. Answer again to replace theirs, or skip to leave it.`);
+}
+
+function takeBack(action) {
+  const request = requestId();
+  step(async () => {
+    const forget = () => undoable.includes(action) && undoable.splice(undoable.indexOf(action), 1);
+    const reply = await post(action.url ?? `${action.code.id}/undo/`, { version: action.version, request_id: request }).catch((failure) => {
+      if (failure.final) forget();
+      throw failure;
+    });
+    forget();
+    offer("");
+    if (action.url) {
+      say(`Undone on ${plural(reply.undone)} named ${action.code.name}`);
+      return moveOn();
+    }
+    for (const other of undoable) if (other.code.id === action.code.id && !other.url) other.version = reply.version;
+    screen.unleave(action.code.id);
+    say(`Undone: ${action.code.name}`);
+    await moveOn(action.code.id);
+  });
+}
+
+export const undo = () => undoable.length && takeBack(undoable.at(-1));
+
+export function undoShown() {
+  const { code } = screen;
+  takeBack(undoable.findLast((action) => action.code.id === code.id && !action.url) ?? { code, version: code.version });
+}
+
+export function postComment() {
+  const { code } = screen;
+  step(async () => {
+    $("history").innerHTML = (await post(`${code.id}/comment/`, { comment: draft.answer("").comment })).history;
+    draft.clearComment();
+    clearProblem();
+    say("Comment saved");
+    choices.focus();
+  });
+}
+
+/** Codes that match in every column are offered at once. The others wait behind a key. */
+function offer(html, pending) {
+  offered = html ? pending : null;
+  $("offers").innerHTML = html;
+  $("offers-button").hidden = !html;
+  $("offers-button").firstChild.textContent = `${$("offers").querySelectorAll("input").length} more with this name`;
+  if ($("offers").querySelector(":checked") && !outdated) showOffers();
+}
+
+export function showOffers() {
+  if (!offered) return;
+  $("offers").showModal();
+  $("offers").querySelector("input").focus();
+  showing();
+}
+
+$("offers").addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (!seen()) return;
+  const [ticked, { code, answer }] = [[...new FormData(event.target)], offered];
+  $("offers").close();
+  if (!ticked.length) return;
+  step(async () => {
+    const batch = await post(`${code.id}/same-name/`, [...fieldsOf(answer), ...ticked]);
+    undoable.push({ code, url: batch.undo });
+    offer("");
+    const left = batch.skipped ? `; ${plural(batch.skipped)} had changed and stayed as they were` : "";
+    say(`Same answer given to ${plural(batch.size)} named ${code.name}${left}`, left ? "warning" : "success");
+    await moveOn();
+  });
+});
+
+addEventListener("beforeunload", (event) => {
+  if (unsaved() && document.activeElement !== $("sign-in-again")) event.preventDefault();
+});
+
+addEventListener("unhandledrejection", ({ reason }) => reason instanceof Failure && report(reason));
