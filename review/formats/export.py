@@ -1,7 +1,6 @@
 """The one way out. Pages, the command and the API all call `export`."""
 
 import json
-import os
 import tempfile
 from pathlib import Path
 from typing import IO
@@ -11,7 +10,8 @@ from django.utils.text import slugify
 
 from mapper.codelists.models import CodeList
 from mapper.errors import UserError
-from mapper.progress import Progress
+from mapper.files import replacing
+from mapper.progress import Progress, silent
 from review.formats import releases, snapshot
 from review.formats.catalogue import FORMATS, get_format
 from review.formats.records import Summary
@@ -27,7 +27,7 @@ def export(
     out: IO[bytes],
     release: ListRelease | None = None,
     unsettled: bool = False,
-    progress: Progress | None = None,
+    progress: Progress = silent,
 ) -> Summary:
     """Write the list, or a frozen release of it. `unsettled` lets unchecked auto-accepts into ETL formats."""
     chosen = get_format(format)
@@ -35,7 +35,9 @@ def export(
         if unsettled:
             raise UserError("A frozen release always gives the same file, so unchecked auto-accepts cannot be added.")
         return releases.copy(release, chosen, out)
-    return chosen.render(snapshot.heading(code_list), snapshot.records(code_list, progress), out, unsettled=unsettled)
+    heading = snapshot.heading(code_list)
+    records = snapshot.records(code_list, progress, drafts=not chosen.etl)
+    return chosen.render(heading, records, out, unsettled=unsettled)
 
 
 def export_to_path(
@@ -45,27 +47,13 @@ def export_to_path(
     path: Path,
     release: ListRelease | None = None,
     unsettled: bool = False,
-    progress: Progress | None = None,
+    progress: Progress = silent,
 ) -> Summary:
-    """Write beside `path` and then replace it, so that a failure leaves the old file whole."""
-    path = path.resolve()
-    if path.exists() and not path.is_file():
-        raise UserError(f"Cannot write {path}: it is not a regular file.")
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-            draft = Path(folder, path.name)
-            with draft.open("wb") as out:
-                summary = export(
-                    code_list=code_list, format=format, out=out, release=release, unsettled=unsettled, progress=progress
-                )
-                out.flush()
-                os.fsync(out.fileno())
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            draft.replace(path)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error
-    return summary
+    """A failure leaves the file that was there whole."""
+    with replacing(path) as out:
+        return export(
+            code_list=code_list, format=format, out=out, release=release, unsettled=unsettled, progress=progress
+        )
 
 
 def file_name(code_list: CodeList, format: str, release_name: str = "") -> str:

@@ -1,11 +1,17 @@
 """The plain data that every reader makes and every writer takes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
+from mapper.codelists.keys import Keying
+from mapper.codelists.rows import CodeRow
+from mapper.vocabulary.lookup import CONCEPT_ID
+from mapper.vocabulary.models import LOINC
 from ml.types import MAPS_TO
 from review.models import Status
 
@@ -14,6 +20,8 @@ MILLISECOND = timedelta(milliseconds=1)
 # The columns that describe a code beyond its name.
 CONTEXT = ("specimen", "unit", "category", "local_name", "examples")
 MAPPED = frozenset({Status.APPROVED, Status.AUTO_ACCEPTED})
+LOINC_CODE = re.compile(r"(L[APG])?[0-9]{1,7}-[0-9]")
+_DRAFT = ("usagi_status", "author", "decided_at", "equivalence", "comment")
 
 
 def to_millis(moment: datetime | None) -> int:
@@ -37,9 +45,23 @@ class Mapped(NamedTuple):
     created_at: int = 0
     valid: bool = False
 
+    @classmethod
+    def named(cls, reference: str) -> "Mapped":
+        """From an OMOP id or a LOINC code. Any other text is kept as a code of no known vocabulary."""
+        prefix, _, value = reference.rpartition(":")
+        if prefix in ("", "OMOP") and CONCEPT_ID.fullmatch(value):
+            return cls(concept_id=int(value))
+        if prefix in ("", LOINC) and LOINC_CODE.fullmatch(value):
+            return cls(vocabulary=LOINC, code=value)
+        return cls(code=reference)
+
     @property
     def reference(self) -> str:
         return str(self.concept_id) if self.concept_id else self.code
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return (self.role, "", str(self.concept_id)) if self.concept_id else (self.role, self.vocabulary, self.code)
 
     def __str__(self) -> str:
         role = "" if self.role == MAPS_TO else f" ({self.role})"
@@ -51,16 +73,7 @@ class Record:
     """A code and the answer given for it. Times are epoch milliseconds, and 0 is unknown."""
 
     code: str  # as exported: joined with the other key columns
-    name: str
-    bare_code: str = ""  # the uploaded code, where it differs
-    frequency: int | None = None
-    specimen: str = ""
-    unit: str = ""
-    category: str = ""
-    local_name: str = ""
-    examples: str = ""
-    extra: dict[str, str] = field(default_factory=dict)
-    supplied: tuple[str, ...] = ()
+    row: CodeRow
     status: str = Status.NOT_REVIEWED.value
     settled: bool = False
     machine: bool = False
@@ -73,12 +86,42 @@ class Record:
     score: float = 0.0
     reviewer: str = ""
     usagi_status: str = ""  # which of Usagi's undecided statuses the code came with
+    guessed: bool = False  # the targets are the ranker's first candidate
     id: int = 0  # the SourceCode
-    line: int = 0  # where a file had it
+    version: int = 0  # of its state
+
+    @property
+    def name(self) -> str:
+        return self.row.name
 
     @property
     def events(self) -> list[Mapped]:
         return [target for target in self.targets if target.role == MAPS_TO]
+
+    @property
+    def suggestions(self) -> list[str]:
+        return [target.reference for target in self.events] if self.status == Status.NOT_REVIEWED else []
+
+    @property
+    def mapping(self) -> frozenset[tuple[str, str, str]]:
+        return frozenset(target.identity for target in self.targets)
+
+    @property
+    def answer(self) -> str:
+        """The status and targets in a line."""
+        label = Status(self.status).label
+        decided = self.targets and self.status != Status.NOT_REVIEWED
+        return f"{label}: {'; '.join(map(str, self.targets))}" if decided else label
+
+    def draft(self) -> dict[str, Any]:
+        """What an undecided entry said, as JSON. Empty if it said nothing."""
+        said = {name: getattr(self, name) for name in _DRAFT} | {"targets": list(map(list, self.targets))}
+        return said if self.status == Status.NOT_REVIEWED and any(said.values()) else {}
+
+    def take_draft(self, draft: dict[str, Any]) -> None:
+        for name in _DRAFT:
+            setattr(self, name, draft[name])
+        self.targets = tuple(Mapped(*target) for target in draft["targets"])
 
 
 @dataclass(frozen=True)
@@ -88,7 +131,9 @@ class Heading:
     list_name: str
     source_vocabulary_id: str
     extra_columns: tuple[str, ...]
+    keying: Keying
     vocabulary_release: str
+    has_omop_ids: bool
     day: date
     release_name: str = ""
 
@@ -129,15 +174,17 @@ class Summary:
         ]
 
 
-def for_etl(records: Iterable[Record], summary: Summary, *, unsettled: bool) -> Iterator[Record]:
+def for_etl(records: Iterable[Record], summary: Summary, *, unsettled: bool, needs_ids: bool) -> Iterator[Record]:
     """The mappings and no-matches that an ETL may use. The summary counts the rest by reason."""
     for record in records:
         if record.status not in MAPPED and record.status != Status.NO_MATCH:
             summary.left_out[f"codes with the status “{Status(record.status).label}”"] += 1
-        elif record.settled or unsettled:
-            yield record
-        else:
+        elif not (record.settled or unsettled):
             summary.left_out["codes whose answer still awaits its check"] += 1
+        elif needs_ids and not all(target.concept_id for target in record.targets):
+            summary.left_out["codes with a target that has no OMOP id yet"] += 1
+        else:
+            yield record
 
 
 def count_other_roles(record: Record, summary: Summary) -> None:
@@ -145,3 +192,7 @@ def count_other_roles(record: Record, summary: Summary) -> None:
     for target in record.targets:
         if target.role != MAPS_TO:
             summary.left_out[f"{target.role} targets, for which this format has no place"] += 1
+
+
+def list_uri(heading: Heading) -> str:
+    return f"urn:leveret:{quote(heading.source_vocabulary_id, safe='')}"

@@ -11,12 +11,14 @@ from review.models.decisions import (
     Target,
     TargetRole,
 )
+from review.models.formats import Carried, ListRelease, ReleaseFile
 from review.models.learning import Followed, Training
 from review.models.tokens import Token
 
 __all__ = [
     "Acceptance",
     "Batch",
+    "Carried",
     "Claim",
     "CodeState",
     "Comment",
@@ -24,7 +26,9 @@ __all__ = [
     "Equivalence",
     "Followed",
     "Ledger",
+    "ListRelease",
     "Phase",
+    "ReleaseFile",
     "Status",
     "Target",
     "TargetRole",

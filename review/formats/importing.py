@@ -1,0 +1,158 @@
+"""The one way in for finished mappings. Pages, the command and the API all call `import_mappings`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from django.db import transaction
+
+from mapper import bulk
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, Role
+from mapper.errors import UserError
+from mapper.progress import Progress, silent
+from review import decisions, intake, ledger
+from review.answers import Answer, TargetSpec
+from review.formats import planning
+from review.formats.planning import Plan
+from review.formats.reading import Found, Options
+from review.formats.records import Record, from_millis
+from review.formats.report import Report
+from review.models import Batch, Carried, CodeState
+
+__all__ = ["Options", "Report", "import_into_named_list", "import_mappings", "preview"]
+
+# So many answers on codes that people can see are written in one transaction; more are undone if the import fails.
+ONE_TRANSACTION = 2000
+
+
+def preview(*, path: Path, code_list: CodeList | None, options: Options, progress: Progress = silent) -> Report:
+    progress(0, 0, "Reading the file")
+    return Report.of(planning.plan(planning.read(path, options), code_list, options, progress))
+
+
+def import_mappings(
+    *,
+    path: Path,
+    code_list: CodeList,
+    user: User | None = None,
+    options: Options | None = None,
+    file_name: str = "",
+    progress: Progress = silent,
+) -> Report:
+    """Add the file's new codes and record its answers, all or nothing. A repeat changes nothing."""
+    options = options or Options()
+    progress(0, 0, "Reading the file")
+    return _import(planning.read(path, options), code_list, user, options, file_name or path.name, progress)
+
+
+def import_into_named_list(
+    *,
+    path: Path,
+    name: str,
+    user: User | None = None,
+    options: Options,
+    file_name: str = "",
+    progress: Progress = silent,
+) -> Report:
+    """As `import_mappings`, creating the list if need be. A failed import leaves no new list behind."""
+    existed = CodeList.objects.filter(name=intake.list_name(name)).exists()
+    progress(0, 0, "Reading the file")
+    found = planning.read(path, options)
+    code_list = intake.get_or_create_list(name)
+    try:
+        report = _import(found, code_list, user, options, file_name or path.name, progress)
+    except BaseException:
+        if not existed:
+            CodeList.objects.filter(pk=code_list.pk, visible_through=0).delete()
+        raise
+    if not existed and 0 < len(found.source_vocabulary) <= 20:
+        CodeList.objects.filter(pk=code_list.pk).update(source_vocabulary_id=found.source_vocabulary)
+    return report
+
+
+def _import(
+    found: Found, code_list: CodeList, user: User | None, options: Options, file_name: str, progress: Progress
+) -> Report:
+    batch = Batch(code_list=code_list, kind=Batch.Kind.IMPORT, author=user, note=f"Imported from {file_name}")
+    with intake.staging(code_list):
+        plan = planning.plan(found, code_list, options, progress)
+        found.problems.raise_errors()
+        if options.overwrite and options.conflicts_seen not in ("", plan.conflicts_digest) and plan.conflicts:
+            raise UserError("The conflicts have changed since the preview, so nothing was imported. Preview it again.")
+        report = Report.of(plan)
+        visible = {record.id for record in plan.records}
+        _add_codes(plan, code_list, progress)
+        staged = [record for record in plan.answers if record.id not in visible]
+        shown = [record for record in plan.answers if record.id in visible]
+        if plan.answers:
+            batch.save()
+        try:
+            _record(batch, staged, progress)
+            _carry(code_list, [record for record in plan.records if record.id not in visible], progress)
+            at_once = len(shown) <= ONE_TRANSACTION
+            with transaction.atomic() if at_once else nullcontext():
+                report.overtaken = len(_record(batch, shown, silent if at_once else progress))
+            _carry(code_list, [*shown, *(record for record, here in plan.drafts if here)], silent)
+        except BaseException:
+            if batch.pk:
+                decisions.batch_undo(batch=batch, user=None)
+            raise
+    report.list_id, report.batch_id = code_list.pk, batch.pk
+    return report
+
+
+def _add_codes(plan: Plan, code_list: CodeList, progress: Progress) -> None:
+    """Give the file's new codes their ids, and its suggestions to the codes that nobody has answered."""
+    new = [record for record in plan.records if not record.id]
+    for record in new:
+        record.row.suggested = record.suggestions
+    updated = [replace(here.row, suggested=r.suggestions) for r, here in plan.drafts if here and r.suggestions]
+    rows = [*(record.row for record in new), *updated]
+    if rows:
+        ids = intake.codes_add(code_list, rows, keying=plan.keying, refresh=("suggested",), progress=progress)
+        for record, pk in zip(new, ids, strict=False):
+            record.id = pk
+
+
+def _record(batch: Batch, records: Sequence[Record], progress: Progress) -> list[int]:
+    def rows() -> Iterator[decisions.Recorded]:
+        for done, record in enumerate(records):
+            if not done % 1000:
+                progress(done, len(records), "Saving decisions")
+            targets = tuple(
+                TargetSpec(*target[:7], from_millis(target.created_at) if target.created_at else None)
+                for target in record.targets
+            )
+            yield decisions.Recorded(
+                record.id,
+                Answer(record.status, targets, record.equivalence, record.comment),
+                record.author,
+                from_millis(record.decided_at) if record.decided_at else None,
+                record.machine,
+                record.settled,
+                record.version,
+            )
+
+    return decisions.record_many(batch=batch, rows=rows()) if records else []
+
+
+def _carry(code_list: CodeList, records: Sequence[Record], progress: Progress) -> None:
+    """Keep what has no place in a decision. A reviewer who is a member of the list gets the code, if nobody has it."""
+    members = code_list.memberships.filter(role__gte=Role.REVIEWER, user__is_active=True)
+    people = dict(members.values_list("user__username", "user_id"))
+    for number, page in enumerate(bulk.batches(records)):
+        progress(number * bulk.BATCH_SIZE, len(records), "Saving suggestions")
+        rows = [
+            Carried(r.id, r.score, "" if r.reviewer in people else r.reviewer, draft)
+            for r in page
+            if (draft := r.draft()) or r.score or r.reviewer
+        ]
+        Carried.objects.bulk_create(
+            rows, update_conflicts=True, unique_fields=["code"], update_fields=["score", "reviewer", "draft"]
+        )
+        for name in {record.reviewer for record in page} & people.keys():
+            with ledger.locked(code_list.pk):
+                theirs = CodeState.objects.filter(pk__in=[r.id for r in page if r.reviewer == name], assignee=None)
+                theirs.update(assignee=people[name])

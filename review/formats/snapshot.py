@@ -1,0 +1,138 @@
+"""A list's codes and answers as records, a page at a time, checked against the live vocabulary.
+
+Everybody gets the same records, so they hide what is hidden from anyone: proposals, auto-accepts that were drawn for
+checking, and on a blind list all that was said about a code that is not done.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.utils import timezone
+
+from mapper.codelists.models import CodeList, Policy
+from mapper.codelists.rows import FIELDS, CodeRow
+from mapper.errors import UserError
+from mapper.progress import Progress, silent
+from mapper.ranking.models import Candidates
+from mapper.vocabulary import lookup
+from mapper.vocabulary.releases import Release
+from review.answers import TargetSpec
+from review.formats.records import MAPPED, Heading, Mapped, Record, to_millis
+from review.models import Batch, Carried, Comment, Decision, Status, Target
+from review.models.decisions import DONE
+
+PAGE = 2000
+_STATE = ("shown", "status", "settled", "version", "decision_id", "assignee__username")
+_ANSWER = ("code_id", "machine", "author_name", "equivalence", "comment", "decided_at", "batch__kind")
+
+
+def live_release() -> Release:
+    if (release := lookup.live_release()) is None:
+        raise UserError("No vocabulary is loaded, so targets cannot be checked. Load one first.")
+    return release
+
+
+def heading(code_list: CodeList, release_name: str = "") -> Heading:
+    release = live_release()
+    code_list.refresh_from_db()
+    if code_list.changes_committed:
+        raise UserError("An upload is being applied to this list. Try again in a moment.")
+    return Heading(
+        code_list.name,
+        code_list.source_vocabulary_id,
+        tuple(code_list.extra_columns),
+        code_list.keying,
+        release.label,
+        release.has_omop_ids,
+        timezone.localdate(),
+        release_name,
+    )
+
+
+def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = True) -> Iterator[Record]:
+    """In the order of upload. `drafts` adds discussions, scores, and suggestions for the undecided codes."""
+    codes = code_list.codes().order_by("id")
+    columns = ("id", "export_code", *(f"state__{name}" for name in _STATE), *FIELDS)
+    blind, total, done, last = code_list.policy == Policy.DUAL, codes.count(), 0, 0
+    while rows := list(codes.filter(id__gt=last).values_list(*columns)[:PAGE]):
+        progress(done, total, "Reading the list")
+        page, decision_ids = {}, []
+        for pk, code, shown, status, settled, version, decision_id, assignee, *fields in rows:
+            record = page[pk] = Record(code, CodeRow(**dict(zip(FIELDS, fields, strict=True))), shown, id=pk)
+            record.version, record.reviewer = version, assignee or ""
+            if decision_id and shown == status and _may_show(shown, blind):
+                record.settled = settled
+                decision_ids.append(decision_id)
+        _add_answers(page, decision_ids)
+        if drafts:
+            _add_drafts(page)
+            _add_discussions({pk: r for pk, r in page.items() if not blind or r.status in DONE})
+        check_targets(list(page.values()))
+        yield from page.values()
+        done, last = done + len(rows), rows[-1][0]
+
+
+def _may_show(status: str, blind: bool) -> bool:
+    return status in DONE if blind else status not in (Status.PROPOSED, Status.DISPUTED)
+
+
+def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> None:
+    targets: dict[int, list[Any]] = defaultdict(list)
+    stored = Target.objects.filter(decision_id__in=decision_ids).order_by("pk")
+    for decision_id, *values in stored.values_list("decision_id", *TargetSpec._fields):
+        targets[decision_id].append(values)
+    for pk, code_id, *answer, when, kind in Decision.objects.filter(pk__in=decision_ids).values_list("pk", *_ANSWER):
+        record = page[code_id]
+        record.machine, record.author, record.equivalence, record.comment = answer
+        record.decided_at = to_millis(when)
+        author, time = ("", 0) if kind == Batch.Kind.IMPORT else (record.author, record.decided_at)
+        record.targets = tuple(
+            Mapped(role, concept_id, vocabulary, code, name, domain, by or author, to_millis(at) or time)
+            for role, concept_id, vocabulary, code, name, domain, by, at in targets[pk]
+        )
+
+
+def _add_drafts(page: dict[int, Record]) -> None:
+    scored = set()
+    for pk, score, reviewer, draft in Carried.objects.filter(pk__in=page).values_list(
+        "pk", "score", "reviewer", "draft"
+    ):
+        record = page[pk]
+        record.score, record.reviewer = score, record.reviewer or reviewer
+        scored.add(pk)
+        if draft and record.status == Status.NOT_REVIEWED:
+            record.take_draft(draft)
+    ranked = list(Candidates.objects.filter(pk__in=page).values_list("pk", "confidence", "mapping"))
+    open_ids = {pk for pk, record in page.items() if record.status == Status.NOT_REVIEWED and not record.targets}
+    for pk in open_ids:
+        page[pk].targets = tuple(map(Mapped.named, page[pk].row.suggested))
+    for pk, confidence, mapping in ranked:
+        record = page[pk]
+        if pk not in scored and (pk in open_ids or record.machine):
+            record.score = confidence
+        if pk in open_ids and not record.targets:
+            record.targets = tuple(Mapped(role, key, created_by="<auto>") for key, role in mapping if key > 0)
+            record.guessed = True
+
+
+def _add_discussions(page: dict[int, Record]) -> None:
+    comments = Comment.objects.filter(code_id__in=page).order_by("pk")
+    for pk, author, text in comments.values_list("code_id", "author__username", "text"):
+        page[pk].discussion = f"{page[pk].discussion}\n{author}: {text}".lstrip("\n")
+
+
+def check_targets(page: Sequence[Record]) -> None:
+    """Fill in each target from the live vocabulary. A mapping with any target that is not valid there is marked."""
+    found = lookup.resolve(lookup.Ref(t.concept_id, t.vocabulary, t.code) for record in page for t in record.targets)
+    live = {ref: (c.concept_id, c.vocabulary, c.code, c.name, c.domain, c.is_target) for ref, c in found.items()}
+
+    def checked(target: Mapped) -> Mapped:
+        if (values := live.get(lookup.Ref(target.concept_id, target.vocabulary, target.code))) is None:
+            return target._replace(valid=False)
+        return Mapped(target.role, *values[:5], target.created_by, target.created_at, values[5])
+
+    for record in page:
+        record.targets = tuple(map(checked, record.targets))
+        if record.status in MAPPED and not all(target.valid for target in record.targets):
+            record.status, record.settled = Status.INVALID_TARGET.value, False

@@ -1,0 +1,67 @@
+"""OMOP's SOURCE_TO_CONCEPT_MAP. It has no column for a role, so it holds event targets only."""
+
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+from mapper.codelists.columns import fold, listing
+from mapper.codelists.tables import Table
+from mapper.errors import UserError
+from review.formats import cdm, reading
+from review.formats.cells import csv_rows
+from review.formats.reading import Found, Options
+from review.formats.records import Heading, Record, Summary, count_other_roles
+from review.models import Status
+
+SPELLINGS = {
+    "code": "source_code",
+    "source_concept": "source_concept_id",
+    "source_vocabulary": "source_vocabulary_id",
+    "name": "source_code_description",
+    "target": "target_concept_id",
+    "target_vocabulary": "target_vocabulary_id",
+} | {column: column for column in cdm.VALIDITY_COLUMNS}
+RETIRED = "A row has an invalid_reason, so it no longer holds and is skipped."
+
+
+def recognises(headers: Sequence[str]) -> bool:
+    needed = {fold(SPELLINGS[name]) for name in ("code", "source_vocabulary", "target")}
+    names = set(map(fold, headers))
+    return needed <= names <= set(map(fold, SPELLINGS.values()))
+
+
+def read(table: Table, options: Options) -> Found:
+    found = Found("SOURCE_TO_CONCEPT_MAP", table, reading.guess(table.headers, SPELLINGS))
+    by_vocabulary: dict[str, list[Record]] = {}
+    for record, given, _ in reading.rows(found):
+        if given.get("invalid_reason", "").strip().upper() in ("D", "U"):
+            found.problems.add(RETIRED, record.row.line, record.code)
+        else:
+            reading.answer(record, given, found.problems)
+            by_vocabulary.setdefault(given["source_vocabulary"].strip(), []).append(record)
+    found.source_vocabularies = sorted(by_vocabulary)
+    if options.source_vocabulary and options.source_vocabulary not in by_vocabulary:
+        raise UserError(
+            f"The file has no source vocabulary “{options.source_vocabulary}”. It has: {listing(by_vocabulary)}."
+        )
+    if options.source_vocabulary or len(by_vocabulary) == 1:
+        found.source_vocabulary = options.source_vocabulary or found.source_vocabularies[0]
+        found.records = by_vocabulary[found.source_vocabulary]
+    else:
+        found.records = []
+    return found
+
+
+def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: Summary) -> None:
+    with csv_rows(out, SPELLINGS.values()) as add:
+        for record in cdm.fitting(records):
+            count_other_roles(record, summary)
+            targets = [(target.concept_id, target.vocabulary) for target in record.events]
+            if record.status == Status.NO_MATCH:
+                targets = [(0, "None")]
+            if not targets:
+                summary.left_out["codes with no event target"] += 1
+                continue
+            source = (record.code, 0, heading.source_vocabulary_id, cdm.description(record, summary))
+            for target in targets:
+                add((*source, *target, *cdm.VALIDITY))
+            summary.count(record, len(targets))

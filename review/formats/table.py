@@ -1,0 +1,194 @@
+"""A plain table with one row per code and target, as CSV or Excel."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import IO
+
+from mapper.codelists import columns, limits
+from mapper.codelists.columns import Columns, fold, listing
+from mapper.codelists.tables import Table
+from mapper.errors import UserError
+from review.formats import marker, reading
+from review.formats.cells import csv_rows, spreadsheet_safe, unguarded
+from review.formats.reading import Cells, Found, Options
+from review.formats.records import CONTEXT, Heading, Mapped, Record, Summary, from_millis
+from review.models import Status
+
+# Our own columns, by field.
+HEADERS = {
+    "code": "source_code",
+    "name": "source_name",
+    "specimen": "specimen",
+    "unit": "unit",
+    "category": "category",
+    "local_name": "source_name_local",
+    "examples": "example_results",
+    "frequency": "frequency",
+    "status": "mapping_status",
+    "settled": "settled",
+    "machine": "auto_accepted",
+    "role": "target_role",
+    "target": "target_concept_id",
+    "target_vocabulary": "target_vocabulary",
+    "target_code": "target_code",
+    "target_name": "target_name",
+    "target_domain": "target_domain",
+    "target_valid": "target_valid",
+    "equivalence": "equivalence",
+    "comment": "comment",
+    "author": "decided_by",
+    "time": "decided_at",
+    "reviewer": "assigned_to",
+    "discussion": "discussion",
+}
+# Other people's, beside those of a code list.
+SPELLINGS = {
+    "target": """target_concept_id concept_id omop_concept_id omop_id standard_concept_id target_id target
+        target_concept_ids""",
+    "target_code": "target_code target_concept_code loinc loinc_code loinc_num loinc_number concept_code",
+    "target_vocabulary": "target_vocabulary target_vocabulary_id vocabulary_id",
+    "target_name": "target_name target_concept_name concept_name loinc_name long_common_name",
+    "target_domain": "target_domain target_domain_id domain_id",
+    "status": "mapping_status review_status status",
+    "role": "target_role mapping_type role relationship_id",
+    "equivalence": "equivalence",
+    "comment": "comment comments",
+    "author": "decided_by status_set_by approved_by reviewed_by mapped_by author reviewer",
+    "time": "decided_at status_set_on approved_on reviewed_on",
+    "machine": "auto_accepted",
+    "settled": "settled",
+}
+CHOOSABLE = {name: label for name, label in columns.LABELS.items() if name != "target"} | {
+    "target": "Target concept id",
+    "target_code": "Target code, such as LOINC",
+    "role": "Target role",
+    "status": "Status",
+    "author": "Author",
+    "comment": "Comment",
+}
+EXCEL_ROWS = 1_048_576
+_WORDS = {"status": reading.STATUSES, "role": reading.ROLES}
+_YES = ("1", "1.0", "true", "yes")
+
+
+def read(table: Table, options: Options) -> Found:
+    ours = marker.COLUMN in table.headers and {"source_code", "mapping_status"} <= set(table.headers)
+    if ours:
+        table.headers = list(map(unguarded, table.headers))
+        if not table.sheet:
+            for cells in table.rows:
+                cells[:] = map(unguarded, cells)
+        at = {name: header for name, header in HEADERS.items() if header in table.headers} | {"marker": marker.COLUMN}
+    else:
+        at = _columns(table, options)
+    found = Found("plain table", table, at, exact_names=ours, free_columns=not ours)
+    if not {"target", "target_code"} & at.keys():
+        raise UserError(f"No column was recognised as the targets. Say which it is: {listing(table.headers)}.")
+    for record, given, marks in reading.rows(found):
+        reading.answer(record, given, found.problems)
+        if record.status == Status.NOT_REVIEWED and not record.targets:
+            record.targets = tuple(map(Mapped.named, marks.get("suggested", ())))
+        if given.get("discussion", "").strip():
+            record.row.extra["Earlier discussion"] = given["discussion"].strip()
+        _read_flags(record, given)
+    return found
+
+
+def _columns(table: Table, options: Options) -> Columns:
+    named = {name: columns.find(table.headers, header) for name, header in options.columns.items() if header}
+    free = [header for header in table.headers if header not in named.values()]
+    guessed = {name: header for name, header in reading.guess(free, SPELLINGS).items() if _fits(table, name, header)}
+    if "machine" in guessed:
+        guessed |= reading.guess(free, {"rank": "rank", "score": "confidence", "raw_score": "score"})
+    guessed = columns.guess([header for header in free if header not in guessed.values()]) | guessed
+    if "target_code" in named:  # The user's choice must not lose to a guessed id column.
+        guessed.pop("target", None)
+    return {name: header for name, header in guessed.items() if name not in options.columns} | named
+
+
+def _fits(table: Table, name: str, header: str) -> bool:
+    """A column called `status` or `role` may be about something else, which its values show."""
+    if name not in _WORDS or fold(header) in ("mappingstatus", "reviewstatus", "targetrole"):
+        return True
+    index = table.headers.index(header)
+    return any(fold(value) in _WORDS[name] for value in {cells[index] for cells in table.rows})
+
+
+def _read_flags(record: Record, given: Cells) -> None:
+    record.machine |= given.get("machine", "").strip().lower() in _YES
+    if "settled" in given:
+        record.settled = given["settled"].strip().lower() in _YES or not record.machine
+    if "rank" in given:  # The candidates that `map_codes` writes: nobody has decided any of them.
+        record.settled = False
+        if reading.number(given["rank"]) != 1:
+            record.targets = ()
+        if not (record.machine and record.targets):
+            record.status, record.machine = Status.NOT_REVIEWED.value, False
+
+
+def write_csv(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: Summary) -> None:
+    # Without the byte order mark, Excel reads the file in the local code page.
+    with csv_rows(out, map(spreadsheet_safe, _headers(heading)), "utf-8-sig") as add:
+        for cells in _rows(heading, records, summary):
+            add([spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in cells])
+
+
+def write_excel(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: Summary) -> None:
+    import xlsxwriter
+
+    with tempfile.TemporaryDirectory() as folder:
+        book = xlsxwriter.Workbook(out, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+        book.set_properties({"created": datetime.combine(heading.day, datetime.min.time())})
+        sheet, text = book.add_worksheet("Mappings"), book.add_format({"num_format": "@"})
+        headers, bold, last = _headers(heading), book.add_format({"bold": True}), 0
+        sheet.freeze_panes(1, 1)
+        for column, header in enumerate(headers):
+            sheet.set_column(column, column, 44 if header.endswith(("_name", "comment")) else 17)
+            sheet.write_string(0, column, header, bold)
+        for last, cells in enumerate(_rows(heading, records, summary), 1):
+            if last >= EXCEL_ROWS:
+                raise UserError(f"An Excel sheet holds {EXCEL_ROWS:,} rows, and this list has more. Export it as CSV.")
+            for column, cell in enumerate(cells):
+                if isinstance(cell, int):
+                    sheet.write_number(last, column, cell)
+                elif cell and sheet.write_string(last, column, _plain(cell), text):
+                    summary.notes[f"Cells shortened to Excel's {limits.MAX_CELL_LENGTH:,} characters"] += 1
+        sheet.autofilter(0, 0, last, len(headers) - 1)
+        about = book.add_worksheet("Summary")
+        for line, sentence in enumerate(summary.lines()):
+            about.write_string(line, 0, _plain(sentence))
+        book.close()
+
+
+def _plain(text: str) -> str:
+    """XlsxWriter copies text between these two tags into the sheet as XML."""
+    return f"{text} " if text.startswith("<r>") and text.endswith("</r>") else text
+
+
+def _headers(heading: Heading) -> list[str]:
+    return [*HEADERS.values(), *marker.extra_headers(heading.extra_columns, HEADERS.values()), marker.COLUMN]
+
+
+def _rows(heading: Heading, records: Iterable[Record], summary: Summary) -> Iterator[tuple[str | int | None, ...]]:
+    for record in records:
+        row = record.row
+        source = (record.code, row.name, *map(row.value, CONTEXT), row.frequency)
+        state = (record.status, int(record.settled), int(record.machine))
+        when = from_millis(record.decided_at).isoformat(timespec="milliseconds") if record.decided_at else ""
+        said = (record.equivalence, record.comment, reading.signed(record), when, record.reviewer, record.discussion)
+        marks = marker.write(record, heading.keying, supplied=row.supplied, suggested=row.suggested)
+        others = (*(row.extra.get(name, "") for name in heading.extra_columns), marks)
+        # A suggestion in the target columns would be taken for a mapping.
+        targets = () if record.status == Status.NOT_REVIEWED else record.targets
+        for concept in list(map(_target_cells, targets)) or [_no_target(heading, record)]:
+            yield *source, *state, *concept, *said, *others
+        summary.count(record, len(targets) or 1)
+
+
+def _target_cells(target: Mapped) -> tuple[str | int | None, ...]:
+    return target.role, target.concept_id, target.vocabulary, target.code, target.name, target.domain, int(target.valid)
+
+
+def _no_target(heading: Heading, record: Record) -> tuple[str | int | None, ...]:
+    return None, 0 if record.status == Status.NO_MATCH and heading.has_omop_ids else None, *[None] * 5

@@ -1,0 +1,216 @@
+"""Usagi's save file in all its layouts, and its export for review.
+
+Its dialect is CSV in which a backslash is doubled and a line break is `\\n`. Up to version 1.3, a quote was `\\"`.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO
+
+from mapper.codelists import columns
+from mapper.codelists.columns import fold
+from mapper.codelists.keys import Keying
+from mapper.codelists.rows import EXTRA
+from mapper.codelists.tables import Table
+from ml.types import MAPS_TO
+from review.formats import cdm, marker, reading
+from review.formats.cells import as_text
+from review.formats.reading import Found, Options
+from review.formats.records import CONTEXT, MAPPED, Heading, Mapped, Record, Summary
+from review.models import Status, TargetRole
+
+ADD_INFO = "ADD_INFO:"
+SOURCE = ("sourceCode", "sourceName", "sourceFrequency", "sourceAutoAssignedConceptIds")
+ANSWER = (
+    *("matchScore", "mappingStatus", "equivalence", "statusSetBy", "statusSetOn", "conceptId", "conceptName"),
+    *("domainId", "mappingType", "comment", "createdBy", "createdOn", "assignedReviewer"),
+)
+SPELLINGS = {
+    "code": "sourceCode",
+    "name": "sourceName",
+    "frequency": "sourceFrequency",
+    "supplied": "sourceAutoAssignedConceptIds",
+    "score": "matchScore",
+    "status": "mappingStatus",
+    "equivalence": "equivalence",
+    "author": "statusSetBy",
+    "time": "statusSetOn",
+    "target": "conceptId targetConceptId",
+    "target_name": "conceptName targetConceptName",
+    "target_domain": "domainId targetDomainId domains",
+    "target_vocabulary": "targetVocabularyId vocabulary",
+    "target_code": "targetConceptCode conceptCode",
+    "role": "mappingType",
+    "comment": "comment",
+    "created_by": "createdBy",
+    "created_at": "createdOn",
+    "reviewer": "assignedReviewer",
+}
+# Copies from the vocabulary in the export for review and in the layout before 1.0.
+_DETAIL = re.compile(
+    "target.*|term|conceptclass|valid(start|end)date|invalidreason|standardconcept|additionalinformation"
+)
+_VALUE_CODE = "sourceValueCode"
+_AUTO_MAPPED = {fold(word): word for word in ("AUTO_MAPPED", "AUTO_MAPPED_TO_1")}
+_UNMAPPED = Mapped(MAPS_TO, 0, name="Unmapped")
+_BLANK = "(empty)"
+BLANK_ENTRY = f"An entry has neither a code nor a name, and is kept as “{_BLANK}”."
+
+_HEADER = re.compile(r"^(?=.*sourceCode)(?=.*(?:mappingStatus|matchScore)).*", re.MULTILINE)
+_ESCAPE = re.compile(r"\\([\\nr])")
+_UNESCAPED = {"\\": "\\", "n": "\n", "r": "\r"}
+_ESCAPED = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r", '"': '""'})
+_SPECIAL = re.compile(r'[\\\n\r",]')
+
+
+def standard_csv(text: str) -> str:
+    """A Usagi file with old quotes or a spreadsheet's padding, as CSV. Empty for text that needs no such change."""
+    header = _HEADER.search("\n".join(line[:10_000] for line in text[:100_000].splitlines()[:40]))
+    padded = bool(header and "," in header[0] and header[0].rstrip().endswith(";"))
+    if not header or not (padded or '\\"' in text):
+        return ""
+    if padded:  # A spreadsheet that splits at semicolons has filled each line up to the widest.
+        text = re.sub(r"(?<!;);+(?=[\r\n]|\Z)", "", text)
+    return re.sub(r'\\[\\"]', lambda found: '""' if found[0] == '\\"' else found[0], text)
+
+
+def recognises(headers: Sequence[str]) -> bool:
+    """By Usagi's own spelling, since `source_code` and `mapping_status` are as likely to head a plain table."""
+    names = {header.casefold() for header in headers}
+    return "sourcecode" in names and bool(names & {"mappingstatus", "matchscore", "sourceautoassignedconceptids"})
+
+
+def read(table: Table, options: Options) -> Found:
+    table.headers = list(map(_unescape, table.headers))
+    for cells in table.rows:
+        cells[:] = map(_unescape, cells)
+    added = [header for header in table.headers if header.upper().startswith(ADD_INFO)]
+    own = [header for header in table.headers if header not in added]
+    at = reading.guess(own, SPELLINGS)
+    details = [h for h in own if h not in at.values() and _DETAIL.fullmatch(fold(h))]
+    at |= {f"ignored {header}": header for header in details}
+    at |= reading.guess(added, {name: name for name in CONTEXT} | {"marker": marker.COLUMN})
+    found = Found("Usagi file", table, at, exact_names=True, in_runs=True)
+    reading.require(found, name="sourceName", target="conceptId")
+    if "targetconceptid" not in map(fold, own):
+        reading.require(found, status="mappingStatus")
+    _name_blank_entries(found)
+    # A column such as ADD_INFO:Units gives the unit, and also stays under its own name.
+    others = columns.guess([header for header in added if header not in at.values()]) if "marker" not in at else {}
+    aliases = {
+        name: reading.extra_name(h, ADD_INFO) for name, h in others.items() if name in CONTEXT and name not in at
+    }
+    for record, given, marks in reading.rows(found, ADD_INFO):
+        reading.answer(record, given, found.problems)
+        for name, header in aliases.items():
+            setattr(record.row, name, record.row.extra[header][:200])
+        if record.status == Status.NOT_REVIEWED:
+            record.usagi_status = _AUTO_MAPPED.get(fold(given.get("status", "")), "")
+        if marks:
+            _restore_answer(record, marks)
+    if not found.keying and any(record.row.extra.get(_VALUE_CODE) for record in found.records):
+        found.keying = Keying((EXTRA + _VALUE_CODE,))
+    return found
+
+
+def _unescape(cell: str) -> str:
+    return _ESCAPE.sub(lambda found: _UNESCAPED[found[1]], cell) if "\\" in cell else cell
+
+
+def _name_blank_entries(found: Found) -> None:
+    code, name, target = (found.table.headers.index(found.columns[field]) for field in ("code", "name", "target"))
+    for line, cells in zip(found.table.lines, found.table.rows, strict=True):
+        if cells[target].strip() and not (cells[code].strip() or cells[name].strip()):
+            cells[code] = cells[name] = _BLANK
+            found.problems.add(BLANK_ENTRY, line, f"concept {cells[target]}")
+
+
+def _restore_answer(record: Record, marks: marker.Marks) -> None:
+    """Take what Usagi could not say from the marker, unless someone has answered the code in Usagi since."""
+    ids = [target.reference for target in record.targets] or ["0"]
+    untouched = marks.get("as") == [_status(record)] and set(ids) <= set(marks.get("ids", ()))
+    status = marks.get("status", [""])[0]
+    if not untouched or status not in Status.values:
+        return
+    record.status, record.settled = reading.STATUSES[fold(status)], "settled" in marks
+    if record.status == Status.NOT_REVIEWED:
+        record.targets, record.score = (), 0.0
+    for text in marks.get("target", ()):
+        role, vocabulary, code, *_ = *text.split("\t", 2), "", ""
+        if role in TargetRole.values and code:
+            record.targets += (Mapped(role, None, vocabulary, code),)
+    if record.status in MAPPED and not record.targets:
+        record.status = Status.NOT_REVIEWED.value
+
+
+def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: Summary) -> None:
+    added = (*CONTEXT, *marker.extra_headers(heading.extra_columns, CONTEXT), marker.COLUMN)
+    with as_text(out) as text:
+        text.write(_line((*SOURCE, *(ADD_INFO + name for name in added), *ANSWER)))
+        for record in records:
+            lines = list(_lines(heading, record))
+            text.writelines(lines)
+            summary.count(record, len(lines))
+            cdm.note_formulas(summary, record.code, record.name, record.comment, *record.row.extra.values())
+            if record.discussion:
+                summary.left_out["discussions, which the table has"] += 1
+            if record.status != Status.NOT_REVIEWED and not all(map(_has_id, record.targets)):
+                summary.notes["Codes with a target that has no OMOP id, which Usagi cannot show"] += 1
+
+
+def _has_id(target: Mapped) -> bool:
+    return 0 < (target.concept_id or 0) <= cdm.MAX_INTEGER
+
+
+def _status(record: Record) -> str:
+    if record.settled and (record.status in MAPPED or record.status == Status.NO_MATCH):
+        return "APPROVED" if all(map(_has_id, record.targets)) else "UNCHECKED"
+    if record.settled and record.status == Status.NOT_CLINICAL:
+        return "IGNORED"
+    if record.status in (Status.FLAGGED, Status.INVALID_TARGET):
+        return record.status.upper()
+    return record.usagi_status or "UNCHECKED"
+
+
+def _lines(heading: Heading, record: Record) -> Iterator[str]:
+    row, status = record.row, _status(record)
+    targets = list(filter(_has_id, record.targets)) or [_UNMAPPED]
+    supplied = [value for value in row.supplied if _has_id(Mapped.named(value)) and value.isdecimal()]
+    frequency = -1 if row.frequency is None else min(row.frequency, cdm.MAX_INTEGER)
+    marks = marker.write(
+        record,
+        heading.keying,
+        supplied=[value for value in row.supplied if value not in supplied],
+        frequency=[] if row.frequency in (None, frequency) else [row.frequency],
+        **_unsaid(record, status, targets),
+    )
+    context = (*map(row.value, CONTEXT), *(row.extra.get(name, "") for name in heading.extra_columns), marks)
+    entry = (record.code, row.name, frequency, ";".join(supplied), *context, f"{record.score:.2f}", status)
+    said = (record.equivalence or "UNREVIEWED", reading.signed(record), record.decided_at)
+    for target in targets:
+        concept = (target.concept_id, target.name, target.domain, target.role)
+        yield _line((*entry, *said, *concept, record.comment, target.created_by, target.created_at, record.reviewer))
+
+
+def _unsaid(record: Record, status: str, written: Sequence[Mapped]) -> marker.Marks:
+    if record.status == Status.NOT_REVIEWED and not record.guessed:
+        return {}
+    without_id = [f"{t.role}\t{t.vocabulary}\t{t.code or t.concept_id}" for t in record.targets if not _has_id(t)]
+    if status != "UNCHECKED" and not without_id:
+        return {}
+    return {
+        "status": [record.status],
+        "settled": ["1"] * record.settled,
+        "target": without_id,
+        "as": [status],
+        "ids": [str(target.concept_id) for target in written],
+    }
+
+
+def _line(cells: Iterable[object]) -> str:
+    return ",".join([_cell(cell) if _SPECIAL.search(cell) else cell for cell in map(str, cells)]) + "\n"
+
+
+def _cell(text: str) -> str:
+    escaped = text.translate(_ESCAPED)
+    return f'"{escaped}"' if '"' in text or "," in text else escaped

@@ -1,0 +1,50 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from mapper.codelists.columns import listing
+from mapper.codelists.models import CodeList
+from mapper.command import LeveretCommand
+from mapper.errors import UserError
+from mapper.progress import StderrProgress
+from review import intake
+from review.formats import releases
+from review.formats.export import FORMATS, export_to_path
+
+
+class Command(LeveretCommand):
+    help = "Export a list's mappings, or a frozen release of them."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--list", required=True, metavar="NAME")
+        add("--format", required=True, choices=FORMATS, help="`table` is Excel if the file's name ends in .xlsx")
+        add("--out", required=True, type=Path, metavar="FILE", help="replaced only once the export is complete")
+        source = parser.add_mutually_exclusive_group().add_argument
+        source("--release", metavar="NAME", help="export this frozen release")
+        source("--freeze", metavar="NAME", help="freeze the list under this name, and export that")
+        source("--unsettled", action="store_true", help="let unchecked auto-accepts into ETL formats")
+
+    def handle(self, *args: Any, **given: Any) -> None:
+        code_list = CodeList.objects.filter(name=intake.list_name(given["list"])).first()
+        if code_list is None:
+            names = listing(CodeList.objects.values_list("name", flat=True)) or "none"
+            raise UserError(f"There is no list called “{given['list']}”. The lists are: {names}.")
+        path, format, progress = Path(given["out"]), given["format"], StderrProgress()
+        if format == "table" and path.suffix.lower() == ".xlsx":
+            format = "xlsx"
+        release = None
+        if given["freeze"] is not None:
+            release = releases.freeze(code_list=code_list, name=given["freeze"], progress=progress)
+            self.stdout.write(f"Froze release {release.name}.")
+        elif given["release"] is not None:
+            release = releases.get(code_list, given["release"])
+        summary = export_to_path(
+            code_list=code_list,
+            format=format,
+            path=path,
+            release=release,
+            unsettled=given["unsettled"],
+            progress=progress,
+        )
+        self.stdout.write("\n".join(summary.lines()))
