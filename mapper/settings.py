@@ -74,6 +74,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "axes",
     "django_htmx",
+    "drf_spectacular_sidecar",
     "mapper",
     "mapper.accounts",
     "mapper.jobs",
@@ -164,6 +165,30 @@ AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_SENSITIVE_PARAMETERS = ["username"]  # People mistype passwords into it.
 AXES_VERBOSE = False
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "review.api.tokens.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "URL_FORMAT_OVERRIDE": None,
+}
+# Requests per person: to the whole API, and to the calls that rank, upload, export or act in bulk.
+LEVERET_API_RATE = env.str("LEVERET_API_RATE", default="1200/minute")
+LEVERET_API_HEAVY_RATE = env.str("LEVERET_API_HEAVY_RATE", default="60/minute")
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Leveret API",
+    "VERSION": "1",
+    "DESCRIPTION": "Send a token from the page “API tokens” as `Authorization: Bearer TOKEN`.",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "POSTPROCESSING_HOOKS": [],
+}
 
 LOGGING = {
     "version": 1,

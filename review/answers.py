@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from mapper.errors import UserError
+from mapper.vocabulary import lookup
+from mapper.vocabulary.models import Concept
 from review.models.decisions import FINAL, Decision, Equivalence, Status, Target, TargetRole
-
-if TYPE_CHECKING:
-    from mapper.vocabulary.models import Concept
 
 MAX_COMMENT = 5_000
 MAX_TARGETS = 50
@@ -29,7 +28,7 @@ class TargetSpec(NamedTuple):
     created_at: datetime | None = None
 
     @classmethod
-    def of(cls, concept: "Concept", role: str = TargetRole.MAPS_TO.value) -> "TargetSpec":
+    def of(cls, concept: Concept, role: str = TargetRole.MAPS_TO.value) -> "TargetSpec":
         return cls(role, concept.concept_id, concept.vocabulary, concept.code, concept.name, concept.domain)
 
     @classmethod
@@ -67,10 +66,8 @@ class Answer:
         return self.agrees_with(other) and (self.equivalence, self.comment) == (other.equivalence, other.comment)
 
 
-def live_concepts(targets: Iterable[TargetSpec]) -> "dict[TargetSpec, Concept]":
+def live_concepts(targets: Iterable[TargetSpec]) -> dict[TargetSpec, Concept]:
     """Each target's concept in the live release, where it has one."""
-    from mapper.vocabulary import lookup
-
     refs = {target: lookup.Ref(target.concept_id, target.vocabulary, target.code) for target in targets}
     found = lookup.resolve(set(refs.values())) if refs else {}
     return {target: found[ref] for target, ref in refs.items() if ref in found}
@@ -78,8 +75,6 @@ def live_concepts(targets: Iterable[TargetSpec]) -> "dict[TargetSpec, Concept]":
 
 def targets_for(links: Iterable[tuple[int, str]]) -> tuple[TargetSpec, ...]:
     """Targets from the (concept key, role) pairs of a form."""
-    from mapper.vocabulary import lookup
-
     pairs = list(links)
     concepts = lookup.by_keys([key for key, _ in pairs if abs(key) < 2**63])
     for key, _ in pairs:
@@ -96,7 +91,7 @@ def clean_comment(text: str) -> str:
     return text.strip()
 
 
-def checked(answer: Answer, concepts: "dict[TargetSpec, Concept] | None" = None) -> Answer:
+def checked(answer: Answer, concepts: dict[TargetSpec, Concept] | None = None) -> Answer:
     """A person's answer as it will be stored. Pass `concepts` when they were looked up for many answers at once."""
     if answer.status not in ANSWERABLE:
         raise UserError(f"An answer must be one of: {', '.join(ANSWERABLE)}.")
@@ -119,14 +114,18 @@ def checked(answer: Answer, concepts: "dict[TargetSpec, Concept] | None" = None)
     if answer.equivalence == Equivalence.UNMATCHED:
         raise UserError("An approved code cannot be unmatched. Mark it as no match instead.")
     concepts = live_concepts(answer.targets) if concepts is None else concepts
-    targets = _distinct(_approvable(target, concepts.get(target)) for target in answer.targets)
+    targets = _distinct(_approvable(target, concept_of(target, concepts)) for target in answer.targets)
     return replace(answer, targets=targets, comment=comment)
 
 
-def _approvable(target: TargetSpec, concept: "Concept | None") -> TargetSpec:
-    if concept is None:
-        named = target.concept_id or f"{target.vocabulary} {target.code}"
+def concept_of(target: TargetSpec, concepts: dict[TargetSpec, Concept]) -> Concept:
+    if target not in concepts:
+        named = target.concept_id or f"“{target.vocabulary} {target.code}”"
         raise UserError(f"The loaded vocabulary has no concept {named}.")
+    return concepts[target]
+
+
+def _approvable(target: TargetSpec, concept: Concept) -> TargetSpec:
     if not concept.is_target:
         raise UserError(f"“{concept.name}” is not a valid standard concept, so it cannot be approved.")
     return TargetSpec.of(concept, target.role)

@@ -17,6 +17,7 @@ from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Policy, Role, SourceCode
 from mapper.errors import UserError
 from mapper.ranking.models import Candidates
+from mapper.vocabulary import lookup
 from review import answers, policy, steps, undoing, visibility
 from review import ledger as totals
 from review.answers import Answer, TargetSpec
@@ -242,8 +243,6 @@ def _request_id(value: str) -> str:
 
 
 def _release_label() -> str:
-    from mapper.vocabulary import lookup
-
     release = lookup.live_release()
     return release.label if release else ""
 
@@ -312,8 +311,6 @@ def _answer_step(code_list: CodeList, state: CodeState, user: User, answer: Answ
 
 
 def _approvals_as_shown(code_list: CodeList, user: User, states: list[CodeState]) -> dict[int, Answer]:
-    from mapper.vocabulary import lookup
-
     firsts = dict(Candidates.objects.filter(pk__in=[state.pk for state in states]).values_list("pk", "mapping"))
     concepts = lookup.by_keys({key for mapping in firsts.values() for key, _ in mapping})
     offered = {}

@@ -37,7 +37,11 @@ def locked(code_list_id: int, *, in_turn: bool = False) -> Iterator[Ledger]:
 
 
 def current(code_list: CodeList) -> Ledger:
-    ledger = Ledger.objects.filter(code_list=code_list).first() or Ledger(code_list=code_list)
+    return caught_up(code_list, Ledger.objects.filter(code_list=code_list).first())
+
+
+def caught_up(code_list: CodeList, stored: Ledger | None) -> Ledger:
+    ledger = stored or Ledger(code_list=code_list)
     while ledger.counted_through < code_list.visible_through:
         with locked(code_list.pk, in_turn=True) as ledger:
             newer = code_list.codes().filter(pk__gt=ledger.counted_through).order_by("pk")

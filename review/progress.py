@@ -1,5 +1,6 @@
 """The dashboard's figures, read from the list's running totals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from math import ceil
@@ -89,6 +90,12 @@ class Dashboard:
 def of_list(code_list: CodeList) -> Progress:
     """One query."""
     return _progress(totals.current(code_list))
+
+
+def of_lists(code_lists: Sequence[CodeList]) -> dict[int, Progress]:
+    """One query for them all, by list id."""
+    ledgers = Ledger.objects.in_bulk([code_list.pk for code_list in code_lists])
+    return {each.pk: _progress(totals.caught_up(each, ledgers.get(each.pk))) for each in code_lists}
 
 
 def dashboard(code_list: CodeList) -> Dashboard:

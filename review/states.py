@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 from django.db.models import QuerySet
+from django.http import Http404
+from django.shortcuts import get_object_or_404
 
 from mapper.codelists.models import CodeList
 from mapper.ranking.models import Candidates
@@ -14,6 +16,13 @@ from review.steps import chunks, store
 def states_of(code_list: CodeList) -> QuerySet[CodeState]:
     """The list's codes, without those that an import is still writing."""
     return CodeState.objects.filter(code_list=code_list, code_id__lte=code_list.visible_through)
+
+
+def get_state(code_list: CodeList, code_id: int) -> CodeState:
+    """One code of a list that came through the gate, or a 404."""
+    if not 0 < code_id <= code_list.visible_through:
+        raise Http404("This list has no such code.")
+    return get_object_or_404(CodeState.objects.select_related("code", "assignee"), code_list=code_list, pk=code_id)
 
 
 def states_sync(code_ids: Iterable[int]) -> None:

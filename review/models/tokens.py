@@ -1,7 +1,12 @@
 """API tokens."""
 
+from typing import Any
+
 from django.conf import settings
 from django.db import models
+from django.db.models.signals import post_save
+from django.dispatch import receiver
+from django.utils import timezone
 
 
 class Token(models.Model):
@@ -22,3 +27,10 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+@receiver(post_save, sender=settings.AUTH_USER_MODEL)
+def revoke_when_disabled(instance: Any, **kwargs: Any) -> None:
+    """Like the password, tokens do not come back when the account is enabled again."""
+    if not instance.is_active:
+        Token.objects.filter(user=instance, revoked_at=None).update(revoked_at=timezone.now())
