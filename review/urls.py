@@ -14,4 +14,5 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("review.views.bulk")),
     path("", include("review.views.reconcile")),
     path("", include("review.views.dashboard")),
+    path("", include("review.api.urls")),
 ]

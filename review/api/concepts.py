@@ -1,0 +1,152 @@
+"""Concept search, and ranking terms that belong to no list."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.http import Http404
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import permissions, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from mapper.codelists.limits import MAX_TERM_LENGTH
+from mapper.codelists.models import RANKERS
+from mapper.errors import UserError
+from mapper.vocabulary import lookup
+from mapper.vocabulary.models import Concept
+from ml.types import Term
+from review.api.base import Endpoint, HeavyEndpoint
+
+MAX_TERMS = 200
+
+
+class ConceptSerializer(serializers.ModelSerializer):
+    key = serializers.IntegerField(help_text="The OMOP id if there is one. Never store it as an id.")
+    is_target = serializers.BooleanField(help_text="Valid and standard, so it can be approved.")
+
+    class Meta:
+        model = Concept
+        fields = (
+            *("key", "concept_id", "name", "domain", "vocabulary", "concept_class", "code"),
+            *("standard", "invalid_reason", "is_target"),
+        )
+
+
+class CandidateSerializer(serializers.Serializer):
+    rank = serializers.IntegerField()
+    score = serializers.FloatField()
+    confidence = serializers.FloatField()
+    concept = ConceptSerializer()
+
+
+def candidates(ranked_lists: Sequence[Sequence[Sequence[Any]]]) -> list[list[dict[str, Any]]]:
+    """From lists of (key, score, confidence), without the concepts that the vocabulary has lost since."""
+    concepts = lookup.by_keys({key for ranked in ranked_lists for key, _, _ in ranked})
+
+    def rows(ranked: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
+        known = (entry for entry in ranked if entry[0] in concepts)
+        return [
+            {"rank": rank, "score": score, "confidence": confidence, "concept": concepts[key]}
+            for rank, (key, score, confidence) in enumerate(known, 1)
+        ]
+
+    return [rows(ranked) for ranked in ranked_lists]
+
+
+def names() -> serializers.ListField:
+    return serializers.ListField(child=serializers.CharField(max_length=100), max_length=100, default=list)
+
+
+class SearchQuery(serializers.Serializer):
+    q = serializers.CharField(max_length=300, help_text="Words, an abbreviation, a concept id or a code.")
+    domain = names()
+    vocabulary = names()
+    concept_class = names()
+    limit = serializers.IntegerField(min_value=1, max_value=500, default=50)
+
+
+class HitSerializer(serializers.Serializer):
+    concept = ConceptSerializer()
+    matched = serializers.CharField()
+    via = ConceptSerializer(allow_null=True, help_text="The non-standard concept that led here.")
+
+
+class Search(Endpoint):
+    @extend_schema(operation_id="search_concepts", parameters=[SearchQuery], responses=HitSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """Search the vocabulary, best first."""
+        from mapper.vocabulary.search import search
+
+        query = self.query(SearchQuery)
+        filters = {"domains": query["domain"], "vocabularies": query["vocabulary"], "classes": query["concept_class"]}
+        return Response(HitSerializer(search(query["q"], limit=query["limit"], **filters), many=True).data)
+
+
+class ConceptDetailSerializer(serializers.Serializer):
+    concept = ConceptSerializer()
+    synonyms = serializers.ListField(child=serializers.CharField())
+    parents = ConceptSerializer(many=True)
+    children = ConceptSerializer(many=True)
+
+
+class ConceptDetail(Endpoint):
+    @extend_schema(
+        operation_id="get_concept", parameters=[OpenApiParameter("key", int, "path")], responses=ConceptDetailSerializer
+    )
+    def get(self, request: Request, key: int) -> Response:
+        """A concept with its synonyms, parents and up to 200 children."""
+        concept = lookup.by_keys([key]).get(key)
+        if concept is None:
+            raise Http404("The loaded vocabulary has no such concept.")
+        around = {find.__name__: find(concept.key) for find in (lookup.synonyms, lookup.parents, lookup.children)}
+        return Response(ConceptDetailSerializer({"concept": concept, **around}).data)
+
+
+def _optional_text() -> serializers.CharField:
+    return serializers.CharField(max_length=MAX_TERM_LENGTH, allow_blank=True, default="")
+
+
+class TermSerializer(serializers.Serializer):
+    name = serializers.CharField(max_length=MAX_TERM_LENGTH)
+    specimen = _optional_text()
+    unit = _optional_text()
+    category = _optional_text()
+    local_name = _optional_text()
+    examples = _optional_text()
+    code = _optional_text()
+
+
+class RankSerializer(serializers.Serializer):
+    terms = serializers.ListField(child=TermSerializer(), min_length=1, max_length=MAX_TERMS)
+    domains = names()
+    vocabularies = names()
+    ranker = serializers.ChoiceField(RANKERS, default=RANKERS[0])
+    top = serializers.IntegerField(min_value=1, max_value=100, default=10)
+
+
+class RankedSerializer(serializers.Serializer):
+    term = TermSerializer()
+    candidates = CandidateSerializer(many=True)
+
+
+class Rank(HeavyEndpoint):
+    # It stores nothing, so a read-only token will do.
+    permission_classes = (permissions.IsAuthenticated,)
+
+    @extend_schema(operation_id="rank_terms", request=RankSerializer, responses=RankedSerializer(many=True))
+    def post(self, request: Request) -> Response:
+        """Rank concepts for up to 200 terms. Nothing is stored."""
+        from review import sessions
+
+        options = self.body(RankSerializer)
+        terms = [Term(**term) for term in options.pop("terms")]
+        if lookup.live_release() is None:
+            raise UserError("No vocabulary is loaded yet, so there is nothing to rank against.")
+        facets = lookup.facets()
+        for kind, known in (("domains", facets.domains), ("vocabularies", facets.vocabularies)):
+            if unknown := [name for name in options[kind] if name not in known]:
+                raise UserError(f"“{unknown[0]}” is not one of the loaded {kind}: {', '.join(known)}.")
+        results = sessions.current().rank_terms(terms, **options)
+        ranked = candidates([list(zip(map(int, r.keys), r.scores, r.confidences, strict=True)) for r in results])
+        rows = [{"term": term, "candidates": found} for term, found in zip(terms, ranked, strict=True)]
+        return Response(RankedSerializer(rows, many=True).data)

@@ -1,0 +1,132 @@
+"""Lists, their progress, and uploading and ranking their codes."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import parsers, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from mapper.accounts import gate
+from mapper.codelists import columns, keys
+from mapper.codelists.files import Choices
+from mapper.codelists.forms import NewListForm
+from mapper.codelists.models import CodeList, Role
+from review import intake, lists, paging, progress, uploading
+from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of
+from review.api.concepts import names
+from review.api.jobs import JobSerializer, accepted
+
+
+class ListSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = CodeList
+        fields = (
+            *("id", "name", "source_vocabulary_id", "target_vocabularies", "target_domains", "ranker", "policy"),
+            *("auto_accept", "required_precision", "trains", "key_columns", "extra_columns", "created_at"),
+        )
+
+
+class NewListSerializer(serializers.Serializer):
+    name = serializers.CharField(max_length=200)
+    source_vocabulary_id = serializers.CharField(max_length=20, required=False, help_text="By default, from the name.")
+    target_vocabularies = names()
+    target_domains = names()
+
+
+class ListQuery(PageQuery):
+    name = serializers.CharField(max_length=200, required=False, help_text="The exact name.")
+
+
+class Lists(Endpoint):
+    @extend_schema(operation_id="list_lists", parameters=[ListQuery], responses=page_of(ListSerializer))
+    def get(self, request: Request) -> Response:
+        """The lists that you can open."""
+        query = self.query(ListQuery)
+        cursor, limit = query.pop("cursor"), query.pop("limit")
+        page = paging.page(gate.lists_for(self.user).filter(**query), ("pk",), cursor, limit)
+        return self.paged(page, ListSerializer(page.rows, many=True).data)
+
+    @extend_schema(operation_id="create_list", request=NewListSerializer, responses={201: ListSerializer})
+    def post(self, request: Request) -> Response:
+        """Create an empty list. This needs a site admin."""
+        gate.require_site_admin(self.user)
+        body = self.body(NewListSerializer)
+        form = NewListForm({"source_vocabulary_id": intake.vocabulary_id_for(body["name"])} | body)
+        if not form.is_valid():
+            raise serializers.ValidationError({name: list(errors) for name, errors in form.errors.items()})
+        return Response(ListSerializer(form.save()).data, status=201)
+
+
+class ListDetail(Endpoint):
+    @extend_schema(operation_id="get_list", responses=ListSerializer)
+    def get(self, request: Request, **path: Any) -> Response:
+        """One list's settings."""
+        return Response(ListSerializer(self.code_list()).data)
+
+
+class ShareSerializer(serializers.Serializer):
+    status = serializers.CharField()
+    codes = serializers.IntegerField()
+    records = serializers.IntegerField()
+
+
+class ProgressSerializer(serializers.Serializer):
+    codes = serializers.IntegerField(source="progress.codes")
+    codes_done = serializers.IntegerField(source="progress.codes_done")
+    codes_settled = serializers.IntegerField(source="progress.codes_settled")
+    records = serializers.IntegerField(source="progress.records")
+    records_done = serializers.IntegerField(source="progress.records_done")
+    statuses = ShareSerializer(source="progress.statuses", many=True)
+    codes_to_reach = serializers.DictField(child=serializers.IntegerField(), help_text="By percent of records.")
+    pace = serializers.FloatField(help_text="Answers per working day.")
+    agreement_percent = serializers.FloatField(allow_null=True)
+
+
+class Progress(Endpoint):
+    @extend_schema(operation_id="get_progress", responses=ProgressSerializer)
+    def get(self, request: Request, **path: Any) -> Response:
+        """The dashboard's figures."""
+        return Response(ProgressSerializer(progress.dashboard(self.code_list())).data)
+
+
+class UploadSerializer(serializers.Serializer):
+    file = serializers.FileField(help_text="CSV, TSV or Excel.")
+    sheet = serializers.CharField(max_length=200, required=False)
+    header_line = serializers.IntegerField(min_value=1, max_value=1000, required=False)
+    key = serializers.ListField(
+        child=serializers.CharField(max_length=200),
+        max_length=20,
+        required=False,
+        help_text="Columns that join the code.",
+    )
+    separator = serializers.ChoiceField(list(keys.SEPARATORS), required=False)
+    short_codes = serializers.BooleanField(allow_null=True, default=None)
+    whole = serializers.BooleanField(default=False, help_text="Codes that the file lacks have vanished.")
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        return super().get_fields() | {
+            f"{field}_column": serializers.CharField(max_length=200, required=False, allow_blank=True, help_text=label)
+            for field, label in columns.LABELS.items()
+        }
+
+
+class Uploads(HeavyEndpoint):
+    parser_classes = (parsers.MultiPartParser,)
+
+    @extend_schema(operation_id="upload_codes", request=UploadSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, **path: Any) -> Response:
+        """Import a code list, all or nothing, and then rank it. Columns that you do not name are guessed."""
+        code_list, body = self.code_list(Role.ADMIN), self.body(UploadSerializer)
+        file, named = body.pop("file"), {field: body.pop(f"{field}_column", None) for field in columns.LABELS}
+        upload = uploading.upload_store(
+            file=file, user=self.user, code_list=code_list, choices=Choices(columns=named, **body)
+        )
+        return accepted(uploading.import_start(upload, code_list))
+
+
+class Ranking(HeavyEndpoint):
+    @extend_schema(operation_id="rank_list", request=None, responses={202: JobSerializer})
+    def post(self, request: Request, **path: Any) -> Response:
+        """Rank the open codes again, and auto-accept."""
+        return accepted(lists.ranking_restart(self.code_list(Role.ADMIN), user=self.user))

@@ -1,0 +1,33 @@
+"""The API's two pages: a person's tokens, and the reference."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from mapper.accounts import gate
+from review.api import tokens
+
+
+@never_cache
+@require_http_methods(["GET", "POST"])
+def token_list(request: HttpRequest) -> HttpResponse:
+    user, secret = gate.person(request.user), ""
+    if request.method == "POST":
+        read_only = request.POST.get("access") != "write"
+        secret = tokens.token_issue(user=user, name=request.POST.get("name", ""), read_only=read_only)
+    return render(request, "api/tokens.html", {"tokens": user.tokens.filter(revoked_at=None), "secret": secret})
+
+
+@require_POST
+def token_revoke(request: HttpRequest, token_id: int) -> HttpResponse:
+    token = get_object_or_404(gate.person(request.user).tokens, pk=token_id)
+    tokens.token_revoke(token)
+    messages.success(request, f"The token “{token.name}” no longer works.")
+    return redirect("tokens")
+
+
+@require_safe
+def reference(request: HttpRequest) -> HttpResponse:
+    return render(request, "api/reference.html")

@@ -1,0 +1,53 @@
+from django.urls import include, path, register_converter
+from django.urls.converters import IntConverter
+from drf_spectacular.views import SpectacularJSONAPIView
+
+from review.api import codes, concepts, deciding, exports, jobs, lists, pages
+
+
+class ConceptKey(IntConverter):
+    regex = "-?[0-9]{1,18}"
+
+
+register_converter(ConceptKey, "concept_key")
+
+of_code = [
+    path("", codes.Code.as_view(), name="api-code"),
+    path("candidates/", codes.CodeCandidates.as_view(), name="api-candidates"),
+    path("history/", codes.History.as_view(), name="api-history"),
+    path("decisions/", deciding.Decide.as_view(), name="api-decide"),
+    path("undo/", deciding.Undo.as_view(), name="api-undo"),
+    path("comments/", deciding.Comments.as_view(), name="api-comments"),
+]
+of_list = [
+    path("", lists.ListDetail.as_view(), name="api-list"),
+    path("progress/", lists.Progress.as_view(), name="api-progress"),
+    path("uploads/", lists.Uploads.as_view(), name="api-uploads"),
+    path("ranking/", lists.Ranking.as_view(), name="api-ranking"),
+    path("codes/", codes.Codes.as_view(), name="api-codes"),
+    path("codes/<int:code_id>/", include(of_code)),
+    path("batches/", deciding.Bulk.as_view(), name="api-batches"),
+    path("batches/<int:batch_id>/undo/", deciding.BulkUndo.as_view(), name="api-batch-undo"),
+    path("exports/<str:file_format>/", exports.Export.as_view(), name="api-export"),
+    path("releases/", exports.Releases.as_view(), name="api-releases"),
+    path("releases/<str:name>/since/<str:older>/", exports.Changes.as_view(), name="api-release-changes"),
+    path("releases/<str:name>/<str:file_format>/", exports.ReleaseExport.as_view(), name="api-release-export"),
+]
+endpoints = [
+    path("lists/", lists.Lists.as_view(), name="api-lists"),
+    path("lists/<int:list_id>/", include(of_list)),
+    path("concepts/", concepts.Search.as_view(), name="api-concepts"),
+    path("concepts/<concept_key:key>/", concepts.ConceptDetail.as_view(), name="api-concept"),
+    path("rank/", concepts.Rank.as_view(), name="api-rank"),
+    path("jobs/", jobs.Jobs.as_view(), name="api-jobs"),
+    path("jobs/<int:job_id>/", jobs.JobDetail.as_view(), name="api-job"),
+    path("jobs/<int:job_id>/cancel/", jobs.Cancel.as_view(), name="api-job-cancel"),
+    path("jobs/<int:job_id>/retry/", jobs.Retry.as_view(), name="api-job-retry"),
+]
+urlpatterns = [
+    path("api/v1/", include(endpoints)),
+    path("api/schema/", SpectacularJSONAPIView.as_view(), name="api-schema"),
+    path("api/docs/", pages.reference, name="api-docs"),
+    path("tokens/", pages.token_list, name="tokens"),
+    path("tokens/<int:token_id>/revoke/", pages.token_revoke, name="token-revoke"),
+]
