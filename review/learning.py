@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.db.models.signals import post_delete, post_save, pre_save
 from django.dispatch import receiver
 
@@ -11,7 +11,7 @@ from mapper.accounts.models import User
 from mapper.codelists.models import CodeList
 from mapper.jobs import runner
 from mapper.jobs.models import Job
-from review.models import Training
+from review.models import CodeState, Training
 from review.signals import decided
 
 # Decisions that come within this many seconds of each other are followed up together.
@@ -42,16 +42,18 @@ def train_if_due() -> None:
 
 def training_due() -> float | None:
     """In how many seconds a model should be trained, or None while there is no need."""
-    from review import corpus
-
     if settings.LEVERET_DEMO:
         return None
-    last = Training.objects.last() or Training(through=0, approvals=0)
-    kept = corpus.states().filter(decision_id__lte=last.through).count()
-    added = corpus.states().count() - min(kept, last.approvals)
-    if added >= min(max(GROWTH * last.approvals, FEWEST), MOST) or has_lost_a_list(last):
+    last = _last_training()
+    if not approvals_until_training() or has_lost_a_list(last):
         return TRAIN_SECONDS
-    return FORGET_SECONDS if kept < last.approvals else None
+    return FORGET_SECONDS if _kept(last) < last.approvals else None
+
+
+def approvals_until_training() -> int:
+    last = _last_training()
+    added = _corpus().count() - min(_kept(last), last.approvals)
+    return max(0, min(max(round(GROWTH * last.approvals), FEWEST), MOST) - added)
 
 
 def has_lost_a_list(training: Training) -> bool:
@@ -60,12 +62,25 @@ def has_lost_a_list(training: Training) -> bool:
 
 def corpus_now() -> Training:
     """An unsaved record of the corpus as it stands."""
-    from review import corpus
-
-    states = corpus.states()
+    states = _corpus()
     through = states.aggregate(newest=Max("decision_id"))["newest"] or 0
     lists = sorted(states.order_by().values_list("code_list_id", flat=True).distinct())
     return Training(through=through, approvals=states.filter(decision_id__lte=through).count(), lists=lists)
+
+
+def _last_training() -> Training:
+    return Training.objects.last() or Training(through=0, approvals=0)
+
+
+def _kept(training: Training) -> int:
+    """How many of the approvals that it learnt from still stand."""
+    return _corpus().filter(decision_id__lte=training.through).count()
+
+
+def _corpus() -> QuerySet[CodeState]:
+    from review import corpus  # This module loads with every process, and few of them need the corpus.
+
+    return corpus.states()
 
 
 @receiver(decided)

@@ -47,17 +47,18 @@ def _help_similar(code_list: CodeList) -> int:
 
 @handler("train", queue="train")
 def train(run: Run) -> dict[str, Any]:
-    from mapper.ranking import training
+    from mapper.ranking import service, training
     from review import corpus
 
     if run.params.get("only_if_due") and learning.training_due() is None:
         return {}
-    last, now = Training.objects.last(), learning.corpus_now()
-    version = training.train(corpus.examples(), progress=run.progress)
-    if last and learning.has_lost_a_list(last) and not version.active:
+    last, now, before = Training.objects.last(), learning.corpus_now(), service.version()
+    examples = corpus.examples()
+    version = training.train(examples, progress=run.progress) if examples else None
+    if last and (version is None or (learning.has_lost_a_list(last) and not version.active)):
         training.activate(version)  # The live model holds what it was told to forget, so it goes even if it is better.
-        version.refresh_from_db()
     now.save()
-    if version.active and run.job.queue:
+    live = service.version() != before
+    if live and run.job.queue:
         pipeline.rank_all_again()
-    return {"version": version.pk, "examples": version.examples, "live": version.active}
+    return {"version": version and version.pk, "examples": len(examples), "live": live}

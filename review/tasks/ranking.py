@@ -5,6 +5,7 @@ from typing import Any
 from mapper.codelists.models import SourceCode
 from mapper.jobs.runner import Run, finisher, handler, start
 from review import decisions, pipeline
+from review.pipeline import list_of
 
 
 @handler("rank", queue="rank")
@@ -13,7 +14,7 @@ def rank(run: Run) -> dict[str, Any] | None:
     from mapper.ranking import service
     from review import sessions
 
-    code_list = pipeline.list_of(run)
+    code_list = list_of(run)
     rough = not run.params["prepared"] and not service.is_prepared_for(code_list)
     if rough:
         service.prepare_for(code_list, quick=True, progress=run.progress)
@@ -32,7 +33,7 @@ def rank(run: Run) -> dict[str, Any] | None:
 def after_ranking(run: Run) -> dict[str, Any] | None:
     from review.auto_accept import accepting
 
-    code_list = pipeline.list_of(run)
+    code_list = list_of(run)
     if run.job.result.get("rough"):
         params = {"title": "Prepare the vocabulary", "rank_again": True}
         start("prepare", params, user=run.job.user, code_list=code_list, unique=str(code_list.pk))
@@ -44,7 +45,7 @@ def after_ranking(run: Run) -> dict[str, Any] | None:
 def prepare(run: Run) -> None:
     from mapper.ranking import service
 
-    code_list = pipeline.list_of(run)
+    code_list = list_of(run)
     service.prepare_for(code_list, progress=run.progress)
     if run.params.get("rank_again"):
         pipeline.rank_list(code_list, user=run.job.user, prepared=True)

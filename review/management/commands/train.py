@@ -20,5 +20,8 @@ class Command(LeveretCommand):
         queued.delete()
         if result["live"]:
             pipeline.rank_all_again(now=True)
+        if result["version"] is None:
+            self.stdout.write("There are no approvals to learn from, so the shipped weights are in use.")
+            return
         outcome = "is live" if result["live"] else "did worse on held-out decisions, so the live one stays"
         self.stdout.write(f"Model {result['version']}, trained on {result['examples']:,} approvals, {outcome}.")

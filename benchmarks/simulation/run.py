@@ -1,0 +1,115 @@
+"""Review public code lists from a new install, with learning on and off, through the product's own decision code.
+
+    python -m benchmarks.simulation.run OUT [--sets SUITE/SET[=WEIGHTS] ...]
+
+Each set gets an install and a process of its own. WEIGHTS names ranker weights that did not see that set.
+"""
+
+import argparse
+import csv
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
+from multiprocessing import get_context
+from pathlib import Path
+
+from benchmarks.simulation import report
+
+ROOT = Path(__file__).resolve().parents[2]
+SETS = (
+    "diseases/bc5cdr_train",
+    "diseases/ncbi_train",
+    "conditions/amsterdam_icu",
+    "conditions/mimic_admissions",
+    "labs/mimic_iv",
+    "labs/amsterdam_umc",
+)
+VOCABULARIES = {
+    "labs": (["loinc.zip", "Loinc_table.zip"], ["Measurement", "Observation"]),
+    "conditions": (["snomed.zip"], ["Condition"]),
+    "diseases": (["medic.zip"], ["Condition"]),
+}
+
+
+def read(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def install(args: argparse.Namespace, suite: str, home: Path) -> None:
+    os.environ.update(LEVERET_HOME=str(home))
+    commands: list[list[object]] = [["migrate", "--verbosity", 0]]
+    if args.keep and (args.keep / suite).exists():
+        shutil.copytree(args.keep / suite, home)
+    else:
+        files, domains = VOCABULARIES[suite]
+        paths = [args.bench / "vocabularies" / name for name in files]
+        commands.append(["load_vocabulary", *paths, "--prepare", *domains])
+    for command in commands:
+        subprocess.run([sys.executable, ROOT / "manage.py", *map(str, command)], check=True)
+    if args.keep and not (args.keep / suite).exists():
+        shutil.copytree(home, args.keep / suite)
+
+
+def simulate(args: argparse.Namespace, name: str, scratch: Path) -> None:
+    import django
+
+    django.setup()
+    from benchmarks.simulation.reviewer import Reviewer, retrain_at_doublings
+
+    rows, labels = {}, defaultdict(list)
+    for row in read(args.bench / f"{name}.csv"):
+        rows[row["source_code"]] = {column: text for column, text in row.items() if not column.startswith("target_")}
+        labels[row["source_code"]].append(int(row["target_concept_id"]))
+    # The order in which Usagi's sample was taken, so that it is among these. The list keeps that order.
+    codes = sorted(rows, key=lambda code: hashlib.sha256(code.encode()).digest())[: args.codes]
+    with (questions := scratch / "codes.csv").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[codes[0]]))
+        writer.writeheader()
+        writer.writerows(rows[code] for code in codes)
+
+    retrain_at_doublings(args.first_training)
+    reviewer = Reviewer(questions, {code.strip(): keys for code, keys in labels.items()})
+    runs = [reviewer.work(learns=False, seed=seed, finish=False) for seed in range(2, 2 + args.seeds)]
+    # Learning comes last, because it leaves models on disk.
+    runs += [reviewer.work(learns=learns, seed=learns, finish=True) for learns in (False, True)]
+    usagi = {
+        row["source_code"]: int(row["rank"])
+        for row in read(args.bench / "usagi_ranks.csv")
+        if f"{row['suite']}/{row['set']}" == name and row["source_code"] in runs[-1].ranks
+    }
+    result = {"set": name, "usagi": usagi, "runs": [asdict(run) for run in runs], "cpu_seconds": sum(os.times()[:2])}
+    (args.out / f"{name.replace('/', '-')}.json").write_text(json.dumps(result))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("out", type=Path, help="the folder for results, the table and the plots")
+    parser.add_argument("--sets", nargs="*", default=SETS)
+    parser.add_argument("--codes", type=int, default=1500, help="at most this many codes of each set")
+    parser.add_argument("--seeds", type=int, default=8, help="further draws of each set's first check")
+    parser.add_argument("--first-training", type=int, default=200, help="approvals; later ones double")
+    parser.add_argument("--bench", type=Path, default=ROOT.parent / "shared" / "bench", help="the benchmark's data")
+    parser.add_argument("--keep", type=Path, help="keep each suite's loaded vocabulary here for later runs")
+    args = parser.parse_args()
+    args.out.mkdir(parents=True, exist_ok=True)
+    os.environ.update(DJANGO_SETTINGS_MODULE="mapper.settings", DATABASE_URL="", REDIS_URL="")
+    default_weights = os.environ.get("LEVERET_WEIGHTS", "")
+    for choice in args.sets:
+        name, _, weights = choice.partition("=")
+        os.environ["LEVERET_WEIGHTS"] = weights or default_weights
+        with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("spawn")) as process:
+            install(args, name.split("/")[0], Path(scratch) / "home")
+            process.submit(simulate, args, name, Path(scratch)).result()
+    print(report.write(args.out))
+
+
+if __name__ == "__main__":
+    main()

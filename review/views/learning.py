@@ -1,0 +1,77 @@
+"""The site admin's page for trained models."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST, require_safe
+
+from mapper.accounts import gate
+from mapper.codelists.models import CodeList
+from mapper.errors import UserError
+from mapper.jobs.models import Job, JobStatus
+from review import corpus, learning, pipeline
+
+VERSIONS_SHOWN = 30
+
+
+@require_safe
+def overview(request: HttpRequest) -> HttpResponse:
+    from mapper.ranking.models import ModelVersion
+
+    gate.require_site_admin(request.user)
+    approvals = dict(corpus.approvals().order_by().values_list("code_list_id").annotate(Count("pk")))
+    lists = [(code_list, approvals.get(code_list.pk, 0)) for code_list in CodeList.objects.all()]
+    versions = ModelVersion.objects.order_by("-pk")[:VERSIONS_SHOWN]
+    context = {
+        "lists": lists,
+        "approvals": sum(count for code_list, count in lists if code_list.trains),
+        "still_needed": learning.approvals_until_training(),
+        "live": ModelVersion.objects.filter(active=True).first(),
+        "versions": [(version, list(_figures(version.metrics))) for version in versions],
+        "job": job if (job := Job.objects.filter(kind="train").first()) and job.status != JobStatus.DONE else None,
+    }
+    return render(request, "auto_accept/learning.html", context)
+
+
+def _figures(metrics: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in metrics.items():
+        label = f"{prefix} {name}".strip().replace("_", " ")
+        if isinstance(value, dict):
+            yield from _figures(value, label)
+        elif isinstance(value, float):
+            yield label, f"{value:.1%}" if 0 <= value <= 1 else f"{value:,.1f}"
+        elif isinstance(value, int):
+            yield label, f"{value:,}"
+
+
+@require_POST
+def train(request: HttpRequest) -> HttpResponse:
+    learning.train_soon(user=gate.require_site_admin(request.user))
+    return redirect("learning")
+
+
+@require_POST
+def activate(request: HttpRequest) -> HttpResponse:
+    from mapper.ranking import training
+    from mapper.ranking.models import ModelVersion
+
+    gate.require_site_admin(request.user)
+    choices = {str(version.pk): version for version in ModelVersion.objects.all()} | {"shipped": None}
+    if (choice := request.POST.get("version", "")) not in choices:
+        raise UserError("There is no such model.")
+    training.activate(choices[choice])
+    pipeline.rank_all_again()
+    messages.success(request, "That model is live. Unanswered codes are being ranked again; no decision changes.")
+    return redirect("learning")
+
+
+urlpatterns = [
+    path("learning/", overview, name="learning"),
+    path("learning/train/", train, name="learning-train"),
+    path("learning/activate/", activate, name="learning-activate"),
+]

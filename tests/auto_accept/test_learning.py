@@ -1,0 +1,151 @@
+"""These rank and train for real, on the sample vocabulary."""
+
+import pytest
+from django.core.management import call_command
+from django.urls import reverse
+
+from mapper.codelists.rows import CodeRow
+from mapper.jobs import runner
+from mapper.jobs.models import Job, JobStatus
+from mapper.ranking.models import Candidates, ModelVersion
+from mapper.vocabulary import entries
+from review import answers, decisions, intake, learning, pipeline, queue
+from review.models import CodeState, Status, Training
+
+
+@pytest.fixture
+def concepts(vocabulary):
+    return list(entries.stream(max(entries.partitions(), key=lambda partition: partition.size)))
+
+
+@pytest.fixture
+def approve(site_admin, django_capture_on_commit_callbacks):
+    def approve(code_id, key):
+        state = CodeState.objects.get(pk=code_id)
+        answer = decisions.Answer(Status.APPROVED, answers.targets_for([(key, "MAPS_TO")]))
+        with django_capture_on_commit_callbacks(execute=True):
+            return decisions.decide(state=state, user=site_admin, answer=answer, version=state.version)
+
+    return approve
+
+
+@pytest.fixture
+def twins(concepts):
+    """A list of three codes with one name that only a person can map."""
+    code_list = intake.get_or_create_list("Local words")
+    ids = intake.codes_add(code_list, [CodeRow(code, "Zorblat quux") for code in "ABC"])
+    pipeline.rank_list_now(code_list, ids)
+    return code_list, ids
+
+
+@pytest.fixture
+def taught(concepts, approve, monkeypatch):
+    """A list with just enough approvals for a training."""
+    monkeypatch.setattr(learning, "FEWEST", 12)
+    code_list = intake.get_or_create_list("Taught")
+    ids = intake.codes_add(code_list, [CodeRow(f"T{n}", entry.name[:25]) for n, entry in enumerate(concepts[:12])])
+    for code_id, entry in zip(ids, concepts, strict=False):
+        assert learning.training_due() is None
+        approve(code_id, entry.key)
+    return code_list
+
+
+def first(code_id):
+    ranked = Candidates.objects.get(pk=code_id).ranked
+    return ranked[0][0] if ranked else None
+
+
+def test_the_most_frequent_codes_are_reviewable_first_and_ranking_can_be_cancelled(code_list, held_jobs, monkeypatch):
+    monkeypatch.setattr(pipeline, "FIRST_CHUNK", 5)
+    job = pipeline.rank_list(code_list)
+    runner.work_one("rank")
+    runner.cancel(job)
+    assert not runner.work_one("rank")
+    states = list(decisions.states_of(code_list).order_by("-frequency", "pk"))
+    assert [state.confidence is not None for state in states] == [True] * 5 + [False] * (len(states) - 5)
+
+
+def test_ranking_in_the_background_reaches_every_code_and_then_auto_accept(code_list, held_jobs, run_jobs):
+    pipeline.rank_list(code_list)
+    run_jobs()
+    assert not decisions.states_of(code_list).filter(confidence=None).exists()
+    assert not Job.objects.exclude(status=JobStatus.DONE).exists()
+    assert "accepted" in Job.objects.filter(kind="rank").first().result
+
+
+def test_a_decision_helps_a_similar_code_and_stops_when_undone(
+    twins, concepts, approve, run_jobs, site_admin, django_capture_on_commit_callbacks
+):
+    code_list, (decided, waiting, on_screen) = twins
+    code_list.auto_accept = False
+    code_list.save()
+    key, before = next(entry.key for entry in concepts if entry.key != first(waiting)), first(waiting)
+    queue.claim(code_list, site_admin, [on_screen])
+    state = approve(decided, key)
+    run_jobs()
+    assert (first(waiting), first(on_screen)) == (key, before)
+
+    with django_capture_on_commit_callbacks(execute=True):
+        decisions.undo(state=state, user=site_admin)
+    run_jobs()
+    assert first(waiting) == before
+
+
+def test_a_list_that_is_kept_out_teaches_nothing(twins, concepts, approve, run_jobs):
+    code_list, (decided, waiting, _) = twins
+    code_list.trains = False
+    code_list.save()
+    before = first(waiting)
+    approve(decided, next(entry.key for entry in concepts if entry.key != before))
+    run_jobs()
+    assert first(waiting) == before
+
+
+def test_a_burst_of_decisions_is_one_job_and_then_a_model_is_trained(taught, twins, run_jobs, site_admin):
+    assert Job.objects.filter(kind="learn").count() == 1
+    versions = set(Candidates.objects.values_list("version", flat=True))
+    decided = list(decisions.states_of(taught).values_list("decision_id", flat=True))
+    run_jobs()
+    assert ModelVersion.objects.get().examples == 12
+    assert ModelVersion.objects.get().active
+    assert learning.training_due() is None
+    assert versions.isdisjoint(Candidates.objects.values_list("version", flat=True))
+    assert list(decisions.states_of(taught).values_list("decision_id", flat=True)) == decided
+
+    decisions.undo(state=decisions.states_of(taught).first(), user=site_admin)
+    assert learning.training_due() == learning.FORGET_SECONDS
+
+
+def test_the_model_forgets_a_list_that_leaves_training(taught, run_jobs):
+    run_jobs()
+    taught.trains = False
+    taught.save()
+    run_jobs()
+    assert not ModelVersion.objects.filter(active=True).exists()
+    assert learning.training_due() is None
+
+
+def test_the_demo_trains_nothing_by_itself(taught, settings, run_jobs):
+    settings.LEVERET_DEMO = True
+    run_jobs()
+    assert not Training.objects.exists()
+
+
+def test_the_train_command_leaves_nothing_queued_and_an_admin_can_go_back(taught, client, site_admin, capsys):
+    call_command("train")
+    assert "trained on 12 approvals, is live" in capsys.readouterr().out
+    assert not Job.objects.exclude(status=JobStatus.DONE).exists()
+
+    version = ModelVersion.objects.get()
+    client.force_login(site_admin)
+    assert f"Model {version.pk}" in client.get(reverse("learning")).text
+    client.post(reverse("learning-activate"), {"version": "shipped"})
+    assert not ModelVersion.objects.get().active
+    client.post(reverse("learning-activate"), {"version": version.pk})
+    assert ModelVersion.objects.get().active
+    assert client.post(reverse("learning-activate"), {"version": "x"}).status_code == 400
+
+
+def test_train_with_no_approvals_says_so(db, capsys):
+    call_command("train")
+    assert "no approvals" in capsys.readouterr().out
