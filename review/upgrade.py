@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice, product
 from typing import Any, NamedTuple
 
 from django.db.models import Count, QuerySet, Sum, TextChoices
@@ -15,11 +16,13 @@ from mapper.vocabulary.lookup import Ref, Successor
 from mapper.vocabulary.models import Concept
 from mapper.vocabulary.releases import Release
 from mapper.vocabulary.signals import switched
+from ml.types import MAPS_TO
 from review import decisions, steps, visibility
 from review.answers import Answer, TargetSpec
-from review.models import Batch, CodeState, Status, Target, TargetRole
+from review.models import Batch, CodeState, Status, Target
 
 MAPPED = (Status.APPROVED, Status.AUTO_ACCEPTED)
+MAX_PROPOSALS = 5
 _USED = tuple(f"decision__targets__{name}" for name in ("concept_id", "vocabulary", "code", "domain"))
 
 
@@ -103,22 +106,29 @@ def _change(used: Used, concept: Concept | None, release: Release) -> Change | N
     return None
 
 
-def proposal(targets: Iterable[Target | TargetSpec]) -> list[Successor]:
-    """A code's whole answer with each dead target replaced, roles kept. Empty if one of them has no successor.
+def proposals(targets: Iterable[Target | TargetSpec]) -> list[list[Successor]]:
+    """A code's whole answer with each dead target replaced and roles kept: several, if the vocabulary offers a choice.
 
-    Where the vocabulary offers alternatives, all are listed and none is `certain`.
+    There is none if a dead target has no successor.
     """
     refs = [(Used.of(target).ref, target.role) for target in targets]
     concepts = lookup.resolve(ref for ref, _ in refs)
     heirs = lookup.successors(concept.key for concept in concepts.values())
-    proposed: list[Successor] = []
+    choices = []
     for ref, role in refs:
         concept = concepts.get(ref)
         if concept is None or not (concept.is_target or concept.key in heirs):
             return []
-        for heir in heirs.get(concept.key, [Successor(concept, TargetRole.MAPS_TO, (), True)]):
-            proposed.append(heir._replace(role=role) if heir.role == TargetRole.MAPS_TO else heir)
-    return list({(heir.concept.key, heir.role): heir for heir in proposed}.values())
+        found = heirs.get(concept.key, [Successor(concept, MAPS_TO, (), True)])
+        found = [heir._replace(role=role) if heir.role == MAPS_TO else heir for heir in found]
+        offered = dict.fromkeys(heir.choice for heir in found if heir.choice) or [()]
+        choices.append([[heir for heir in found if heir.choice in (choice, ())] for choice in offered])
+    answers = islice(product(*choices), MAX_PROPOSALS) if choices else ()
+    return [list({(heir.concept.key, heir.role): heir for heir in chain(*parts)}.values()) for parts in answers]
+
+
+def proposal(targets: Iterable[Target | TargetSpec]) -> list[Successor]:
+    return next(iter(proposals(targets)), [])
 
 
 def codes_by_list(damage: Iterable[Damage], statuses: Sequence[str] = MAPPED) -> dict[int, list[int]]:

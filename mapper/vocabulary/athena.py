@@ -64,7 +64,8 @@ class Reader:
             yield _typed(name, pl.DataFrame(schema=dict.fromkeys(columns, pl.String)), columns)
             while block := file.read(BLOCK_BYTES) + file.readline(MAX_LINE_BYTES):
                 self.digest.update(block)
-                yield _typed(name, _parse(name, block, header, list(columns), line), columns)
+                if block.lstrip(b"\r\n"):
+                    yield _typed(name, _parse(name, block, header, list(columns), line), columns)
                 line += block.count(b"\n")
                 self.advance(len(block), f"Reading {name}")
 
@@ -88,7 +89,7 @@ def _header(name: str, line: bytes, columns: dict[str, str]) -> list[str]:
 def _parse(name: str, block: bytes, header: list[str], columns: list[str], line: int) -> pl.DataFrame:
     try:
         schema = dict.fromkeys(header, pl.String)
-        frame = pl.read_csv(block, has_header=False, separator="\t", quote_char=None, schema=schema)
+        frame = pl.read_csv(block.lstrip(b"\r\n"), has_header=False, separator="\t", quote_char=None, schema=schema)
     except pl.exceptions.PolarsError as error:
         _explain(name, block, len(header), line)
         raise UserError(f"{name} cannot be read after line {line:,}: {str(error).splitlines()[0]}") from error

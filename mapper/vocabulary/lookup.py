@@ -40,6 +40,8 @@ class Successor(NamedTuple):
     path: tuple[str, ...]
     # False where the vocabulary only suggests it, or offers a choice.
     certain: bool
+    # Successors with the same `choice` hold together; those with different ones are alternatives.
+    choice: tuple[int, ...] = ()
 
 
 class Facets(NamedTuple):
@@ -169,11 +171,16 @@ def _follow(key: int, graph: dict[int, list[tuple[Kind, Concept]]], seen: frozen
     for kind in SUCCESSION:
         steps = [concept for other, concept in links if other == kind]
         # Several "Maps to" rows hold together; several replacements are alternatives.
-        certain = kind not in UNSURE and (kind == Kind.MAPS_TO or len(steps) == 1)
+        offers_choice = kind != Kind.MAPS_TO and len(steps) > 1
+        certain = kind not in UNSURE and not offers_choice
         heirs = []
         for step in steps:
             onward = [Successor(step, MAPS_TO, (), True)] if step.is_target else _follow(step.key, graph, seen | {key})
-            heirs += [s._replace(path=(str(kind.label), *s.path), certain=certain and s.certain) for s in onward]
+            choice = (step.key,) if offers_choice else ()
+            heirs += [
+                Successor(s.concept, s.role, (str(kind.label), *s.path), certain and s.certain, choice + s.choice)
+                for s in onward
+            ]
         if heirs:
             values = [c for other, c in links if other == Kind.MAPS_TO_VALUE and kind == Kind.MAPS_TO and c.is_target]
             heirs += [Successor(value, MAPS_TO_VALUE, (str(Kind.MAPS_TO_VALUE.label),), True) for value in values]

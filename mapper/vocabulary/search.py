@@ -69,8 +69,8 @@ def _by_code(text: str) -> Iterator[_Match]:
     upper = text.upper()
     wordlike = text.isalpha() or (text.isalnum() and len(text) < 3)
     # Diagnosis codes are often written without their point.
-    spellings = {text, upper, text.lower()} | ({f"{upper[:3]}.{upper[3:]}"} if upper[1:].isdigit() else set())
-    for concept in lookup.by_codes(spellings):
+    pointed = [f"{upper[:at]}.{upper[at:]}" for at in (3, 4) if upper.isalnum() and not wordlike]
+    for concept in lookup.by_codes({text, upper, text.lower(), *pointed}):
         yield _Match(BY_WORDLIKE_CODE if wordlike else BY_CODE, concept, concept.code)
     if not wordlike and " " not in text and len(text) >= 3:
         for concept in lookup.by_code_prefix(upper, 30):
@@ -98,7 +98,7 @@ def _by_name(concept: Concept, synonyms: list[str], wishes: list[Wish]) -> _Matc
         covered = max(len(used) / len(tokens), subject)
         score = answered / size * (1 + 0.3 * covered + 0.1 * (tokens[0] in used)) - 0.02 * (name != concept.name)
         # A synonym is shown only where it has words that the concept's own name lacks.
-        found = sum(worth > 0 for worth, _ in answers)
+        found = sum(any(map(word.worth, used)) for wish in wishes for word in wish.words)
         if found > most or (found == most and shown != concept.name and score > best):
             shown, most = name, found
         best = max(best, score)

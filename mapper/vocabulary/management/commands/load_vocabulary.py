@@ -29,10 +29,10 @@ class Command(LeveretCommand):
         done = "Built, and waiting on the Vocabulary page:" if stage and releases.staged() else "Loaded"
         counts = release.counts
         self.stdout.write(f"{done} {release.label}: {counts['concepts']:,} concepts, {counts['targets']:,} standard.")
-        if prepare:
+        if domains := _domains(prepare):
             from mapper.ranking import service
 
-            service.prepare(domains=_domains(prepare), progress=progress)
+            service.prepare(domains=domains, progress=progress)
 
 
 def _domains(asked: list[str]) -> list[str]:
