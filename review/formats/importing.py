@@ -16,12 +16,12 @@ from review import decisions, intake, ledger
 from review.answers import Answer, TargetSpec
 from review.formats import planning
 from review.formats.planning import Plan
-from review.formats.reading import Found, Options
+from review.formats.reading import Found, NeedsColumns, Options
 from review.formats.records import Record, from_millis
 from review.formats.report import Report
 from review.models import Batch, Carried, CodeState
 
-__all__ = ["Options", "Report", "import_into_named_list", "import_mappings", "preview"]
+__all__ = ["NeedsColumns", "Options", "Report", "import_into_named_list", "import_mappings", "preview"]
 
 # So many answers on codes that people can see are written in one transaction; more are undone if the import fails.
 ONE_TRANSACTION = 2000

@@ -31,9 +31,7 @@ UNKNOWN_TARGET = "A target is not in the loaded vocabulary. It is kept and marke
 NOT_STANDARD = "A target is not a valid standard concept. It is kept and marked, and stays out of ETL exports."
 CHANGED = "A code's {0} in the file is not the list's, so its answer comes in as reopened, for a person to confirm."
 OTHER_NAME = "A code's description in the file is not its name in the list. The list keeps its name."
-DIRECTION = (
-    "Teams use WIDER and NARROWER both ways round. Here WIDER means that the concept is more general than the code."
-)
+DIRECTION = "Teams use WIDER and NARROWER both ways. Here, WIDER means that the concept is the more general."
 TOO_LONG = (
     f"A code is longer than the CDM's {CDM_CODE_LENGTH} characters. "
     "For the OMOP exports, turn on short codes in the list's settings."

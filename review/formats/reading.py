@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import Any
 
 from mapper.codelists import cells, columns, reading
 from mapper.codelists.columns import Columns, fold
@@ -89,6 +90,25 @@ class Found:
     in_runs: bool = False
     # The user may say which column is which.
     free_columns: bool = False
+
+    def questions(self) -> dict[str, Any]:
+        """The choices that the file offers, for the preview."""
+        return {
+            "sheets": self.table.sheets,
+            "sheet": self.table.sheet,
+            "source_vocabularies": self.source_vocabularies[:200],
+            "headers": self.table.headers if self.free_columns else [],
+            "columns": self.columns,
+        }
+
+
+class NeedsColumns(UserError):
+    """The file is a table, but the user has to say which column is which."""
+
+    def __init__(self, what: str, found: Found) -> None:
+        headers = columns.listing(found.table.headers)
+        super().__init__(f"No column was recognised as {what}. Say which it is: {headers}.")
+        self.questions = found.questions()
 
 
 def guess(headers: Sequence[str], spellings: Mapping[str, str]) -> Columns:

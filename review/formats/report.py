@@ -68,15 +68,8 @@ class Report:
             problems=list(map(_problem, found.problems.all())),
             notes=found.table.notes,
             first_rows=[_side(r) | {"code": r.code, "name": r.name} for r in plan.records[:8]],
-            questions={
-                "authors": plan.authors.most_common(AUTHORS_SHOWN),
-                "machines": sorted(plan.machines),
-                "sheets": found.table.sheets,
-                "sheet": found.table.sheet,
-                "source_vocabularies": found.source_vocabularies[:200],
-                "headers": found.table.headers if found.free_columns else [],
-                "columns": found.columns,
-            },
+            questions=found.questions()
+            | {"authors": plan.authors.most_common(AUTHORS_SHOWN), "machines": sorted(plan.machines)},
         )
 
     @property

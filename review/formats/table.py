@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import IO
 
 from mapper.codelists import columns, limits
-from mapper.codelists.columns import Columns, fold, listing
+from mapper.codelists.columns import Columns, fold
 from mapper.codelists.tables import Table
 from mapper.errors import UserError
 from review.formats import marker, reading
 from review.formats.cells import csv_rows, spreadsheet_safe, unguarded
-from review.formats.reading import Cells, Found, Options
+from review.formats.reading import Cells, Found, NeedsColumns, Options
 from review.formats.records import CONTEXT, Heading, Mapped, Record, Summary, from_millis
 from review.models import Status
 
@@ -84,7 +84,9 @@ def read(table: Table, options: Options) -> Found:
         at = _columns(table, options)
     found = Found("plain table", table, at, exact_names=ours, free_columns=not ours)
     if not {"target", "target_code"} & at.keys():
-        raise UserError(f"No column was recognised as the targets. Say which it is: {listing(table.headers)}.")
+        raise NeedsColumns("the targets", found)
+    if not {"code", "name"} & at.keys():
+        raise NeedsColumns("the codes or their names", found)
     for record, given, marks in reading.rows(found):
         reading.answer(record, given, found.problems)
         if record.status == Status.NOT_REVIEWED and not record.targets:
