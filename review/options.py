@@ -1,7 +1,7 @@
 """What a reviewer can choose for a code: its current mapping, its candidates, and what a search finds."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from mapper.accounts.models import User
@@ -10,7 +10,7 @@ from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
 from ml.types import MAPS_TO
-from review import answers, corpus
+from review import answers, corpus, upgrade
 from review.answers import Answer, TargetSpec
 from review.models import Decision, Status, TargetRole
 from review.visibility import Shown
@@ -39,6 +39,8 @@ class Option:
     parts: list[Part]
     # Where it comes from, unless it is a candidate or a search hit.
     origin: str = ""
+    # It stands for the code's stored answer, and starts selected.
+    own: bool = False
     confidence: float | None = None
     equivalence: str = ""
     matched: str = ""
@@ -62,27 +64,29 @@ class Option:
         return "" if text in on_show else text
 
 
-def current(shown: Shown) -> Option | None:
-    """The code's own mapping, or what takes its place after a vocabulary upgrade."""
+def current(shown: Shown) -> list[Option]:
+    """The code's own mapping, or what may take its place after a vocabulary upgrade."""
     answer = shown.answer
     if answer is None or shown.status == Status.DISPUTED:
-        return None
-    if shown.status == Status.INVALID_TARGET:
-        from review import upgrade
-
-        proposed = upgrade.proposal(answer.targets.all())
-        origin = "Successor" if all(p.certain for p in proposed) else "Possible successor: check it"
-        return _option([Part(p.concept, p.role) for p in proposed], origin)
-    return stored(answer, "Proposed" if answer.proposal else "Current mapping")
+        return []
+    if shown.status != Status.INVALID_TARGET:
+        option = stored(answer, "Proposed" if answer.proposal else "Current mapping")
+        return [replace(option, own=True)] if option else []
+    proposed = upgrade.proposal(answer.targets.all())
+    certain = [Part(heir.concept, heir.role) for heir in proposed if heir.certain]
+    if doubtful := [Part(heir.concept, heir.role) for heir in proposed if not heir.certain]:
+        return [Option(_event_first([part, *certain]), "Possible successor") for part in doubtful]
+    return [Option(_event_first(certain), "Successor", own=True)] if certain else []
 
 
 def stored(decision: Decision, origin: str = "") -> Option | None:
     """A decision's targets, if it has any and the live release has them all."""
     targets = Answer.of(decision).targets
     live = answers.live_concepts(targets)
-    if any(target not in live for target in targets):
+    if not targets or any(target not in live for target in targets):
         return None
-    return _option([Part(live[target], target.role) for target in targets], origin, decision.equivalence)
+    parts = _event_first(Part(live[target], target.role) for target in targets)
+    return Option(parts, origin, equivalence=decision.equivalence)
 
 
 def candidates(ranking: Candidates | None, limit: int | None = SHOWN, besides: Collection[int] = ()) -> list[Option]:
@@ -142,7 +146,3 @@ def explained(options: list[Option], code: SourceCode, user: User) -> list[Optio
 
 def _event_first(parts: Iterable[Part]) -> list[Part]:
     return sorted(parts, key=lambda part: part.role != MAPS_TO)
-
-
-def _option(parts: list[Part], origin: str, equivalence: str = "") -> Option | None:
-    return Option(_event_first(parts), origin, equivalence=equivalence) if parts else None

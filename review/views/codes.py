@@ -45,6 +45,8 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
 
     filled = [name for name in OWN_COLUMNS if sort.endswith(name) or any(getattr(row.code, name) for row in shown)]
     columns = [*filled, *code_list.extra_columns]
+    # Specimen and unit stand beside the name. The other columns follow the answer.
+    near = len({"specimen", "unit"}.intersection(filled))
     batches = Batch.objects.filter(code_list=code_list, kind=Batch.Kind.BULK, undone_at=None, size__gt=0)
     context = {
         "code_list": code_list,
@@ -62,6 +64,8 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
         ],
         "headings": {name: _heading(name.capitalize(), name, sort) for name in filters.SORTS},
         "column_headings": [_heading(name.replace("_", " "), COLUMN_SORT + name, sort) for name in columns],
+        "near": f":{near}",
+        "far": f"{near}:",
         "columns": filters.columns_of(code_list),
         "statuses": Status,
         "people": bulk.reviewers_of(code_list),

@@ -15,7 +15,7 @@ from mapper.jobs.models import ACTIVE
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from review import corpus, filters, history, options, progress, queue, visibility
-from review.models import CodeState, Equivalence, TargetRole
+from review.models import CodeState, Equivalence, Status, TargetRole
 from review.views import reading
 
 QUEUE_LENGTH = 14
@@ -76,11 +76,13 @@ def next_code(request: HttpRequest, list_id: int) -> HttpResponse:
 def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str, Any]:
     (shown,) = visibility.show(code_list, user, [state])
     ranking = Candidates.objects.filter(pk=state.pk).first()
-    own, ranked = options.current(shown), options.candidates(ranking)
+    offered = [*options.current(shown), *options.candidates(ranking)]
+    # One key must not replace a person's answer with a candidate that nobody picked.
+    answered = shown.answer and shown.status not in (Status.NOT_REVIEWED, Status.FLAGGED)
     return {
         "shown": shown,
-        "own": own,
-        "options": options.explained([own, *ranked] if own else ranked, state.code, user),
+        "must_choose": answered and not any(option.own for option in offered),
+        "options": options.explained(offered, state.code, user),
         "more": max(len(ranking.ranked) - options.SHOWN, 0) if ranking else 0,
         "unranked": ranking is None,
         "events": history.of_code(code_list, user, state),
@@ -119,13 +121,15 @@ def _search(request: HttpRequest, code_list: CodeList) -> tuple[list[options.Opt
 
 @require_GET
 def concept(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
-    _, user, state = reading.open_code(request, list_id, code_id)
+    code_list, user, state = reading.open_code(request, list_id, code_id)
     key = reading.number(request.GET.get("key"))
     if (found := lookup.by_keys([key]).get(key)) is None:
         raise Http404
     mapped = [] if found.is_target else lookup.successors([key]).get(key, [])
     context = {
+        "code_list": code_list,
         "concept": found,
+        "sample": (release := lookup.live_release()) and release.is_sample,
         "relatives": [
             ("Leads to", [successor.concept for successor in mapped]),
             ("Parents", lookup.parents(key)),

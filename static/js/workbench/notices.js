@@ -19,8 +19,10 @@ export function complain(text, { status, retry, discard } = {}) {
   Object.assign($("discard"), { hidden: !discard, onclick: discard });
   signIn.hidden = status !== 401;
   signIn.search = new URLSearchParams({ next: location.pathname + location.search });
-  if (!signIn.hidden) signIn.focus();
-  else if (retry) $("retry").focus();
+  if (retry) (signIn.hidden ? $("retry") : signIn).focus();
 }
 
-export const report = (failure) => complain(failure.message, { status: failure.status });
+/** A failure to fetch something to read. It neither takes the focus nor hides a problem that needs an action. */
+export function report(failure) {
+  if ($("problem").hidden || $("retry").hidden) complain(failure.message, { status: failure.status });
+}
