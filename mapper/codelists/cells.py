@@ -44,8 +44,9 @@ def concepts(cell: str) -> list[str]:
     """Concept ids, LOINC codes or ATC codes, without repeats or concept 0."""
     if cell.strip().casefold() in _UNKNOWN:
         return []
-    values = (re.sub(r"\.0+$", "", value.strip()).upper() for value in re.split(r"[;|]|,(?!\d{3}\b(?!-))", cell))
-    numbers = (
-        re.sub(r"[,.\s]", "", value) if _GROUPED.fullmatch(" ".join(value.split())) else value for value in values
-    )
-    return list(dict.fromkeys(part for value in numbers for part in value.split() if part != "0"))
+    values = []
+    for part in re.split(r"[;|]", unicodedata.normalize("NFKC", cell).upper()):
+        if grouped := _GROUPED.fullmatch(part.strip()):
+            part = part.replace(grouped[1], "")
+        values += [re.sub(r"\.0+$", "", value) for value in part.replace(",", " ").split()]
+    return [value for value in dict.fromkeys(values) if value != "0"]

@@ -18,7 +18,8 @@ TRIMMED = "Spaces around a code were removed."
 NO_CODE = "A row has no code, so its name is used as its code."
 NO_NAME = "A row has no name, so its code is used as its name."
 NEITHER = "A row has neither a code nor a name, and is skipped."
-NOT_DATA = "A row is a repeated header, a row of units or a total, and is skipped."
+NOT_DATA = "A row is a repeated header, a rule, a row of units or a total, and is skipped."
+POINTED = "A point in a frequency is read as a thousands separator."
 BAD_FREQUENCY = "A frequency is not a whole number. Correct it, empty it, or leave the frequency column out."
 TOO_LONG = f"A value is longer than the limit of {limits.MAX_TERM_LENGTH:,} characters."
 ROUNDED = "A code looks as if a spreadsheet turned it into a rounded number or an error."
@@ -28,6 +29,9 @@ CLASH = "One key has two values for its {0}. The first is used, and the other is
 
 _TOTAL = re.compile(r"(grand ?)?(total|totals|sum|totaal|summe|gesamt):?", re.IGNORECASE)
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+|#(N/A|REF!|VALUE!|NAME\?)")
+# What database consoles and Markdown put around a table.
+_FRAME = re.compile(r"```|-{3,}[-+ ]*|\(\d+ rows?( affected)?\)|Completion time: .*")
+_POINTED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 
 
@@ -38,6 +42,9 @@ def parse(table: Table, columns: Columns, problems: Problems) -> list[CodeRow]:
     at = {field: table.headers.index(header) for field, header in columns.items()}
     texts = [(field, at[field]) for field in TEXT_FIELDS[1:] if field in at]
     others = [(header, index) for index, header in enumerate(table.headers) if index not in at.values()]
+    # A database that writes every count as `12.000` means twelve.
+    counts = (raw[at["frequency"]].strip() for raw in table.rows) if "frequency" in at else iter(())
+    padding = ".000" if len(table.rows) > 1 and all(count.endswith(".000") for count in counts if count) else ""
     rows = []
     for line, raw in zip(table.lines, table.rows, strict=True):
         if _is_not_data(table, at, line, raw):
@@ -45,10 +52,11 @@ def parse(table: Table, columns: Columns, problems: Problems) -> list[CodeRow]:
             continue
         row = CodeRow("", "", line=line)
         for field, index in texts:
-            setattr(row, field, cells.text(raw[index]))
+            if raw[index] != "NULL" or field == "name":
+                setattr(row, field, cells.text(raw[index]))
         row.extra = {header: raw[index].strip() for header, index in others}
         if _identify(row, raw, at, problems):
-            _read_numbers(row, raw, at, problems)
+            _read_numbers(row, raw, at, padding, problems)
             rows.append(row)
     if not rows:
         raise UserError("No row of the file has a code or a name.")
@@ -61,6 +69,8 @@ def missing_name(table: Table) -> str:
 
 def _is_not_data(table: Table, at: dict[str, int], line: int, raw: list[str]) -> bool:
     if raw == table.headers:
+        return True
+    if _FRAME.fullmatch(raw[0].strip()) and not "".join(raw[1:]).strip("- "):
         return True
     if line == table.lines[0] and len(raw) > 1:
         return all(_BRACKETED.fullmatch(cell.strip()) for cell in raw if cell.strip())
@@ -98,12 +108,15 @@ def _identify(row: CodeRow, raw: list[str], at: dict[str, int], problems: Proble
     return True
 
 
-def _read_numbers(row: CodeRow, raw: list[str], at: dict[str, int], problems: Problems) -> None:
+def _read_numbers(row: CodeRow, raw: list[str], at: dict[str, int], padding: str, problems: Problems) -> None:
     if "frequency" in at:
+        count = raw[at["frequency"]].strip().removesuffix(padding)
         try:
-            row.frequency = cells.frequency(raw[at["frequency"]])
+            row.frequency = cells.frequency(count)
         except ValueError:
-            problems.add(BAD_FREQUENCY, row.line, f"“{raw[at['frequency']][:60]}”", error=True)
+            problems.add(BAD_FREQUENCY, row.line, f"“{count[:60]}”", error=True)
+        if _POINTED.fullmatch(count):
+            problems.add(POINTED, row.line, f"“{count}” is read as {row.frequency}")
     if "supplied" in at:
         row.supplied = cells.concepts(raw[at["supplied"]])
     if "target" in at:

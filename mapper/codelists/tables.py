@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from mapper.codelists import columns, limits, workbooks
 from mapper.errors import UserError
@@ -19,6 +20,10 @@ Record = tuple[int, list[str]]
 _DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _SEPARATORS = ",;\t|"
 _HEAD = 40
+
+
+class _QuoteError(UserError):
+    """The text is not well-formed CSV."""
 
 
 class SheetError(UserError):
@@ -102,22 +107,28 @@ def from_text(text: str, header_line: int | None = None) -> Table:
     head = heads[separator]
     header = head[_header_index(head)][1] if head else []
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-    records = list(_within_limits(_split(text, separator, spaced=spaced)))
-    if len(records) > 2 and not text.endswith(("\n", "\r")):
+    try:
+        records = list(_within_limits(_split(text, separator, skipinitialspace=spaced, strict=True)))
+    except _QuoteError:
+        # Databases write tab-separated files with no quoting, where a quote is only a character.
+        records = list(_within_limits(_split(text, "\t", quoting=csv.QUOTE_NONE))) if separator == "\t" else []
+        if len({len(cells) for _, cells in records}) != 1:
+            raise
+    if len(records) > 1 and not text.endswith(("\n", "\r")):
         last_line, last = records[-1]
-        if len(last) < min(len(cells) for _, cells in records[-_HEAD:-1][-(len(records) // 2) :]):
+        if len(last) < min(len(cells) for _, cells in records[-1 - min(_HEAD, len(records) // 2) : -1]):
             raise UserError(f"The file seems cut short: it ends in the middle of line {last_line}.")
     return from_records(records, header_line)
 
 
 def _head(sample: str, separator: str) -> list[Record]:
     with suppress(UserError):
-        return list(islice(_split(sample, separator, strict=False), _HEAD))
+        return list(islice(_split(sample, separator), _HEAD))
     return []
 
 
-def _split(text: str, separator: str, *, spaced: bool = False, strict: bool = True) -> Iterator[Record]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=spaced, strict=strict)
+def _split(text: str, separator: str, **dialect: Any) -> Iterator[Record]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, **dialect)
     line = 1
     try:
         for cells in reader:
@@ -131,7 +142,7 @@ def _split(text: str, separator: str, *, spaced: bool = False, strict: bool = Tr
             cause = "has a quote that is never closed, or the file is cut short there"
         else:
             cause = 'has a stray quote. Put the whole cell in quotes, and write a quote inside it as ""'
-        raise UserError(f"Line {line} {cause}.") from error
+        raise _QuoteError(f"Line {line} {cause}.") from error
 
 
 def _fit(head: list[Record]) -> tuple[int, bool, int, int]:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.template.defaultfilters import pluralize
+
 from mapper.codelists import files
 from mapper.codelists.models import Upload
 from mapper.errors import UserError
@@ -50,4 +52,4 @@ def finish_upload(run: Run) -> None:
 def recode(run: Run) -> dict[str, Any]:
     separator, short_codes = run.params["separator"], run.params["short_codes"]
     changed = uploading.recode(list_of(run), separator=separator, short_codes=short_codes, progress=run.progress)
-    return {"summary": f"{changed:,} export codes changed."}
+    return {"summary": f"{changed:,} export code{pluralize(changed)} changed."}
