@@ -1,29 +1,18 @@
 """Finding the phrases of a data file in a name."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ml.knowledge import files
+from ml.text import is_unspaced
+from ml.text import words as spaced_words
 
 IGNORED = "-"  # The meaning of a phrase that only hides the shorter phrases inside it.
-
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_ACCENT = re.compile("[\u0300-\u036f]")
-
-
-def fold(text: str) -> str:
-    """Lower case without accents."""
-    if text.isascii():
-        return text.lower()
-    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold()))
 
 
 def words(text: str) -> list[str]:
     """Folded words. In scripts written without spaces, each character counts as one."""
-    return _WORD.findall(fold(text))
+    return [part for word in spaced_words(text) for part in (word if is_unspaced(word) else [word])]
 
 
 class Match(NamedTuple):

@@ -3,9 +3,11 @@
 import re
 
 from ml.knowledge import files, phrases
+from ml.text import fold
 from ml.types import Term
 
 KINDS: tuple[str, ...] = tuple(dict.fromkeys(kind for kind, _ in files.pairs("specimen_families.tsv")))
+_VESSELS = frozenset({"arterial", "venous", "capillary"})
 
 # `S-`, `fP-`, `B -`, `S,P-`, `S/P-`, `P(aB)-` and `U—` at the start of a name.
 _PREFIX = re.compile(r"\s*([^\W\d_]{1,5}(?:[,/+][^\W\d_]{1,3})*)(?:\((\w{1,4})\))?\s{0,2}[-–—_]+\s*(?=\w)")
@@ -52,6 +54,21 @@ def families(kinds: frozenset[str]) -> frozenset[str]:
 
 
 @files.cached
+def compatible(one: frozenset[str], other: frozenset[str]) -> bool:
+    """Whether two statements of a specimen can describe the same test."""
+    vessels = one & _VESSELS, other & _VESSELS
+    if all(vessels) and not vessels[0] & vessels[1]:
+        return False
+    return bool(families(one) & families(other))
+
+
+def describe(kinds: frozenset[str]) -> str:
+    if kinds & _VESSELS:
+        return f"{' or '.join(sorted(kinds & _VESSELS))} blood"
+    return " or ".join(kind.replace("csf", "spinal fluid") for kind in KINDS if kind in kinds)
+
+
+@files.cached
 def _of_column(specimen: str) -> frozenset[str]:
     return _of_words(specimen) or _of_code(specimen.strip(" -"))
 
@@ -67,12 +84,12 @@ def _of_words(text: str) -> frozenset[str]:
 
 
 def _of_code(code: str) -> frozenset[str]:
-    parts = [_codes().get(part.strip()) for part in re.split("[,/+]", phrases.fold(code))]
+    parts = [_codes().get(part.strip()) for part in re.split("[,/+]", fold(code))]
     return frozenset(kind for part in parts if part for kind in part) if all(parts) else frozenset()
 
 
 def _table(name: str) -> dict[str, frozenset[str]]:
-    return {phrases.fold(spelling): frozenset(kinds.split()) for spelling, kinds in files.pairs(name)}
+    return {fold(spelling): frozenset(kinds.split()) for spelling, kinds in files.pairs(name)}
 
 
 @files.cached

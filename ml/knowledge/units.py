@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ml.knowledge import files
-from ml.knowledge.phrases import fold
+from ml.text import fold
 
 _LONGEST_UNIT = 60
 _SUPERSCRIPT = re.compile("(?<=10)(?=[⁰¹²³⁴-⁹])")
@@ -67,7 +67,7 @@ def _read(unit: str) -> _Unit:
 
 
 def _tidy(unit: str) -> str:
-    text = fold(_SUPERSCRIPT.sub("^", unit)).replace("μ", "u")
+    text = fold(_SUPERSCRIPT.sub("^", unit))
     return " ".join(re.sub(r"[\[\]{}_]", " ", text).split())
 
 

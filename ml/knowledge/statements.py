@@ -1,0 +1,126 @@
+"""What a name states outright: sides, kinds that exclude each other, numbers, and what it denies."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from ml.knowledge import files, phrases, words
+from ml.text import MAX_CHARACTERS, fold
+
+_ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4, "v": 5, "vi": 6, "vii": 7, "viii": 8, "ix": 9, "x": 10}
+_ROMAN |= {"xi": 11, "xii": 12, "xiii": 13}
+_ORDINAL = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "sixth": 6, "seventh": 7}
+_NUMBER = re.compile(r"(\d+)[a-d]?|(\d+)(?:st|nd|rd|th)")
+_ROMAN_GRADE = re.compile(r"([ivx]+)[a-d]?")
+_LETTERS_THEN_DIGITS = re.compile(r"\b([a-z]{2,}|[a-z](?=\d{1,2}\b))(\d+[a-d]?)\b")
+_DURATION = re.compile(r"(?<![\w.,/])(\d*[.,]?\d+)[ -]?(?:(h|hrs?|hours?|uur|std)|m|mins?|minutes?)\b")
+_CLAUSE = re.compile(r"[,;:()\[\]]| - ")
+_JOINERS = frozenset({"and", "or", "to"})
+_STEM = 6
+
+
+class Statements(NamedTuple):
+    kinds: dict[str, frozenset[str]]  # for each group of contrasts.tsv, the kinds named
+    numbers: dict[str, frozenset[str]]  # for each word that labels a number, the numbers
+    minutes: frozenset[float]
+    affirmed: frozenset[str]  # word stems
+    denied: dict[frozenset[str], str]  # the stems of each denied phrase, and its words
+
+
+@files.cached
+def of(name: str) -> Statements:
+    text = fold(name[:MAX_CHARACTERS])
+    kinds = defaultdict(set)
+    for meaning in _contrasts().meanings(text):
+        group, kind = meaning.split(":")
+        kinds[group].add(kind)
+    return Statements(
+        {group: frozenset(found) for group, found in kinds.items()},
+        _numbers(phrases.words(_LETTERS_THEN_DIGITS.sub(r"\1 \2", text))),
+        frozenset(float(amount.replace(",", ".")) * (60 if hours else 1) for amount, hours in _DURATION.findall(text)),
+        *_polarity(text),
+    )
+
+
+@files.cached
+def implied_kinds(name: str, group: str) -> frozenset[str]:
+    """The kinds that any reading of the name's abbreviations gives: `LVH` implies the left."""
+    text = name[:MAX_CHARACTERS]
+    meanings = _contrasts().meanings(text) | _implying().meanings(text)
+    return frozenset(meaning.split(":")[1] for meaning in meanings if meaning.startswith(f"{group}:"))
+
+
+@files.cached
+def _contrasts() -> phrases.Phrases:
+    return phrases.Phrases(
+        (spelling, kind if kind == phrases.IGNORED else f"{group}:{kind}".replace(" ", "_"))
+        for group, kind, spellings in files.rows("contrasts.tsv", 3)
+        for spelling in files.alternatives(spellings)
+    )
+
+
+@files.cached
+def _implying() -> phrases.Phrases:
+    stated = {english: " ".join(_contrasts().meanings(english)) for english in {pair[1] for pair in words.glossary()}}
+    return phrases.Phrases((source, stated[english]) for source, english in words.glossary() if stated[english])
+
+
+def _numbers(text: list[str]) -> dict[str, frozenset[str]]:
+    """`HPV 16 and 18` labels 16 and 18 with `hpv`; `third degree` labels 3 with `degree`."""
+    labels = _labels()
+    found = defaultdict(set)
+    label = ""
+    for word, following in zip(text, [*text[1:], ""], strict=False):
+        number = _number(word, label)
+        if word in _ORDINAL or (number and word.endswith(("st", "nd", "rd", "th")) and word[:-2].isdigit()):
+            found[labels.get(following, following)].add(str(_ORDINAL.get(word, number)))
+        elif number and label:
+            found[labels.get(label, label)].add(number)
+        elif word not in _JOINERS:
+            label = word
+    return {label: frozenset(numbers) for label, numbers in found.items() if label}
+
+
+def _number(word: str, label: str) -> str:
+    if match := _NUMBER.fullmatch(word):
+        return (match[1] or match[2]).lstrip("0") or "0"
+    if (match := _ROMAN_GRADE.fullmatch(word)) and match[1] in _ROMAN and (len(match[1]) > 1 or label in _labels()):
+        return str(_ROMAN[match[1]])
+    return word if len(word) == 1 and word in "abcdek" and label in _labels() else ""
+
+
+@files.cached
+def _labels() -> dict[str, str]:
+    return {fold(spelling): label for spelling, label in files.pairs("number_labels.tsv")}
+
+
+def _polarity(text: str) -> tuple[frozenset[str], dict[frozenset[str], str]]:
+    affirmed: set[str] = set()
+    denied: dict[frozenset[str], str] = {}
+    for clause in _CLAUSE.split(text):
+        parts = [part for word in phrases.words(clause) for part in _split_non(word)]
+        cues = phrases.of_file("negation.tsv").find(parts)
+        affirmed.update(_stems(parts[: cues[0].start if cues else None]))
+        for cue, following in zip(cues, [*cues[1:], None], strict=False):
+            scope = parts[cue.end : following.start if following else None]
+            reach = 1 if "word" in cue.meanings else len(scope) if cue.meanings & {"clause", "silent"} else 0
+            if "silent" not in cue.meanings and (stems := _stems(scope[:reach])):
+                denied[stems] = " ".join(scope[:reach])
+            affirmed.update(_stems(scope[reach:]))
+    return frozenset(affirmed), denied
+
+
+def _split_non(word: str) -> tuple[str, ...]:
+    """`nontraumatic` is `non traumatic`, and `unruptured` is listed as a phrase of its own."""
+    if word.startswith("non") and len(word) > 7:
+        return "non", word[3:]
+    return ("non", _negated()[word]) if word in _negated() else (word,)
+
+
+@files.cached
+def _negated() -> dict[str, str]:
+    return {fold(negated): fold(plain) for negated, plain in files.pairs("negated_words.tsv")}
+
+
+def _stems(parts: list[str]) -> frozenset[str]:
+    return frozenset(part[:_STEM] for part in parts if part not in _JOINERS and part not in ("of", "the", "a", "any"))
