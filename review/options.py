@@ -17,7 +17,6 @@ from review.visibility import Shown
 
 if TYPE_CHECKING:
     from mapper.ranking.explain import Explanation
-
     from mapper.vocabulary.search import Hit
 
 SHOWN = 5
@@ -72,11 +71,12 @@ def current(shown: Shown) -> list[Option]:
     if shown.status != Status.INVALID_TARGET:
         option = stored(answer, "Proposed" if answer.proposal else "Current mapping")
         return [replace(option, own=True)] if option else []
-    proposed = upgrade.proposal(answer.targets.all())
-    certain = [Part(heir.concept, heir.role) for heir in proposed if heir.certain]
-    if doubtful := [Part(heir.concept, heir.role) for heir in proposed if not heir.certain]:
-        return [Option(_event_first([part, *certain]), "Possible successor") for part in doubtful]
-    return [Option(_event_first(certain), "Successor", own=True)] if certain else []
+    options = []
+    for heirs in upgrade.proposals(answer.targets.all()):
+        certain = all(heir.certain for heir in heirs)
+        parts = _event_first(Part(heir.concept, heir.role) for heir in heirs)
+        options.append(Option(parts, "Successor" if certain else "Possible successor", own=certain))
+    return options
 
 
 def stored(decision: Decision, origin: str = "") -> Option | None:

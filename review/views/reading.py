@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable
 
 from django.http import HttpRequest, QueryDict
-from django.shortcuts import get_object_or_404
 
 from mapper.accounts import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
-from review import answers, decisions
+from review import answers
 from review.answers import Answer
 from review.models import CodeState
+from review.states import get_state
 
 MAX_NUMBERS = 5_000
 
@@ -41,15 +41,11 @@ def posted_answer(form: QueryDict) -> Answer:
     return Answer(form.get("status", ""), targets, form.get("equivalence", ""), form.get("comment", ""))
 
 
-def state_in(code_list: CodeList, code_id: int) -> CodeState:
-    return get_object_or_404(decisions.states_of(code_list).select_related("code"), pk=code_id)
-
-
 def open_code(
     request: HttpRequest, list_id: int, code_id: int, role: Role = Role.VIEWER
 ) -> tuple[CodeList, User, CodeState]:
     code_list = gate.get_list(request.user, list_id, role)
-    return code_list, gate.person(request.user), state_in(code_list, code_id)
+    return code_list, gate.person(request.user), get_state(code_list, code_id)
 
 
 def has_role(user: User, code_list: CodeList, role: Role) -> bool:

@@ -15,6 +15,7 @@ from mapper.errors import UserError
 from review import decisions, options, progress, queue, visibility
 from review.answers import Answer
 from review.models import CodeState, Status
+from review.states import get_state
 from review.views import reading
 
 LISTED = 20
@@ -24,7 +25,7 @@ LISTED = 20
 def reconcile(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list, user = gate.get_list(request.user, list_id, Role.REVIEWER), gate.person(request.user)
     wanted = request.POST.get("code") if request.method == "POST" else request.GET.get("code")
-    state = reading.state_in(code_list, reading.number(wanted)) if wanted or request.method == "POST" else None
+    state = get_state(code_list, reading.number(wanted)) if wanted or request.method == "POST" else None
     problem = ""
     if state and request.method == "POST":
         try:

@@ -16,6 +16,7 @@ from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from review import corpus, filters, history, options, progress, queue, visibility
 from review.models import CodeState, Equivalence, Status, TargetRole
+from review.states import get_state
 from review.views import reading
 
 QUEUE_LENGTH = 14
@@ -55,10 +56,10 @@ def next_code(request: HttpRequest, list_id: int) -> HttpResponse:
     if reviewing and request.POST.get("skipped"):
         from review.auto_accept import checking
 
-        checking.skip(reading.state_in(code_list, reading.number(request.POST["skipped"])).pk)
+        checking.skip(get_state(code_list, reading.number(request.POST["skipped"])).pk)
 
     waiting = queue.upcoming(view, limit=QUEUE_LENGTH, hold=int(reviewing and not wanted), exclude=passed)
-    state = reading.state_in(code_list, reading.number(wanted)) if wanted else next(iter(waiting), None)
+    state = get_state(code_list, reading.number(wanted)) if wanted else next(iter(waiting), None)
     context: dict[str, Any] = {
         "code_list": code_list,
         "view": view,

@@ -38,7 +38,9 @@ def rank(code_ids, names=CANDIDATES, together=()):
 def add_codes(code_list, count, name="Test {}", ranked=True, **fields):
     """Codes that lead the queue in the order of their ids."""
     start = code_list.codes().count()
-    rows = [CodeRow(f"T{n}", name.format(n - start), frequency=10**6 - n, **fields) for n in range(start, start + count)]
+    rows = [
+        CodeRow(f"T{n}", name.format(n - start), frequency=10**6 - n, **fields) for n in range(start, start + count)
+    ]
     ids = intake.codes_add(code_list, rows)
     code_list.refresh_from_db()
     if ranked:
@@ -108,3 +110,8 @@ class Bench:
 
     def shows(self, code_id):
         expect(self.page.locator("#code article")).to_have_attribute("data-id", str(code_id))
+
+
+def confirmed(preview):
+    """The form that confirms a bulk action's preview."""
+    return dict(preview.context["kept"])
