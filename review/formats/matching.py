@@ -82,13 +82,15 @@ def _merged(group: list[tuple[int, Record]], found: Found, keying: Keying) -> Re
     # A row with no target adds nothing to one that has.
     telling = [r for r in records if r.targets or r.status not in (Status.NOT_REVIEWED, Status.NO_MATCH)]
     telling = telling or [record for record in records if record.status == Status.NO_MATCH] or records
-    runs = groupby(enumerate(group), key=lambda item: item[1][0] - item[0]) if found.in_runs else ()
-    answers = {frozenset(target for _, (_, record) in run for target in record.mapping) for _, run in runs}
+    adjacent = groupby(enumerate(group), key=lambda item: item[1][0] - item[0]) if found.in_runs else ()
+    runs = [[record for _, (_, record) in run] for _, run in adjacent]
+    answers = {frozenset(target for record in run for target in record.mapping) for run in runs}
     statuses = {Status.APPROVED if record.status in MAPPED else record.status for record in telling}
 
     first = telling[0]
-    first.row = reading.merge([record.row for record in records], Keying(), found.problems)[0]
-    first.targets = tuple({target.identity: target for record in telling for target in record.targets}.values())
+    entries = [run[0] for run in runs] or records
+    first.row = reading.merge([record.row for record in entries], Keying(), found.problems)[0]
+    first.targets = tuple(target for record in telling for target in record.targets)
     first.comment = "\n".join(dict.fromkeys(record.comment for record in records if record.comment))
     first.machine = any(record.machine for record in telling)
     first.settled = all(record.settled for record in telling)

@@ -99,8 +99,8 @@ def plan(found: Found, code_list: CodeList | None, options: Options, progress: P
     current = list(snapshot.records(code_list, progress, drafts=False)) if code_list else []
     result = Plan(found, _keying(found, code_list, bool(current), options))
     _mark_machines(result, options)
-    _check_targets(found.records, found.problems, progress)
     pairs = matching.pair(found, current, result.keying)
+    _check_targets([record for record, _ in pairs], found.problems, progress)
     accepted = _auto_accepts(code_list, found.source_vocabulary)
     taken = set(options.take)
     for record, here in pairs:
@@ -147,6 +147,8 @@ def _check_targets(records: Sequence[Record], problems: Problems, progress: Prog
         progress(number * snapshot.PAGE, len(records), "Checking targets")
         _find_vocabularies(page)
         snapshot.check_targets(page)
+        for record in (record for record in page if len(record.targets) > 1):
+            record.targets = tuple({target.identity: target for target in record.targets}.values())
         invalid = [(r, t) for r in page if r.status == Status.INVALID_TARGET for t in r.targets if not t.valid]
         known = lookup.resolve(lookup.Ref(t.concept_id, t.vocabulary, t.code) for _, t in invalid)
         for record, target in invalid:

@@ -6,6 +6,7 @@ from mapper.codelists.columns import listing
 from mapper.codelists.models import CodeList
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
+from mapper.files import check_writable
 from mapper.progress import StderrProgress
 from review import intake
 from review.formats import releases
@@ -33,6 +34,7 @@ class Command(LeveretCommand):
         path, format, progress = Path(given["out"]), given["format"], StderrProgress()
         if format == "table" and path.suffix.lower() == ".xlsx":
             format = "xlsx"
+        check_writable(path)
         release = None
         if given["freeze"] is not None:
             release = releases.freeze(code_list=code_list, name=given["freeze"], progress=progress)
