@@ -32,6 +32,8 @@ def _unit(term: Term, entry: Entry) -> str:
     meaning = _property_meanings().get(measured)
     if not allowed or not meaning or any(_property_meanings().get(other) == meaning for other in allowed):
         return ""
+    if measured == "PrThr" and units.is_cut_off(unit):
+        return ""
     if any(units.canonical(unit) == units.canonical(example) for example in entry.example_units.split(";")):
         return ""
     return f"The concept measures {meaning} ({measured}), which is not reported in {unit}."

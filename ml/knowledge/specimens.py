@@ -34,7 +34,8 @@ def of_system(loinc_system: str) -> frozenset[str]:
 @files.cached
 def in_name(name: str) -> frozenset[str]:
     kinds = _of_words(name)
-    if prefix := _PREFIX.match(name):
+    # One small letter before a capital is chemistry (p-Cresol), where a list in lower case (p-na) is not.
+    if (prefix := _PREFIX.match(name)) and not (len(prefix[1]) == 1 and name[0].islower() and not name.islower()):
         # B-cell, S-100 and P-ANCA start like a specimen prefix, and are listed as phrases to ignore.
         hidden = phrases.of_file("specimens.tsv").find(phrases.words(name))
         if not (hidden and hidden[0].start == 0 and hidden[0].end > 1 and not hidden[0].meanings):
@@ -59,7 +60,7 @@ def compatible(one: frozenset[str], other: frozenset[str]) -> bool:
     vessels = one & _VESSELS, other & _VESSELS
     if all(vessels) and not vessels[0] & vessels[1]:
         return False
-    return bool(families(one) & families(other))
+    return "isolate" in one | other or bool(families(one) & families(other))
 
 
 def describe(kinds: frozenset[str]) -> str:

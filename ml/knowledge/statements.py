@@ -13,7 +13,7 @@ _ORDINAL = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "sixth
 _NUMBER = re.compile(r"(\d+)[a-d]?|(\d+)(?:st|nd|rd|th)")
 _ROMAN_GRADE = re.compile(r"([ivx]+)[a-d]?")
 _LETTERS_THEN_DIGITS = re.compile(r"\b([a-z]{2,}|[a-z](?=\d{1,2}\b))(\d+[a-d]?)\b")
-_DURATION = re.compile(r"(?<![\w.,/])(\d*[.,]?\d+)[ -]?(?:(h|hrs?|hours?|uur|std)|m|mins?|minutes?)\b")
+_DURATION = re.compile(r"(?<![\w./])(?<!\d,)(\d+(?:[.,]\d+)?|\.\d+)[ -]?(?:(h|hrs?|hours?|uur|std)|m|mins?|minutes?)\b")
 _CLAUSE = re.compile(r"[,;:()\[\]]| - ")
 _JOINERS = frozenset({"and", "or", "to"})
 _STEM = 6
@@ -36,7 +36,7 @@ def of(name: str) -> Statements:
         kinds[group].add(kind)
     return Statements(
         {group: frozenset(found) for group, found in kinds.items()},
-        _numbers(phrases.words(_LETTERS_THEN_DIGITS.sub(r"\1 \2", text))),
+        _numbers(phrases.words(_LETTERS_THEN_DIGITS.sub(r"\1 \2", _DURATION.sub(" time ", text)))),
         frozenset(float(amount.replace(",", ".")) * (60 if hours else 1) for amount, hours in _DURATION.findall(text)),
         *_polarity(text),
     )

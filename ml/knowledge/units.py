@@ -12,7 +12,7 @@ _POWER = re.compile(r"(?:[x×*] ?)?(?:10 ?(?:\^|\*{1,2}|e\+?|exp|~|x) ?|10 ?\(|1
 _POWER_RUN_TOGETHER = re.compile(r"10 ?([369]|12)")
 _AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?)[ .]*(.*)")
 _PER = re.compile(r"/| per |(?<=[a-z])[.·*](?=[a-z])")
-_CANDIDATE = re.compile(r"(?<![^\s(\[,;])[^\s/(\[,;]*(?:/(?:[\d.]+ )?[^\s/)\],;]+)+|%")
+_CANDIDATE = re.compile(r"(?<![^\s(\[,;])[^\s/(\[,;]*(?:/(?:[\d.]+ )?[^\s/)\],;]+)+|(?<![\d ])%|(?<!\d) %")
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]")
 
 
@@ -39,13 +39,21 @@ def canonical(unit: str) -> str:
 
 
 @files.cached
+def is_cut_off(unit: str) -> bool:
+    """Whether laboratories list this unit for tests that only report positive or negative, as their cut-off."""
+    listed = {canonical(one) for (cell,) in files.rows("unit_cut_offs.tsv", 1) for one in files.alternatives(cell)}
+    return canonical(unit) in listed
+
+
+@files.cached
 def in_name(name: str) -> str:
     """The unit written inside a test's name, as in `Glucose (mg/dL)`, or an empty string."""
     for text in (*_BRACKETED.findall(name), *_CANDIDATE.findall(name)):
         # Short letters around a slash are more often an abbreviation: A/G, S/P, M/E.
-        written_out = len(text) > 3 or fold(text) in ("%", "g/l", "u/l", "l/l", "fl", "pg", "kpa", "sec")
-        if written_out and (len(text) < 5 or "/" in text) and properties(text):
-            return text.strip()
+        text = text.strip()
+        slashed = "/" in text and len(text) > 3 and any(map(str.isalpha, text))
+        if (slashed or fold(text) in ("%", "g/l", "u/l", "l/l", "fl", "pg", "kpa", "mmhg", "sec")) and properties(text):
+            return text
     return ""
 
 
@@ -55,7 +63,10 @@ def _read(unit: str) -> _Unit:
     text = _tidy(unit)
     if not text or len(text) > _LONGEST_UNIT:
         return _Unit(text, frozenset())
-    if named := _named().get(unit) or _named().get(text.replace(" ", "")):
+    if len(several := re.split("[|;]", unit)) > 1:
+        return _Unit(canonical(several[0]), frozenset().union(*map(properties, several)))
+    # Whatever follows a percent sign says what it is a share of.
+    if named := _named().get(unit) or _named().get("%" if text.startswith("%") else text.replace(" ", "")):
         return named
     pieces = [piece.strip() for piece in _PER.split(f" {text}")]
     parts = [_part(piece, numerator=index == 0) for index, piece in enumerate(pieces)]

@@ -107,7 +107,35 @@ def test_the_explanation_names_both_sides():
     assert conflict.message == "The concept measures moles per volume (SCnc), which is not reported in mg/dL."
 
 
-fragments = st.sampled_from("left no without type II 0 5 1.2.3 , . / - mg ml % h 2nd non 尿 ² ( ) 10^ e9 S-".split(" "))
+fragments = st.sampled_from(
+    [
+        "left",
+        "no",
+        "without",
+        "type",
+        "II",
+        "0",
+        "5",
+        "1.2.3",
+        ",",
+        ".",
+        "/",
+        "-",
+        "mg",
+        "ml",
+        "%",
+        "h",
+        "2nd",
+        "non",
+        "尿",
+        "²",
+        "(",
+        ")",
+        "10^",
+        "e9",
+        "S-",
+    ]
+)
 names = st.text(max_size=40) | st.lists(fragments, max_size=8).map(" ".join) | st.lists(fragments).map("".join)
 
 
