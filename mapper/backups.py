@@ -34,7 +34,7 @@ ROWS_AT_ONCE = 2000
 # The demo and the secret stay behind, and the databases that are in use are not copied as files.
 LEFT_AT_TOP = ("demo", home.SECRET_FILE, "leveret.sqlite3", "broker.sqlite3")
 # Folders of files that are passing through.
-LEFT_ANYWHERE = ("tmp", "cache", "locks", "inbox", "uploads")
+LEFT_ANYWHERE = ("tmp", "cache", "locks", "inbox", "uploads", "exports")
 
 
 def backup(out: Path, *, with_files: bool = True, progress: Progress = silent) -> None:
@@ -58,7 +58,7 @@ def backup(out: Path, *, with_files: bool = True, progress: Progress = silent) -
                 archive.writestr(MANIFEST, json.dumps(made))
                 archive.write(snapshot, DATABASE)
                 for path in _files() if with_files else ():
-                    progress(0, 0, "Copying vocabularies, indexes and models")
+                    progress(0, 0, "Copying vocabularies and models")
                     try:
                         archive.write(path, FILES / path.relative_to(settings.LEVERET_HOME))
                     except FileNotFoundError:

@@ -141,11 +141,16 @@ def supervise(host: str, port: int, queues: Sequence[str], on_ready: Callable[[]
                 child.keep_alive()
             time.sleep(0.2)
     finally:
-        for child in children:
-            child.process.terminate()
-            child.release()
-        for child in children:
-            try:
-                child.process.wait(STOP_SECONDS + 1)
-            except subprocess.TimeoutExpired:
-                child.process.kill()
+        stop_all(children)
+
+
+def stop_all(children: Sequence[Child]) -> None:
+    for child in children:
+        child.process.terminate()
+    deadline = time.monotonic() + STOP_SECONDS
+    for child in children:
+        try:
+            child.process.wait(deadline - time.monotonic())
+        except subprocess.TimeoutExpired:
+            child.process.kill()
+        child.release()

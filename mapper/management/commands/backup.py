@@ -14,7 +14,7 @@ class Command(LeveretCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, help="a zip that does not exist yet")
-        parser.add_argument("--database-only", action="store_true", help="leave out vocabularies, indexes and models")
+        parser.add_argument("--database-only", action="store_true", help="leave out vocabularies and trained models")
 
     def handle(self, *args: Any, file: Path, database_only: bool, **options: Any) -> None:
         backups.backup(file, with_files=not database_only, progress=StderrProgress())

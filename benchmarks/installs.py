@@ -1,0 +1,117 @@
+"""Check that a built wheel, and `pip install git+file://`, each give a `leveret` that works outside the clone.
+
+    python -m benchmarks.installs
+
+The dependencies are borrowed from this environment. The git install holds what is committed.
+"""
+
+import csv
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import venv
+import zipfile
+from pathlib import Path
+
+import requests
+
+from benchmarks.services import free_port, wait_for
+
+ROOT = Path(__file__).parents[1]
+WRITE_SAMPLE = """
+import django, pathlib, shutil
+django.setup()
+from mapper.codelists.sample import PATH
+from mapper.vocabulary import sample
+sample.write_athena(pathlib.Path("athena"))
+shutil.copy(PATH, "codes.csv")
+pathlib.Path("done.csv").write_text(f"source_code,source_name,target_concept_id\\nA1,asthma,{sample.key('Asthma')}\\n")
+"""
+
+
+def run(*command: object) -> str:
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
+    assert done.returncode == 0, f"{command} failed:\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def build_wheel(folder: Path) -> Path:
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    (wheel,) = folder.glob("*.whl")
+    tracked = run("git", "-C", ROOT, "ls-files", "mapper", "review", "ml", "templates", "static").splitlines()
+    wanted = {f"mapper/{name}" if name.startswith(("templates/", "static/")) else name for name in tracked}
+    missing = wanted - set(zipfile.ZipFile(wheel).namelist())
+    assert not missing, f"The wheel lacks {sorted(missing)}"
+    return wheel
+
+
+def install(source: object, folder: Path) -> Path:
+    venv.create(folder, symlinks=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    run(folder / "bin/python", "-m", "pip", "install", source)
+    return folder / "bin"
+
+
+def check_commands(programs: Path) -> None:
+    leveret = programs / "leveret"
+    run(programs / "python", "-c", WRITE_SAMPLE)
+    run(leveret, "load_vocabulary", "athena")
+    run(leveret, "import_mappings", "done.csv", "--list", "Done")
+    run(leveret, "map_codes", "codes.csv", "--list", "Codes", "--out", "ranked.csv")
+    with open("ranked.csv", encoding="utf-8-sig") as file:
+        assert sum(row["rank"] == "1" for row in csv.DictReader(file)) > 20
+    run(leveret, "export_mappings", "--list", "Done", "--format", "usagi", "--out", "usagi.csv")
+    assert "Asthma" in Path("usagi.csv").read_text(encoding="utf-8")
+
+
+def check_pages(programs: Path) -> None:
+    port, log = free_port(), Path("serve.log")
+    site = f"http://127.0.0.1:{port}"
+    with log.open("w") as output:
+        server = subprocess.Popen([programs / "leveret", "serve", "--port", str(port)], stdout=output, stderr=output)
+    try:
+        wait_for("serve", lambda: "Ctrl-C" in log.read_text() or server.poll() is not None)
+        link = re.search(r"http\S+/sign-in/\S+", log.read_text())
+        assert link, log.read_text()
+        browser = requests.Session()
+        browser.trust_env = False
+        browser.get(link[0])
+        browser.headers["X-CSRFToken"] = browser.cookies["csrftoken"]
+        assert "Codes" in browser.post(link[0]).text
+        for page in ("/", "/lists/2/review/", "/vocabulary/", "/api/docs/"):
+            assets = re.findall(r'"(/static/[^"]+)"', browser.get(site + page).text)
+            assert assets
+            for path in (page, *assets):
+                assert browser.get(site + path, allow_redirects=False).status_code == 200, path
+        job = browser.post(f"{site}/api/v1/lists/2/ranking/").json()["id"]
+
+        def status() -> str:
+            return browser.get(f"{site}/api/v1/jobs/{job}/").json()["status"]
+
+        wait_for("a worker to rank", lambda: status() in ("done", "failed"), every=0.5)
+        assert status() == "done", log.read_text()
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def main() -> None:
+    for name in [name for name in os.environ if name.startswith("LEVERET_")] + ["PYTHONPATH"]:
+        os.environ.pop(name, None)
+    os.environ.update(DATABASE_URL="", REDIS_URL="", LEVERET_SENTENCE_MODEL="", LEVERET_HOME="home")
+    os.environ["DJANGO_SETTINGS_MODULE"] = "mapper.settings"
+    with tempfile.TemporaryDirectory(prefix="leveret-installs-") as scratch:
+        for name, source in (("wheel", build_wheel(Path(scratch))), ("git", f"git+{ROOT.as_uri()}")):
+            programs = install(source, Path(scratch, name))
+            os.chdir(Path(scratch, name))
+            check_commands(programs)
+            check_pages(programs)
+            print(f"{name}: loaded, imported, ranked, exported, and served its pages and styles", flush=True)
+
+
+if __name__ == "__main__":
+    main()

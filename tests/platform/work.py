@@ -1,0 +1,57 @@
+"""A little reviewed work on the sample list.
+
+`python -m tests.platform.work` saves it as tests/platform/releases/VERSION.zip, a backup that every later release
+has to migrate and read. Run it once for each release.
+"""
+
+import os
+import tomllib
+from pathlib import Path
+
+RELEASES = Path(__file__).with_name("releases")
+
+
+def do_some_work(code_list):
+    from mapper.accounts.models import User
+    from mapper.codelists.models import Membership, Role
+    from mapper.vocabulary.sample import key
+    from review import answers, decisions
+    from review.models import Status
+
+    user = User.objects.create_user("reviewer1")
+    Membership.objects.create(code_list=code_list, user=user, role=Role.REVIEWER)
+    approved, flagged, unmatched, undone = decisions.states_of(code_list).order_by("pk")[:4]
+    asthma = answers.targets_for([(key("Asthma"), "MAPS_TO")])
+    for state, answer in (
+        (approved, decisions.Answer(Status.APPROVED, asthma, "WIDER", "Größe µg/L")),
+        (flagged, decisions.Answer(Status.FLAGGED, comment="Ask the laboratory")),
+        (unmatched, decisions.Answer(Status.NO_MATCH)),
+        (undone, decisions.Answer(Status.NOT_CLINICAL)),
+    ):
+        decisions.decide(state=state, user=user, answer=answer, version=0)
+    decisions.undo(state=undone, user=user)
+    decisions.comment_add(state=flagged, user=user, text="Asked")
+
+
+def main():
+    import django
+
+    from tests import environment  # noqa: F401  (gives this process a LEVERET_HOME of its own)
+
+    os.environ.update(DJANGO_SETTINGS_MODULE="mapper.settings", DATABASE_URL="")
+    django.setup()
+    from mapper import backups, schema
+    from mapper.vocabulary.sample import load_sample
+    from review.intake import load_sample_list
+
+    schema.bring_up_to_date()
+    load_sample()
+    do_some_work(load_sample_list())
+    project = tomllib.loads((RELEASES.parents[2] / "pyproject.toml").read_text())["project"]
+    out = RELEASES / f"{project['version']}.zip"
+    out.unlink(missing_ok=True)
+    backups.backup(out, with_files=False)
+
+
+if __name__ == "__main__":
+    main()
