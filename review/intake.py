@@ -37,6 +37,8 @@ from review.models import Batch, CodeState, Status
 __all__ = ["CodeRow", "Keying", "codes_add", "get_or_create_list", "load_sample_list", "staging"]
 
 _RANKED_BY = {*TEXT_FIELDS, "supplied", "suggested"}
+# The commit applies a full batch, so that most uploads land at once. Later ones are small, for reviewers' sake.
+_LATER_BATCH = 250
 _UNDECIDED = (Status.NOT_REVIEWED, Status.FLAGGED, Status.REOPENED)
 
 
@@ -184,7 +186,7 @@ def _commit(code_list: CodeList, staged: _Import, user: User | None) -> None:
             short_codes=staged.keying.short_codes,
             changes_committed=True,
         )
-        if not _apply_batch(code_list):
+        if not _apply_batch(code_list, bulk.BATCH_SIZE):
             params = {"title": "Finish an interrupted upload"}
             runner.start("finish_upload", params, code_list=code_list, unique=str(code_list.pk), delay=60)
 
@@ -215,15 +217,15 @@ def _apply_committed(code_list: CodeList) -> None:
     code_list.refresh_from_db()
     while code_list.changes_committed:
         with bulk.turn():
-            if _apply_batch(code_list):
+            if _apply_batch(code_list, _LATER_BATCH):
                 Job.objects.filter(kind="finish_upload", code_list=code_list, status=JobStatus.WAITING).delete()
         code_list.refresh_from_db()
 
 
-def _apply_batch(code_list: CodeList) -> bool:
+def _apply_batch(code_list: CodeList, size: int) -> bool:
     """Apply the next committed changes, and say whether they were the last."""
     pending = PendingChange.objects.filter(code_list=code_list)
-    if batch := list(pending.order_by("id").values_list("id", "code_id", "values", "reopen")[: bulk.BATCH_SIZE]):
+    if batch := list(pending.order_by("id").values_list("id", "code_id", "values", "reopen")[:size]):
         values = {code_id: changed for _, code_id, changed, _ in batch}
         with ledger.locked(code_list.pk):
             for statement in bulk.update(SourceCode, values):

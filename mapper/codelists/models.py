@@ -7,9 +7,8 @@ from django.conf import settings
 from django.db import models
 
 from mapper.codelists.keys import Keying
-from ml.types import Term
+from ml.types import RANKERS, Term
 
-RANKERS = ("ensemble", "lexical", "maxent", "whoosh", "toki")
 
 
 class Role(models.IntegerChoices):

@@ -17,7 +17,7 @@ from review import lists, uploading
 from review.formats import export, importing, releases
 from review.formats.importing import Options
 from review.pipeline import list_of
-from review.tasks.uploads import upload_of as upload_of
+from review.tasks.uploads import upload_of
 
 EXPORTS_KEPT_SECONDS = 24 * 3600
 

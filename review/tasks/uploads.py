@@ -10,10 +10,10 @@ from mapper.errors import UserError
 from mapper.jobs.runner import Run, finisher, handler
 from mapper.vocabulary import lookup
 from review import intake, lists, uploading
-from review.tasks.ranking import list_of
+from review.pipeline import list_of
 
 
-def _upload_of(run: Run) -> Upload:
+def upload_of(run: Run) -> Upload:
     upload = Upload.objects.filter(pk=run.params["upload"]).first()
     if upload is None:
         raise UserError("The uploaded file is no longer here. Upload it again.")
@@ -22,12 +22,12 @@ def _upload_of(run: Run) -> Upload:
 
 @handler("preview_upload")
 def preview_upload(run: Run) -> None:
-    uploading.upload_preview(_upload_of(run), run.progress)
+    uploading.upload_preview(upload_of(run), run.progress)
 
 
 @handler("import_upload")
 def import_upload(run: Run) -> dict[str, Any]:
-    upload, code_list = _upload_of(run), list_of(run)
+    upload, code_list = upload_of(run), list_of(run)
     choices = files.Choices(**upload.choices)
     run.progress(0, 0, "Reading the file")
     file = files.read(choices.table(upload.path), choices, code_list)

@@ -20,7 +20,7 @@ from review import decisions, intake, uploading
 from review.formats.importing import Options, Report
 from review.formats.table import CHOOSABLE
 from review.models import Batch
-from review.views.uploads import get_upload as get_upload
+from review.views.uploads import get_upload
 
 RECENT = 5
 

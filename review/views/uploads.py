@@ -47,7 +47,7 @@ def _choose_file(request: HttpRequest, code_list: CodeList | None, template: str
     return render(request, template, context, status=400 if form.errors else 200)
 
 
-def _get_upload(request: HttpRequest, upload_id: int) -> Upload:
+def get_upload(request: HttpRequest, upload_id: int) -> Upload:
     """Only its uploader may open a file, and only while they may still import it."""
     upload = get_object_or_404(Upload, pk=upload_id, user=gate.person(request.user))
     if upload.code_list_id is None:
@@ -61,7 +61,7 @@ def _get_upload(request: HttpRequest, upload_id: int) -> Upload:
 
 @require_http_methods(["GET", "POST"])
 def preview(request: HttpRequest, upload_id: int) -> HttpResponse:
-    upload = _get_upload(request, upload_id)
+    upload = get_upload(request, upload_id)
     if uploading.is_importing(upload):
         return redirect("list-upload", upload.code_list_id)
     if request.method == "GET":
@@ -75,7 +75,7 @@ def preview(request: HttpRequest, upload_id: int) -> HttpResponse:
 
 @require_POST
 def start_import(request: HttpRequest, upload_id: int) -> HttpResponse:
-    upload = _get_upload(request, upload_id)
+    upload = get_upload(request, upload_id)
     if uploading.is_importing(upload):
         return redirect("list-upload", upload.code_list_id)
     if not _is_ready(upload):

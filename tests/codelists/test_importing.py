@@ -218,11 +218,11 @@ def test_an_import_killed_after_its_commit_is_finished_by_a_job(lab, upload, app
     approve("C4")
     apply, calls = intake._apply_batch, []
 
-    def dies_second_time(code_list):
+    def dies_second_time(code_list, size):
         calls.append(1)
         if len(calls) == 2:
             raise Killed
-        return apply(code_list)
+        return apply(code_list, size)
 
     monkeypatch.setattr(intake, "_apply_batch", dies_second_time)
     with pytest.raises(Killed):
