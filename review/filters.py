@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import django_filters
 from django import forms
-from django.db.models import F, Func, QuerySet, TextField, Value
-from django.db.models.functions import Coalesce, Left, Lower
+from django.db.models import F, Func, Q, QuerySet, TextField, Value
+from django.db.models.functions import Coalesce, Left, Length, Lower
 
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from review import ledger, paging
-from review.models.decisions import CodeState, Status, folded
+from review.models.decisions import SEARCH_LENGTH, CodeState, Status, folded
 from review.states import states_of
 
 DEFAULT_SORT = "-frequency"
@@ -67,13 +67,11 @@ class _Confidence(django_filters.Filter):
 class CodeFilter(django_filters.FilterSet):
     """Build it with `view_of`. `.qs` holds the matching states in no order, and `.form` the fields."""
 
-    q = django_filters.CharFilter(
-        method="_text", max_length=200, label="Words in the code, name, specimen, unit or category"
-    )
+    q = django_filters.CharFilter(method="_text", max_length=200, label="Words in the code, its name or its columns")
     status = django_filters.MultipleChoiceFilter("shown", method="_status", choices=Status.choices, label="Status")
     settled = django_filters.BooleanFilter(label="May reach the ETL")
     conflict = django_filters.BooleanFilter("has_conflict", label="The first candidate has a conflict")
-    confidence_min = _Confidence("certainty", "gte", min_value=0, max_value=1, label="Lowest confidence")
+    confidence_min = _Confidence("certainty", method="_at_least", min_value=0, max_value=1, label="Lowest confidence")
     confidence_max = _Confidence("certainty", method="_at_most", min_value=0, max_value=1, label="Highest confidence")
     frequency_min = _Frequency("frequency", "gte", min_value=0, max_value=2**63 - 1, label="Lowest frequency")
     frequency_max = _Frequency("frequency", "lte", min_value=0, max_value=2**63 - 1, label="Highest frequency")
@@ -88,6 +86,8 @@ class CodeFilter(django_filters.FilterSet):
 
     code_list: CodeList
     user: User
+    # What the first page has already counted.
+    _found: int | None = None
 
     class Meta:
         model = CodeState
@@ -118,7 +118,10 @@ class CodeFilter(django_filters.FilterSet):
         return states.annotate(sort_text=Coalesce(Lower(Left(text, 100)), Value(""), output_field=TextField()))
 
     def page(self, cursor: str = "", size: int = 50) -> paging.Page[CodeState]:
-        return paging.page(self.sortable(self.qs).select_related("code", "assignee"), self.order, cursor, size)
+        page = paging.page(self.sortable(self.qs), self.order, cursor, size, 0 if cursor else COUNT_LIMIT)
+        if not cursor:
+            self._found = page.ahead
+        return page
 
     def matches(self) -> Matches:
         """A count that costs little at any size. A bulk action counts exactly, with `qs.count()`."""
@@ -126,7 +129,9 @@ class CodeFilter(django_filters.FilterSet):
             bands = ledger.current(self.code_list).bands
             statuses = set(self.form.cleaned_data["status"] or bands)
             return Matches(sum(codes for status in statuses for codes, _ in bands.get(status, {}).values()))
-        found = self.qs.order_by(*SORTS["frequency"]).values_list("pk")[: COUNT_LIMIT + 1].count()
+        found = self._found
+        if found is None:
+            found = self.qs.order_by(*paging.reverse(SORTS["frequency"])).values("pk")[: COUNT_LIMIT + 1].count()
         return Matches(min(found, COUNT_LIMIT), found > COUNT_LIMIT)
 
     def _cell(self, column: str) -> F | Func:
@@ -142,8 +147,16 @@ class CodeFilter(django_filters.FilterSet):
     def _status(self, states: QuerySet[CodeState], name: str, value: list[str]) -> QuerySet[CodeState]:
         return states.filter(shown__in=value)
 
+    def _at_least(self, states: QuerySet[CodeState], name: str, value: float) -> QuerySet[CodeState]:
+        return self._confident(states, value, 1)
+
     def _at_most(self, states: QuerySet[CodeState], name: str, value: float) -> QuerySet[CodeState]:
-        return states.filter(certainty__range=(0, value))
+        return self._confident(states, 0, value)
+
+    def _confident(self, states: QuerySet[CodeState], low: float, high: float) -> QuerySet[CodeState]:
+        # In any other order, adding 0 keeps SQLite off the confidence index, whose whole range it would have to sort.
+        level = F("certainty") if self.sort_name.endswith("confidence") else F("certainty") + 0
+        return states.alias(level=level).filter(level__range=(low, high))
 
     def _text(self, states: QuerySet[CodeState], name: str, value: str) -> QuerySet[CodeState]:
         for word in folded(value).split():
@@ -157,6 +170,9 @@ class CodeFilter(django_filters.FilterSet):
 
     def _column(self, states: QuerySet[CodeState], name: str, column: str) -> QuerySet[CodeState]:
         value, states = self.form.cleaned_data["value"], states.alias(cell=self._cell(column))
+        # The indexed text rules out most codes without reading them, unless it had to be cut short.
+        states = states.alias(length=Length("search_text"))
+        states = states.filter(Q(search_text__contains=folded(value)) | Q(length=SEARCH_LENGTH))
         # SQLite's LIKE ignores the case of ASCII letters only.
         lookup = {"cell__icontains": value} if value.isascii() else {"cell__iregex": re.escape(value)}
         return states.filter(**(lookup if value else {"cell": ""}))

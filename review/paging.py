@@ -1,7 +1,7 @@
 """Paging by position in the order, so that a page far down a long list costs what the first one does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from django.core import signing
@@ -18,38 +18,46 @@ class Page(Generic[M]):
     # Cursors of the neighbouring pages, empty where there is none.
     next: str
     previous: str
+    # How many rows there are from the cursor on, counted no further than `page` was asked to look.
+    ahead: int = field(default=0, compare=False)
 
 
 def reverse(order: Sequence[str]) -> tuple[str, ...]:
-    return tuple(field[1:] if field.startswith("-") else f"-{field}" for field in order)
+    return tuple(name[1:] if name.startswith("-") else f"-{name}" for name in order)
 
 
-def page(rows: QuerySet[M], order: Sequence[str], cursor: str, size: int) -> Page[M]:
-    """`order` must end in a unique field and hold no nulls."""
+def page(rows: QuerySet[M], order: Sequence[str], cursor: str, size: int, look_ahead: int = 0) -> Page[M]:
+    """`order` must end in the primary key and hold no nulls."""
     signer = signing.Signer(salt=f"page {' '.join(order)}")
     try:
         backwards, position = signer.unsign_object(cursor) if cursor else (False, [])
     except signing.BadSignature:
         raise UserError("This page link does not belong to this view. Start again from the first page.") from None
-    found = _following(rows, reverse(order) if backwards else order, position, size + 1)
-    more, found = len(found) > size, found[:size][:: -1 if backwards else 1]
+    # Positions come from an index alone; only the rows of the page are then read.
+    ahead = _following(rows, reverse(order) if backwards else order, position, max(size, look_ahead) + 1)
+    more, positions = len(ahead) > size, ahead[:size][:: -1 if backwards else 1]
+    whole = rows.model._default_manager.in_bulk([at[-1] for at in positions])
 
     def link(wanted: bool, back: bool) -> str:
-        if not wanted or not found:
-            return ""
-        return signer.sign_object([back, [getattr(found[0 if back else -1], f.lstrip("-")) for f in order]])
+        return signer.sign_object([back, positions[0 if back else -1]]) if wanted and positions else ""
 
-    return Page(found, next=link(more or backwards, False), previous=link(more if backwards else bool(cursor), True))
+    return Page(
+        rows=[whole[at[-1]] for at in positions if at[-1] in whole],
+        next=link(more or backwards, False),
+        previous=link(more if backwards else bool(cursor), True),
+        ahead=len(ahead),
+    )
 
 
-def _following(rows: QuerySet[M], order: Sequence[str], position: Sequence[Any], limit: int) -> list[M]:
+def _following(rows: QuerySet[Any], order: Sequence[str], position: Sequence[Any], limit: int) -> list[Sequence[Any]]:
     """One index range per field, nearest first. A single OR of them would read every tie before the position."""
-    rows = rows.order_by(*order)
+    names = [name.removeprefix("-") for name in order]
+    positions = rows.order_by(*order).values_list(*names)
     if not position:
-        return list(rows[:limit])
-    found: list[M] = []
+        return list(positions[:limit])
+    found: list[Sequence[Any]] = []
     for depth in reversed(range(len(order))):
-        tied = {field.lstrip("-"): value for field, value in zip(order[:depth], position, strict=False)}
-        beyond = f"{order[depth][1:]}__lt" if order[depth].startswith("-") else f"{order[depth]}__gt"
-        found += rows.filter(**tied, **{beyond: position[depth]})[: limit - len(found)]
+        tied = dict(zip(names[:depth], position, strict=False))
+        beyond = f"{names[depth]}__{'lt' if order[depth].startswith('-') else 'gt'}"
+        found += positions.filter(**tied, **{beyond: position[depth]})[: limit - len(found)]
     return found

@@ -29,6 +29,10 @@ FINAL = (Status.APPROVED, Status.NO_MATCH, Status.NOT_CLINICAL)
 DONE = (*FINAL, Status.AUTO_ACCEPTED)
 
 
+# Characters of a code's text that can be searched. An index entry in PostgreSQL holds 2,700 bytes.
+SEARCH_LENGTH = 600
+
+
 class Lane(models.IntegerChoices):
     """What a code waits for in the queue."""
 
@@ -173,7 +177,7 @@ class CodeState(models.Model):
     frequency = models.BigIntegerField(default=0)
     name_key = models.CharField(max_length=200, default="", blank=True)
     code_key = models.CharField(max_length=100, default="", blank=True)
-    search_text = models.CharField(max_length=600, default="", blank=True)
+    search_text = models.CharField(max_length=SEARCH_LENGTH, default="", blank=True)
     confidence = models.FloatField(null=True, blank=True)
     has_conflict = models.BooleanField(default=False)
 
@@ -208,7 +212,16 @@ class CodeState(models.Model):
             models.Index(fields=("code_list", "shown", "-frequency", "code"), name="state_by_status"),
             # The last columns let the usual filters run through the index alone.
             models.Index(
-                fields=("code_list", "-frequency", "code", "shown", "certainty", "search_text"),
+                fields=(
+                    "code_list",
+                    "-frequency",
+                    "code",
+                    "shown",
+                    "certainty",
+                    "assignee",
+                    "has_conflict",
+                    "search_text",
+                ),
                 name="state_by_frequency",
             ),
             models.Index(fields=("code_list", "-certainty", "code"), name="state_by_confidence"),
@@ -233,7 +246,7 @@ class CodeState(models.Model):
             "frequency": code.frequency or 0,
             "name_key": folded(code.name)[:200],
             "code_key": folded(code.export_code)[:100],
-            "search_text": folded(" ".join(texts))[:600],
+            "search_text": folded(" ".join((*texts, *map(str, code.extra.values()), code.examples)))[:SEARCH_LENGTH],
         }
 
     @classmethod
