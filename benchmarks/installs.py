@@ -80,7 +80,7 @@ def check_pages(programs: Path) -> None:
         browser = requests.Session()
         browser.trust_env = False
         browser.get(link[0])
-        browser.headers["X-CSRFToken"] = browser.cookies["csrftoken"]
+        browser.headers["X-CSRFToken"] = str(browser.cookies["csrftoken"])
         assert "Codes" in browser.post(link[0]).text
         for page in ("/", "/lists/2/review/", "/vocabulary/", "/api/docs/"):
             assets = re.findall(r'"(/static/[^"]+)"', browser.get(site + page).text)
