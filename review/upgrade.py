@@ -76,7 +76,7 @@ def preview(release: Release, statuses: Sequence[str] = MAPPED) -> Preview:
     """How the targets of the codes with these statuses fare in a release. Changes nothing."""
     states = CodeState.objects.filter(status__in=statuses, decision__targets__isnull=False)
     rows = states.values_list(*_USED, "decision__targets__name").annotate(Count("pk"), Sum("frequency")).order_by()
-    uses = [(Used(*row[:4]), *row[4:]) for row in rows]
+    uses = [(Used(*used), name, codes, records) for *used, name, codes, records in rows]
     with releases.pinned(release):
         concepts = lookup.resolve(used.ref for used, *_ in uses)
         heirs = lookup.successors(concept.key for concept in concepts.values() if not concept.is_target)

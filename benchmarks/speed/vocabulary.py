@@ -85,7 +85,7 @@ def type_searches() -> None:
         search(text, domains=domains)
         wall.append(1000 * (time.perf_counter() - start))
         cpu.append(1000 * (time.process_time() - start_cpu))
-    figures = {"searches": len(wall)}
+    figures: dict[str, float] = {"searches": len(wall)}
     for name, times in (("search", wall), ("search_cpu", cpu)):
         p95 = statistics.quantiles(times, n=20)[-1]
         figures |= {f"{name}_p50_ms": statistics.median(times), f"{name}_p95_ms": p95, f"{name}_max_ms": max(times)}

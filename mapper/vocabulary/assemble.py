@@ -138,7 +138,7 @@ def _table_details(terms: pl.DataFrame) -> pl.DataFrame:
         *AXIS_COLUMNS,
         pl.col("related_names").replace("", None),
         example_units=pl.coalesce(pl.col("example_units").replace("", None), "other_units"),
-        common_rank=pl.col("common_rank").cast(pl.Int32, strict=False).clip(lower_bound=0),
+        common_rank=pl.col("common_rank").replace("", "0").cast(pl.Int32),
         # Athena may still hold as standard a term that a newer table deprecates.
         discouraged=pl.col("status").str.to_uppercase().is_in(["DISCOURAGED", "DEPRECATED"]),
     )

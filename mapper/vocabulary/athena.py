@@ -1,6 +1,7 @@
 """Reads an Athena download: tab-separated UTF-8 with no quoting, streamed in blocks, keeping only what is used."""
 
 import hashlib
+import string
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ CONCEPT_COLUMNS = {
     "valid_start_date": "valid_start",
     "valid_end_date": "valid_end",
 }
+FLAG = pl.Enum(["", *string.ascii_uppercase])
 CATEGORIES = ("domain", "vocabulary", "concept_class", "standard", "invalid_reason")
 
 
@@ -123,11 +125,13 @@ def _typed(name: str, frame: pl.DataFrame, columns: dict[str, str]) -> pl.DataFr
             days = text.unique()
             dates = days.str.replace_all("-", "", literal=True).str.to_date("%Y%m%d", strict=False)
             values, expected = text.replace_strict(days, dates).cast(pl.Date), "a date as YYYYMMDD"
+        elif column in ("standard_concept", "invalid_reason"):
+            values, expected = text.cast(FLAG, strict=False), "one capital letter or nothing"
         else:
-            values, expected = text.cast(pl.Categorical) if alias in CATEGORIES else text, "text"
+            values, expected = text, "text"
         if values.null_count():
             raise UserError(f"{name} has {text.filter(values.is_null())[0][:40]!r} as {column}, not {expected}.")
-        typed.append(values.alias(alias))
+        typed.append((values.cast(pl.String).cast(pl.Categorical) if alias in CATEGORIES else values).alias(alias))
     return pl.DataFrame(typed)
 
 
@@ -167,6 +171,7 @@ def _concepts(reader: Reader, folder: Path) -> tuple[pl.DataFrame, set[str]]:
         if not (clashing := once.filter(pl.col("key").is_duplicated())).is_empty():
             raise UserError(f"CONCEPT.csv gives the id {clashing['key'][0]} to two different concepts.")
         concepts = pl.concat([concepts.filter(~repeated), once])
+    concepts = concepts.with_columns(name=pl.coalesce(pl.col("name").replace("", None), "code"))
     concepts.write_parquet(folder / "concept.parquet")
     return concepts.select("key", "standard"), set(concepts["vocabulary"].unique())
 

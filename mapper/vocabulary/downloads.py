@@ -91,7 +91,7 @@ def _members(path: Path, stack: ExitStack) -> list[Member]:
 
 def _plain(path: Path, name: str, origin: str, folder: str) -> Member:
     path.open("rb").close()
-    return Member(name, origin, folder, path.stat().st_size, partial(path.open, "rb"))
+    return Member(name, origin, folder, path.stat().st_size, lambda: path.open("rb"))
 
 
 def _zipped(path: Path, stack: ExitStack) -> list[Member]:

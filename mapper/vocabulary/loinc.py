@@ -34,6 +34,13 @@ OPTIONAL = {
     "COMMON_TEST_RANK": "common_rank",
     "VERSIONLASTCHANGED": "version",
 }
+PATTERNS = {
+    "LOINC_NUM": "[1-9][0-9]{0,8}-[0-9]",
+    "STATUS": "(?i:ACTIVE|TRIAL|DISCOURAGED|DEPRECATED)?",
+    "CLASSTYPE": "[0-9]?",
+    "COMMON_TEST_RANK": "[0-9]{0,9}",
+}
+NEVER_RESAVED = "Load LOINC's own file, never re-saved."
 
 
 def read(files: dict[str, Member], folder: Path, advance: Callable[[int, str], None]) -> dict[str, Any]:
@@ -41,9 +48,11 @@ def read(files: dict[str, Member], folder: Path, advance: Callable[[int, str], N
     terms = _table(files[LOINC_TABLE], REQUIRED, OPTIONAL)
     if terms.is_empty():
         raise UserError("Loinc.csv has a header but no terms.")
+    for column, pattern in PATTERNS.items():
+        values = terms[(REQUIRED | OPTIONAL)[column]]
+        if len(wrong := values.filter(~values.str.contains(f"^(?:{pattern})$"))):
+            raise UserError(f"Loinc.csv has {wrong[0][:40]!r} as a {column}. {NEVER_RESAVED}")
     codes = terms["code"]
-    if len(wrong := codes.filter(~codes.str.contains(r"^[1-9][0-9]{0,8}-[0-9]$"))):
-        raise UserError(f"Loinc.csv has {wrong[0][:40]!r} as a LOINC_NUM. Load LOINC's own file, never re-saved.")
     if len(repeated := codes.filter(codes.is_duplicated())):
         raise UserError(f"Loinc.csv lists {repeated[0]} twice.")
     successors = pl.DataFrame(schema={"code": pl.String, "successor": pl.String})
@@ -78,9 +87,11 @@ def _table(member: Member, required: dict[str, str], optional: dict[str, str]) -
                     raise csv.Error(f"{len(row)} of {len(header)} columns")
                 rows.append(pick(row))
         except csv.Error as error:
+            if reader.line_num == 1:
+                raise UserError(f"{name} is not separated by commas. {NEVER_RESAVED}") from error
             raise UserError(f"{name} is truncated or damaged at line {reader.line_num:,}: {error}.") from error
         except UnicodeDecodeError as error:
-            raise UserError(f"{name} is not UTF-8 text. Load LOINC's own file, never re-saved.") from error
+            raise UserError(f"{name} is not UTF-8 text. {NEVER_RESAVED}") from error
     frame = pl.DataFrame(rows, schema=dict.fromkeys(columns, pl.String), orient="row")
     if any(column.str.contains("\0", literal=True).any() for column in frame):
         raise UserError(f"{name} holds a NUL byte: the file is damaged.")

@@ -177,6 +177,7 @@ DAMAGE = [
     ("CONCEPT.csv", lambda text: text.replace(b"1900000002", b"1900000001"), "two different concepts"),
     ("CONCEPT.csv", lambda text: text.replace(b"20991231", b"31/12/2099"), "not a date"),
     ("CONCEPT.csv", lambda text: text.replace(b"\tS\t", b"\t\t"), "no standard concept"),
+    ("CONCEPT.csv", lambda text: text.replace(b"\t\n", b"\tNULL\n"), "'NULL' as invalid_reason"),
     ("CONCEPT_RELATIONSHIP.csv", lambda text: _lines(text, 40), "CONCEPT_RELATIONSHIP.csv looks truncated"),
     ("CONCEPT_SYNONYM.csv", lambda text: text[:-10], "CONCEPT_SYNONYM.csv is truncated"),
     ("VOCABULARY.csv", None, "lacks VOCABULARY.csv"),
@@ -187,6 +188,8 @@ DAMAGE = [
     ("Loinc.csv", lambda text: text.replace(b"990001-0", b"Jan-01"), "'Jan-01' as a LOINC_NUM"),
     ("Loinc.csv", lambda text: text.replace(b"990002-1", b"990001-0"), "990001-0 twice"),
     ("Loinc.csv", lambda text: text.replace(b"Pulse", b"P\xfclse"), "not UTF-8"),
+    ("Loinc.csv", lambda text: text.replace(b'"4"', b'"4.0"'), "'4.0' as a COMMON_TEST_RANK"),
+    ("Loinc.csv", lambda text: text.replace(b'","', b'";"'), "not separated by commas"),
     ("Loinc.csv", None, "together with Loinc.csv"),
 ]
 
