@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 MAPS_TO = "MAPS_TO"
+RANKERS = ("ensemble", "lexical", "maxent", "whoosh", "toki")
 
 
 class Term(NamedTuple):

@@ -10,8 +10,9 @@ from mapper.codelists import limits
 from mapper.codelists.columns import LABELS
 from mapper.codelists.files import Choices
 from mapper.codelists.keys import CDM_CODE_LENGTH, SEPARATORS
-from mapper.codelists.models import RANKERS, CodeList, Role
+from mapper.codelists.models import CodeList, Role
 from mapper.vocabulary import lookup
+from ml.types import RANKERS
 
 ENCODINGS = {
     "": "Unicode or Western",

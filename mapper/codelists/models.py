@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import models
 
 from mapper.codelists.keys import Keying
-from ml.types import RANKERS, Term
+from ml.types import Term
 
 
 

@@ -1,5 +1,8 @@
 """What ranking leaves in the database. All of it can be rebuilt."""
 
+from pathlib import Path
+
+from django.conf import settings
 from django.db import models
 
 from mapper.codelists.models import SourceCode
@@ -26,3 +29,26 @@ class Candidates(models.Model):
 
     def __str__(self) -> str:
         return f"Candidates for {self.code_id}"
+
+
+class ModelVersion(models.Model):
+    """One training run. Its files are in a folder of this name; at most one version is active."""
+
+    name = models.CharField(max_length=32, unique=True)
+    active = models.BooleanField(default=False)
+    examples = models.PositiveIntegerField(default=0)
+    # The encoders that it was trained on. With others, only its Maxent and Whoosh parts apply.
+    fingerprint = models.CharField(max_length=100)
+    metrics = models.JSONField(default=dict)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("-id",)
+        constraints = (models.UniqueConstraint(fields=("active",), condition=models.Q(active=True), name="one_active"),)
+
+    def __str__(self) -> str:
+        return f"Model {self.pk}"
+
+    @property
+    def folder(self) -> Path:
+        return settings.LEVERET_HOME / "ranking" / "models" / self.name

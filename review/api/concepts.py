@@ -10,11 +10,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mapper.codelists.limits import MAX_TERM_LENGTH
-from mapper.codelists.models import RANKERS
 from mapper.errors import UserError
 from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
-from ml.types import Term
+from ml.types import RANKERS, Term
 from review.api.base import Endpoint, HeavyEndpoint
 
 MAX_TERMS = 200

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from mapper.codelists import arguments, columns, files
-from mapper.codelists.models import RANKERS, CodeList
+from mapper.codelists.models import CodeList
 from mapper.codelists.rows import EXTRA
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.files import check_writable, replacing
 from mapper.progress import StderrProgress
 from mapper.vocabulary import lookup
+from ml.types import RANKERS
 from review import code_files, intake, pipeline, uploading
 
 KEPT_CANDIDATES = 100

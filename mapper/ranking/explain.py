@@ -1,0 +1,59 @@
+"""Why a candidate is on the screen. Light enough for a page: it needs no index and no model."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rapidfuzz import fuzz, process
+
+from mapper.codelists.models import SourceCode
+from mapper.vocabulary import entries
+from ml.ensemble import conflicts
+from ml.ensemble.conflicts import Conflict
+from ml.knowledge import files
+from ml.knowledge.words import glossary
+from ml.text import MAX_CHARACTERS, SMALL_WORDS, sound, words
+from ml.types import Entry
+
+SAME_WORD = 82
+
+
+class Explanation(NamedTuple):
+    matched: str  # the synonym or non-standard name that fits better than the concept's own name, if any
+    missing: list[str]  # the code's words that the concept lacks
+    extra: list[str]  # the words of the concept's name that the code lacks
+    conflicts: list[Conflict]
+
+
+@files.cached
+def _meanings() -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for source, english in glossary():
+        found.setdefault(" ".join(words(source)), set()).update(words(english))
+    return found
+
+
+def _has(word: str, sounds: list[str]) -> bool:
+    return process.extractOne(sound(word), sounds, scorer=fuzz.ratio, score_cutoff=SAME_WORD) is not None
+
+
+def _explain(code: SourceCode, entry: Entry, domains: list[str]) -> Explanation:
+    own = [word for word in dict.fromkeys(words(code.name[:MAX_CHARACTERS])) if word not in SMALL_WORDS]
+    names = [entry.name, *entry.synonyms, *(name for _, name in entry.sources[:200])]
+    fits = [fuzz.token_sort_ratio(" ".join(own), " ".join(words(name))) for name in names]
+    best = max(range(len(names)), key=fits.__getitem__)
+    matched = names[best] if fits[best] >= max(70, fits[0] + 10) else ""
+    theirs = [sound(word) for word in words(" ".join([entry.name, matched, entry.related_names]))]
+    said = words(f"{code.name} {code.specimen} {code.local_name}"[: 2 * MAX_CHARACTERS])
+    ours = [sound(word) for word in {*said, *(meaning for word in said for meaning in _meanings().get(word, ()))}]
+    return Explanation(
+        matched,
+        [word for word in own if not any(_has(form, theirs) for form in (word, *_meanings().get(word, ())))],
+        [word for word in dict.fromkeys(words(entry.name)) if word not in SMALL_WORDS and not _has(word, ours)],
+        conflicts.check(code.term(), entry, tuple(domains)),
+    )
+
+
+def explain(code: SourceCode, keys: Iterable[int]) -> dict[int, Explanation]:
+    """A key that is not a valid standard concept's is absent."""
+    domains = code.code_list.target_domains
+    return {key: _explain(code, entry, domains) for key, entry in entries.by_keys(keys).items()}

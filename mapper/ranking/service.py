@@ -1,0 +1,163 @@
+"""Prepares the vocabulary for ranking, and ranks codes."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from mapper.codelists.models import CodeList, SourceCode
+from mapper.errors import UserError
+from mapper.progress import Progress
+from mapper.ranking import store
+from mapper.ranking.firsts import review_firsts
+from mapper.ranking.models import Candidates
+from mapper.ranking.store import library as live_library
+from mapper.vocabulary import entries, lookup, releases
+from ml import arrays
+from ml.ensemble.engine import Engine, Ranked
+from ml.ensemble.memory import Spellings
+from ml.ensemble.shortlist import Hint, Setting, unit_share
+from ml.knowledge import files
+from ml.library import Library
+from ml.retrieval.index import Scope
+from ml.types import RANKERS, Example, Term
+
+SIMILAR, SIMILAR_AMONG, UNIT_SAMPLE = 0.3, 20_000, 2000
+
+
+def scope_of(code_list: CodeList) -> Scope:
+    return Scope(tuple(code_list.target_domains), tuple(code_list.target_vocabularies))
+
+
+def setting_of(code_list: CodeList) -> Setting:
+    units = list(code_list.codes().order_by("key").values_list("unit", flat=True)[:UNIT_SAMPLE])
+    return Setting(code_list.pk, sum(map(bool, units)) / max(1, len(units)), scope_of(code_list))
+
+
+def prepare(
+    *,
+    domains: Iterable[str] = (),
+    vocabularies: Iterable[str] = (),
+    quick: bool = False,
+    progress: Progress = arrays.silent,
+) -> None:
+    """Resumable. `quick` builds only what ranking cannot start without."""
+    with releases.pinned():
+        shelf, partitions = store.shelf(), entries.partitions()
+        if not partitions:
+            raise UserError("The vocabulary has no valid standard concept to map to.")
+        is_new = not shelf.has_core()
+        total = sum(partition.size for partition in partitions)
+        shelf.build_core(lambda: (entry for p in partitions for entry in entries.stream(p)), total, progress)
+        if not quick:
+            shelf.build_sentences(Scope(tuple(domains), tuple(vocabularies)), progress)
+    if is_new:
+        store.forget_other_releases()
+
+
+def prepare_for(code_list: CodeList, *, quick: bool = False, progress: Progress = arrays.silent) -> None:
+    prepare(
+        domains=code_list.target_domains, vocabularies=code_list.target_vocabularies, quick=quick, progress=progress
+    )
+
+
+def is_prepared_for(code_list: CodeList) -> bool:
+    return store.shelf().has_all(scope_of(code_list))
+
+
+def library(domains: Iterable[str] = (), vocabularies: Iterable[str] = ()) -> Library:
+    prepare(domains=domains, vocabularies=vocabularies)
+    return live_library()
+
+
+def version() -> str:
+    """Changes with the release, its finished indexes, the knowledge files and the active model."""
+    if lookup.live_release() is None:
+        return ""
+    shelf, active = store.shelf(), store.active_version()
+    parts = repr((shelf.folder.name, shelf.parts(), files.stamp())).encode()
+    return f"{blake2b(parts, digest_size=6).hexdigest()}-{active.pk if active else 0}"
+
+
+def notices() -> list[str]:
+    if lookup.live_release() is None or not (shelf := store.shelf()).failure.exists():
+        return []
+    return [
+        f"The sentence model {shelf.model_name} could not be loaded, so diagnoses are ranked less well. "
+        "On a server with no network, set LEVERET_SENTENCE_MODEL to a folder that holds it."
+    ]
+
+
+class Session:
+    """The live model with a memory of these decisions. Keep it while they and `version()` stay the same."""
+
+    def __init__(self, corpus: Sequence[Example]) -> None:
+        self.version, library = version(), live_library()
+        self.engine = Engine(library, store.model(store.active_version(), library), corpus, store.weights())
+
+    def rank_terms(
+        self,
+        terms: Sequence[Term],
+        *,
+        domains: Iterable[str] = (),
+        vocabularies: Iterable[str] = (),
+        ranker: str = "ensemble",
+        top: int = 100,
+    ) -> list[Ranked]:
+        setting = Setting(0, unit_share(terms), Scope(tuple(domains), tuple(vocabularies)))
+        return self.engine.rank(terms, _known(ranker), top, setting)
+
+    def rank_codes(
+        self, code_list: CodeList, codes: Sequence[SourceCode], *, ranker: str | None = None, top: int = 100
+    ) -> list[Candidates]:
+        """Replaces these codes' candidates."""
+        ranker, setting = _known(ranker or code_list.ranker), setting_of(code_list)
+        named = lookup.by_supplied({str(value) for code in codes for value in (*code.supplied, *code.suggested)})
+        hints = [
+            Hint(
+                *(
+                    [key for value in values for key in named.get(str(value), ())]
+                    for values in (c.supplied, c.suggested)
+                )
+            )
+            for c in codes
+        ]
+        terms = [code.term() for code in codes]
+        found = self.engine.rank(terms, ranker, top, setting, hints)
+        rows = [
+            Candidates(
+                code=code,
+                ranker=ranker,
+                version=self.version,
+                ranked=[[k, round(s, 4), round(c, 4)] for k, s, c in zip(*ranked[:3], strict=True)],
+                firsts={name: [key, round(score, 4)] for name, (key, score) in ranked.firsts.items()},
+                confidence=ranked.confidences[0] if ranked.keys else 0.0,
+                mapping=[list(link) for link in first.mapping],
+                conflicts=first.conflicts,
+                doubts=first.doubts,
+            )
+            for code, ranked, first in zip(codes, found, review_firsts(terms, found, setting.scope), strict=True)
+        ]
+        fields = [field.name for field in Candidates._meta.fields if not field.primary_key]
+        with transaction.atomic():
+            Candidates.objects.bulk_create(rows, update_conflicts=True, update_fields=fields, unique_fields=["code"])
+        return rows
+
+    def similar(
+        self, code_list: CodeList, code_ids: Iterable[int], among: QuerySet[SourceCode], limit: int
+    ) -> list[int]:
+        """The codes of `among` that are spelt most like these."""
+        decided = SourceCode.objects.filter(pk__in=list(code_ids)[:200]).values_list("name", "local_name")
+        asked = [Term(name, local_name=local) for name, local in decided]
+        others = list(among.values_list("pk", "name", "local_name")[:SIMILAR_AMONG])
+        if not asked or not others:
+            return []
+        best = Spellings([Term(name, local_name=local) for _, name, local in others]).similarities(asked).max(axis=0)
+        return [others[at][0] for at in arrays.largest(best, limit) if best[at] > SIMILAR]
+
+
+def _known(ranker: str) -> str:
+    if ranker not in RANKERS:
+        raise UserError(f"There is no ranker called {ranker!r}. Choose from {', '.join(RANKERS)}.")
+    return ranker

@@ -1,0 +1,147 @@
+"""Model versions: training one, deciding whether it replaces the last, and going back."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Sequence
+from hashlib import blake2b
+from statistics import fmean
+from typing import NamedTuple
+
+from django.db import transaction
+
+from mapper.codelists.models import CodeList
+from mapper.errors import UserError
+from mapper.progress import Progress
+from mapper.ranking import service, store
+from mapper.ranking.firsts import review_firsts
+from mapper.ranking.models import ModelVersion
+from ml import arrays
+from ml.ensemble.engine import Engine, Ranked
+from ml.ensemble.model import Model
+from ml.ensemble.shortlist import Setting
+from ml.library import Library
+from ml.types import Example
+
+KEPT_VERSIONS, TRIAL_SIZE = 10, 600
+
+
+class HeldOut(NamedTuple):
+    """How a decided code was ranked by a model that had not seen its decision."""
+
+    code_id: int
+    confidence: float
+    right: bool  # the first candidate is among the targets
+    blocked: bool
+    firsts: dict[str, tuple[float, bool]]
+    whole: bool = True  # the offered mapping has exactly the decision's targets
+
+
+def _identity(example: Example) -> str:
+    return blake2b(repr((example.id, example.term, sorted(example.targets))).encode(), digest_size=6).hexdigest()
+
+
+def _trial(
+    library: Library, corpus: Sequence[Example], settings: dict[int, Setting], old: ModelVersion
+) -> dict[str, float]:
+    """The old model against a new one, on recent decisions that neither was trained on."""
+    from ml.ensemble import fitting
+
+    seen = set(json.loads((old.folder / "examples.json").read_text(encoding="utf-8")))
+    recent = sorted((example for example in corpus if _identity(example) not in seen), key=fitting.draw)
+    asked = recent[: min(TRIAL_SIZE, len(recent) // 3)]
+    if not asked:
+        return {}
+    hidden = {example.id for example in asked}
+    known = [example for example in corpus if example.id not in hidden]
+    previous, new = store.model(old, library), fitting.fit(library, known, toki=None)
+    new.heads = previous.heads
+    figures = {"Decisions in the trial": float(len(asked))}
+    for label, model in (("previous", previous), ("new", new)):
+        found = fitting.answers(Engine(library, model, known, store.weights()), asked, settings)
+        figures[f"Mean reciprocal rank, {label} model"] = round(fmean(map(fitting.reciprocal_rank, found)), 4)
+    return figures
+
+
+def _held_out(
+    found: list[tuple[Example, Ranked]], model: Model, settings: dict[int, Setting]
+) -> dict[int, list[HeldOut]]:
+    rows = {}
+    for group, setting in settings.items():
+        own = [(example, ranked) for example, ranked in found if example.group == group and ranked.keys]
+        firsts = review_firsts([example.term for example, _ in own], [ranked for _, ranked in own], setting.scope)
+        rows[group] = [
+            HeldOut(
+                example.id,
+                model.calibration.chance(ranked.logit, ranked.signs, group),
+                ranked.keys[0] in example.concepts,
+                bool(first.conflicts or first.doubts),
+                {name: (score, key in example.concepts) for name, (key, score) in ranked.firsts.items()},
+                set(first.mapping) == set(example.targets),
+            )
+            for (example, ranked), first in zip(own, firsts, strict=True)
+        ]
+    return rows
+
+
+def train(corpus: Sequence[Example], *, progress: Progress = arrays.silent) -> ModelVersion:
+    """Always keeps the new version, and makes it active unless it did worse than the active one."""
+    from ml.ensemble import fitting
+
+    lists = list(CodeList.objects.filter(pk__in={example.group for example in corpus}))
+    service.prepare(quick=True, progress=progress)
+    for code_list in lists:
+        service.prepare_for(code_list, progress=progress)
+    library, old = store.library(), store.active_version()
+    settings = {code_list.pk: service.setting_of(code_list) for code_list in lists}
+    comparable = old and old.fingerprint == library.fingerprint and old.folder.exists()
+    progress(0, fitting.FOLDS + 2, "Comparing with the active model")
+    trial = _trial(library, corpus, settings, old) if old and comparable else {}
+
+    found = []
+    for fold, (known, asked) in enumerate(fitting.folds(corpus), 1):
+        progress(fold, fitting.FOLDS + 2, "Scoring decisions out of fold")
+        engine = Engine(library, fitting.fit(library, known, toki=None), known, store.weights())
+        found += fitting.answers(engine, asked, settings)
+    model = fitting.fit(
+        library, corpus, progress=lambda _, __, text: progress(fitting.FOLDS + 1, fitting.FOLDS + 2, text)
+    )
+    model.calibration = fitting.calibrate(found)
+
+    ranks = [fitting.reciprocal_rank(answer) for answer in found]
+    metrics = {
+        f"Top {k} out of fold (%)": round(100 * fmean(r >= 1 / k for r in ranks), 1) for k in (1, 5, 10) if ranks
+    }
+    version = ModelVersion(
+        name=uuid.uuid4().hex, examples=len(corpus), fingerprint=library.fingerprint, metrics=metrics | trial
+    )
+    with arrays.building(version.folder) as scratch:
+        model.save(scratch)
+        (scratch / "examples.json").write_text(json.dumps(list(map(_identity, corpus))), encoding="utf-8")
+        for group, rows in _held_out(found, model, settings).items():
+            (scratch / f"held-out-{group}.json").write_text(json.dumps(rows), encoding="utf-8")
+    version.save()
+    if not trial or trial["Mean reciprocal rank, new model"] >= trial["Mean reciprocal rank, previous model"]:
+        activate(version)
+    for expired in ModelVersion.objects.filter(active=False)[KEPT_VERSIONS:]:
+        expired.delete()
+        shutil.rmtree(expired.folder, ignore_errors=True)
+    return version
+
+
+def activate(version: ModelVersion | None) -> None:
+    """With None, ranking goes back to what a new install has."""
+    if version and not version.folder.exists():
+        raise UserError(f"The files of {version} are gone, so it cannot be used. Train a new one.")
+    with transaction.atomic():
+        ModelVersion.objects.filter(active=True).update(active=False)
+        if version:
+            version.active = True
+            version.save(update_fields=["active"])
+
+
+def held_out(code_list: CodeList) -> list[HeldOut]:
+    """The active model's out-of-fold answers on this list's decisions."""
+    version = store.active_version()
+    path = version and version.folder / f"held-out-{code_list.pk}.json"
+    return [HeldOut(*row) for row in json.loads(path.read_text(encoding="utf-8"))] if path and path.exists() else []

@@ -1,0 +1,97 @@
+"""Ragged arrays, and folders of memory-mapped arrays."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Progress = Callable[[int, int, str], None]
+
+
+def silent(done: int, total: int, message: str) -> None:
+    """Progress that nobody watches."""
+
+
+def pointers(lengths: Iterable[int] | Array) -> Array:
+    counts = lengths if isinstance(lengths, np.ndarray) else np.fromiter(lengths, np.int64)
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def ragged(lists: Sequence[Sequence[Any]], dtype: type = np.int64) -> tuple[Array, Array]:
+    """Lists as (pointers, values)."""
+    return pointers(map(len, lists)), np.fromiter(chain.from_iterable(lists), dtype)
+
+
+def spans(starts: Array, lengths: Array) -> Array:
+    """The ranges start..start+length, one after another."""
+    ends = lengths.cumsum()
+    return np.arange(ends[-1] if len(ends) else 0) + (starts - ends + lengths).repeat(lengths)
+
+
+def gather(ptr: Array, rows: Array) -> tuple[Array, Array]:
+    """The positions of these rows' values, and how many each row has."""
+    starts = ptr[rows]
+    lengths = ptr[rows + 1] - starts
+    return spans(starts, lengths), lengths
+
+
+def owners(lengths: Array) -> Array:
+    """For each value of a ragged array, the row that it belongs to."""
+    return np.arange(len(lengths)).repeat(lengths)
+
+
+def largest(values: Array, count: int) -> Array:
+    """Positions of the largest values, largest first."""
+    top = np.argpartition(-values, count)[:count] if len(values) > count else np.arange(len(values))
+    return top[np.argsort(-values[top], kind="stable")]
+
+
+def look_up(keys: Array, values: Array, wanted: Array, default: float = 0) -> Array:
+    """`values` at the places of `wanted` in the sorted `keys`."""
+    if not len(keys):
+        return np.full(len(wanted), default, values.dtype)
+    at = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
+    return np.where(keys[at] == wanted, values[at], default).astype(values.dtype)
+
+
+def unit_length(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+
+
+def log_softmax(logits: Array) -> Array:
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[Path]:
+    """A scratch folder that becomes `folder` in one step, so that a folder which exists is whole."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".building-", dir=folder.parent))
+    try:
+        yield scratch
+        if not folder.exists():
+            os.rename(scratch, folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def save(folder: Path, arrays: Mapping[str, Array], **meta: Any) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", array)
+    (folder / "meta.json").write_text(json.dumps(meta), encoding="utf-8")
+
+
+def load(folder: Path) -> tuple[dict[str, Array], dict[str, Any]]:
+    arrays = {path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in folder.glob("*.npy")}
+    return arrays, json.loads((folder / "meta.json").read_text(encoding="utf-8"))

@@ -1,0 +1,40 @@
+"""What training learns from decisions."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ml import arrays
+from ml.corpus.maxent import Maxent
+from ml.corpus.tfidf import TfIdf
+from ml.ensemble.confidence import Calibration
+from ml.ensemble.tuned import Tuned
+from ml.toki.head import Head, load_heads, save_heads
+
+
+@dataclass
+class Model:
+    """The default is a new install's: it has learnt nothing."""
+
+    maxent: Maxent = field(default_factory=Maxent.empty)
+    tfidf: TfIdf = field(default_factory=TfIdf.empty)
+    tuned: Tuned | None = None
+    heads: dict[str, Head] = field(default_factory=dict)
+    calibration: Calibration = field(default_factory=Calibration)
+
+    def save(self, folder: Path) -> None:
+        arrays.save(folder, {}, calibration=self.calibration.to_json())
+        self.maxent.save(folder / "maxent")
+        self.tfidf.save(folder / "tfidf")
+        save_heads(self.heads, folder)
+        if self.tuned:
+            arrays.save(folder / "tuned", self.tuned._asdict())
+
+    @classmethod
+    def load(cls, folder: Path) -> "Model":
+        return cls(
+            Maxent.load(folder / "maxent"),
+            TfIdf.load(folder / "tfidf"),
+            Tuned(**arrays.load(folder / "tuned")[0]) if (folder / "tuned").exists() else None,
+            load_heads(folder),
+            Calibration.from_json(arrays.load(folder)[1]["calibration"]),
+        )

@@ -1,0 +1,61 @@
+"""The learned ranker: a few small networks that score a shortlist, against the option that none of it is right."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from ml.arrays import Array
+from ml.ensemble.memory import Features
+
+DEFAULT_WEIGHTS = Path(__file__).with_name("default.safetensors")
+# These features also enter as their distance from the shortlist's best.
+RELATIVE = (
+    "explains_name", "explains_exactly", "explains_local_name", "explains_category", "best_match", "name_match",
+    "head_match", "head_explained_widely", "core_explained_widely", "core_exact_match", "local_name_match",
+    "mean_match", "spelling", "english_spelling", "subword", "tuned", "sentence", "sentence_typed", "sentence_english",
+    "sentence_name", "toki", "centre", "near", "near_context", "near_own", "near_centre", "near_component", "meant",
+    "maxent_log", "whoosh_log", "common", "uses", "specimen_fit", "property_fit", "method_explained_widely",
+    "system_explained_widely",
+)  # fmt: skip
+
+
+def matrix(features: Features, size: int, names: dict[str, int]) -> Array:
+    """Candidates by features, then by relative features. A feature that does not apply is 0."""
+    columns = np.zeros((len(names) + len(RELATIVE), size), np.float32)
+    for name, values in features.items():
+        if name in names:
+            columns[names[name]] = values
+    chosen = columns[[names[name] for name in RELATIVE]]
+    columns[len(names) :] = chosen - chosen.max(axis=1, keepdims=True)
+    return columns.T
+
+
+class Ranker:
+    """Each network scores twice: alone, and then knowing what its first pass favoured."""
+
+    def __init__(self, names: list[str], weights: dict[str, Array]) -> None:
+        self.names, self.weights = {name: column for column, name in enumerate(names)}, weights
+
+    @classmethod
+    def load(cls, path: Path = DEFAULT_WEIGHTS) -> "Ranker":
+        with safe_open(path, "numpy") as file:
+            weights = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
+            return cls(json.loads(file.metadata()["features"]), weights)
+
+    def save(self, path: Path) -> None:
+        weights = {name: np.ascontiguousarray(values) for name, values in self.weights.items()}
+        save_file(weights, path, {"features": json.dumps(list(self.names))})
+
+    def logits(self, inputs: Array) -> Array:
+        """Log odds of each candidate against none. Every weight has the network as its first dimension."""
+        w = self.weights
+        hidden = np.maximum(inputs @ w["first"] + w["first_bias"], 0)
+        early = hidden @ w["early"]
+        favour = np.exp(early - early.max(axis=1, keepdims=True))
+        favour /= favour.sum(axis=1, keepdims=True)
+        context = favour.transpose(0, 2, 1) @ hidden @ w["context"] + favour * w["favour"]
+        late = np.maximum(hidden @ w["second"] + context + w["second_bias"], 0) @ w["late"]
+        return (early + late).mean(axis=0)[:, 0]

@@ -1,0 +1,43 @@
+"""Mines a site's own abbreviations from its decisions, by aligning local words with concept names (IBM model 1)."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from ml import arrays
+from ml.arrays import Array
+from ml.retrieval.index import Index
+from ml.retrieval.lexicon import How, Sense
+
+ROUNDS, FLOOR = 4, 0.22
+
+
+def learn(index: Index, names: Sequence[Sequence[str]], rows: Array) -> dict[str, list[Sense]]:
+    """For each local word, the words of concept names that it tends to produce."""
+    numbers: dict[str, int] = {"": 0}  # The empty word produces what no local word does.
+    ptr, local = arrays.ragged([[0, *(numbers.setdefault(w, len(numbers)) for w in dict.fromkeys(n))] for n in names])
+    at, lengths = arrays.gather(index.word_ptr, index.text_ptr[rows])
+    sources, choices = arrays.gather(ptr, arrays.owners(lengths))
+    slot, size = arrays.owners(choices), len(index.words)
+    cells, cell = np.unique(local[sources] * size + index.text_words[at][slot], return_inverse=True)
+    word, target = np.divmod(cells, size)
+    itself = np.array([index.word_ids.get(text, -1) for text in numbers])[word] == target
+    prior = np.where(itself, 30.0, np.where(word == 0, 4.0, 1.0))
+    chance = prior
+    for _ in range(ROUNDS):
+        share = chance[cell]
+        counts = np.bincount(cell, share / np.bincount(slot, share)[slot], len(cells))
+        chance = prior * counts / (np.bincount(word, counts)[word] + 3)
+    rate = counts / (np.bincount(local)[word] + 0.7)
+    kept = np.flatnonzero((rate > FLOOR) & (word > 0) & (index.idf[target] > 0.2))
+    produced = defaultdict(list)
+    for number, found, value in zip(word[kept].tolist(), target[kept].tolist(), rate[kept].tolist(), strict=True):
+        produced[number].append((value, found))
+    senses = {}
+    for text, number in numbers.items():
+        if best := sorted(produced.get(number, ()), reverse=True)[:4]:
+            phrase = tuple(found for value, found in best if value > 0.6 * best[0][0])
+            senses[text] = [Sense(phrase, min(0.88, 0.25 + best[0][0] * 0.75), How.LEARNT)]
+            senses[text] += [Sense((found,), 0.25 + value * 0.6, How.LEARNT) for value, found in best[len(phrase) :]]
+    return senses

@@ -1,0 +1,120 @@
+"""The vocabulary as arrays. A concept is a row, a row has texts, and a text has words."""
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ml import arrays
+from ml.arrays import Array
+
+
+class Kind(IntEnum):
+    """What a text is to its concept. The first three are whole names."""
+
+    NAME = 0
+    SYNONYM = 1
+    SOURCE = 2  # the name of a non-standard concept that maps to it
+    COMPONENT = 3
+    KEYWORDS = 4
+    SYSTEM = 5
+    METHOD = 6
+    TAGS = 7  # words that we add: initials and the property
+
+
+# Prefixes of the added words. No user's word can start with one.
+INITIALS, TAG = "^", "§"
+
+# Columns of `Index.facts`.
+FACTS = (
+    "loinc", "common", "ranked", "below_best_sibling", "siblings", "lab_test", "panel", "discouraged",
+    "synonyms", "sources", "keywords", "children", "parents", "length", "rarest_word",
+)  # fmt: skip
+FACT = {name: column for column, name in enumerate(FACTS)}
+
+
+class Partition(NamedTuple):
+    """A run of rows with one domain and one vocabulary."""
+
+    domain: str
+    vocabulary: str
+    start: int
+    stop: int
+
+
+class Scope(NamedTuple):
+    """Where a list looks. Its vocabularies are a filter; its domains are only a hint."""
+
+    domains: tuple[str, ...] = ()
+    vocabularies: tuple[str, ...] = ()
+
+    def allows(self, partition: Partition) -> bool:
+        return not self.vocabularies or partition.vocabulary in self.vocabularies
+
+    def prefers(self, partition: Partition) -> bool:
+        return self.allows(partition) and (not self.domains or partition.domain in self.domains)
+
+
+class Index:
+    def __init__(self, folder: Path) -> None:
+        data, meta = arrays.load(folder)
+        self.partitions = [Partition(*p) for p in meta["partitions"]]
+        self.words: list[str] = meta["words"]
+        self.axis_values: list[list[str]] = meta["axis_values"]
+        self.example_units: list[str] = meta["example_units"]
+        # By row.
+        self.keys, self.facts, self.axes, self.units = data["keys"], data["facts"], data["axes"], data["units"]
+        self.by_name, self.name_order = data["by_name"], data["name_order"]
+        self.text_ptr, self.parent_ptr, self.parents = data["text_ptr"], data["parent_ptr"], data["parents"]
+        self._sorted_keys, self._key_rows = data["sorted_keys"], data["key_rows"]
+        # By text. A core text says what the concept is: any whole name, or for LOINC the component.
+        self.kinds, self.core, self.totals = data["kinds"], data["core"], data["totals"]
+        self.word_ptr, self.text_words = data["word_ptr"], data["text_words"]
+        self._string_ptr, self._strings = data["string_ptr"], data["strings"].data
+        # By word: its weights (idf, marker, qualifier), the rows that have it, and the core words that it stands for.
+        self.weights, self.posting_ptr = data["weights"], data["posting_ptr"]
+        self.posting_rows, self.posting_shares = data["posting_rows"], data["posting_shares"]
+        self.implied_ptr, self.implied, self.implied_chance = (
+            data["implied_ptr"],
+            data["implied"],
+            data["implied_chance"],
+        )
+        # Codes are too many for the word list: sorted hashes, with their rows.
+        self.code_hashes, self.code_rows = data["code_hashes"], data["code_rows"]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def word_ids(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words)}
+
+    @cached_property
+    def idf(self) -> Array:
+        return np.ascontiguousarray(self.weights[:, 0])
+
+    def rows(self, keys: Iterable[int]) -> Array:
+        """-1 for a key that is not a valid standard concept."""
+        return arrays.look_up(self._sorted_keys, self._key_rows, np.fromiter(keys, np.int64), -1)
+
+    def strings(self, texts: Array) -> list[str]:
+        starts, stops = self._string_ptr[texts].tolist(), self._string_ptr[texts + 1].tolist()
+        return [str(self._strings[a:b], "utf-8") for a, b in zip(starts, stops, strict=True)]
+
+    def parents_of(self, rows: Array) -> tuple[Array, Array]:
+        """The parents of these rows, and how many each has."""
+        at, counts = arrays.gather(self.parent_ptr, rows)
+        return self.parents[at], counts
+
+    def partition_of(self, rows: Array) -> Array:
+        return self._stops.searchsorted(rows, side="right")
+
+    @cached_property
+    def _stops(self) -> Array:
+        return np.array([p.stop for p in self.partitions])
+
+    def phrase(self, word_ids: Sequence[int]) -> str:
+        return " ".join(self.words[w] for w in word_ids)

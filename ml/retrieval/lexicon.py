@@ -1,0 +1,193 @@
+"""What a local word may mean in the vocabulary's words: itself, a near spelling, a translation, or several words."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz import fuzz, process
+from rapidfuzz.distance import Prefix
+
+from ml import arrays
+from ml.knowledge.words import glossary
+from ml.retrieval.index import INITIALS, Index
+from ml.text import SMALL_WORDS, index_words, is_unspaced, sound, words
+
+LONGEST_WORD = 60
+_OPPOSED = re.compile(
+    "hyper|hypo|macro|micro|intra|extra|inter|supra|infra|hetero|homo|brady|tachy|non|un|anti|pre|post"
+)
+_RUNS = re.compile(r"\d+(?:\.\d+)?|\D+")
+_ENDING = re.compile("(?<=....)(?:[aeiou]+s?|[eu]s|um|s)$")
+_ROMAN = dict(enumerate(["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii", "xiii"], 1))
+_NUMERALS = {str(n): r for n, r in _ROMAN.items()} | {r: str(n) for n, r in _ROMAN.items()}
+
+
+class How(IntEnum):
+    EXACT = 0
+    NEAR = 1  # by spelling
+    GLOSSARY = 2
+    LEARNT = 3  # from decisions
+
+
+class Sense(NamedTuple):
+    """One reading of a local word."""
+
+    words: tuple[int, ...]
+    strength: float
+    how: How
+
+
+class Piece(NamedTuple):
+    """A word, or one part of a compound, with its readings, strongest first."""
+
+    text: str
+    senses: tuple[Sense, ...] = ()
+
+    @property
+    def strength(self) -> float:
+        return self.senses[0].strength if self.senses else 0.0
+
+    def plus(self, senses: Iterable[Sense]) -> "Piece":
+        ordered = sorted([*self.senses, *senses], key=lambda sense: (-sense.strength, sense.how))
+        best: dict[tuple[int, ...], Sense] = {}
+        for sense in ordered:
+            best.setdefault(sense.words, sense)
+        return Piece(self.text, tuple(best.values())[:10])
+
+
+def weaker(senses: Iterable[Sense], factor: float) -> list[Sense]:
+    return [Sense(s.words, s.strength * factor, max(s.how, How.NEAR)) for s in senses]
+
+
+def _prefix(word: str) -> str:
+    return found[0] if (found := _OPPOSED.match(word)) else ""
+
+
+class Lexicon:
+    def __init__(self, index: Index) -> None:
+        self.index, self.ids = index, index.word_ids
+        self.phrases: dict[str, list[Sense]] = defaultdict(list)
+        for source, english in glossary():
+            meaning = [w for w in index_words(english) if w not in SMALL_WORDS] or index_words(english)
+            known = tuple(self.ids[w] for w in meaning if w in self.ids)
+            if 2 * len(known) > len(meaning):
+                strength = 0.9 * len(known) / len(meaning)
+                self.phrases[" ".join(words(source))].append(Sense(known, strength, How.GLOSSARY))
+        # Each sound, and each sound without its ending, with the words and glossary entries that have it.
+        self.sounds: dict[str, list[Sense]] = defaultdict(list)
+        for word, number in self.ids.items():
+            if word[:1].isalnum() and not word[0].isdigit():
+                self.sounds[sound(word)].append(Sense((number,), 1.0, How.NEAR))
+        for source, senses in self.phrases.items():
+            if len(source) >= 4 or is_unspaced(source):
+                self.sounds[sound(source.replace(" ", ""))].extend(senses)
+        self.stems: dict[str, list[str]] = defaultdict(list)
+        for key in self.sounds:
+            self.stems[_ENDING.sub("", key)].append(key)
+        self.sorted_sounds = sorted(self.sounds)
+        self.read = lru_cache(maxsize=200_000)(self._read)
+
+    def plain(self, text: str) -> list[Sense]:
+        """The readings that need no guess at the spelling."""
+        senses = [Sense((self.ids[text],), 1.0, How.EXACT)] if text in self.ids else []
+        if _NUMERALS.get(text) in self.ids:
+            senses.append(Sense((self.ids[_NUMERALS[text]],), 0.85, How.NEAR))
+        return senses + self.phrases.get(text, [])
+
+    def _read(self, word: str) -> tuple[Piece, ...]:
+        word = word[:LONGEST_WORD]
+        piece = self._whole(word)
+        if piece.strength >= 0.89 and word.isalpha():
+            return (piece,)
+        runs = _RUNS.findall(word)
+        if len(runs) > 1:
+            parts = [part for run in runs for part in self.read(run)]
+            if piece.strength >= 0.89 and len(parts) > 1:
+                joined = tuple(self.ids[run] for run in runs if run in self.ids)
+                return (piece.plus([Sense(joined, 0.9, How.NEAR)] if len(joined) == len(runs) else []),)
+        else:
+            parts = self._split(word) if word.isalpha() and piece.strength < 0.8 else []
+        return tuple(part.plus(piece.senses) for part in parts) or (piece,)
+
+    def _whole(self, word: str) -> Piece:
+        senses = self.plain(word)
+        if INITIALS + word in self.ids:
+            senses.append(Sense((self.ids[INITIALS + word],), 0.55 if len(word) > 2 else 0.4, How.NEAR))
+        if len(word) >= 3 and word[0].isalpha() and not is_unspaced(word):
+            known = any(sense.strength >= 0.89 for sense in senses)
+            senses += weaker(self._near(word, 80 if known else 70), 0.9 if known else 1.0)
+        return Piece(word).plus(senses)
+
+    def _near(self, word: str, cutoff: int) -> list[Sense]:
+        key, keys = sound(word), self.sorted_sounds
+        found: dict[str, float] = {}
+        if len(key) >= 4:
+            initial = keys[bisect_left(keys, key[0]) : bisect_left(keys, key[0] + "\uffff")]
+            for other, ratio, _ in process.extract(key, initial, scorer=fuzz.ratio, score_cutoff=cutoff, limit=8):
+                shared = Prefix.similarity(key, other) / min(len(key), len(other))
+                found[other] = 0.9 - 1.9 * (1 - ratio / 100) + 0.2 * shared - 0.15 - 0.1 * (len(key) < 6 > len(other))
+        start = bisect_left(keys, key)
+        longer = keys[start : min(start + 200, bisect_left(keys, key + "\uffff"))]
+        if longer and len(key) >= 3:
+            idf = self.index.idf[[self.sounds[other][0].words[0] for other in longer]]
+            for other in (longer[i] for i in arrays.largest(-idf, 4)):
+                found[other] = max(found.get(other, 0), min(0.75, 0.2 + 0.04 * len(key) + 0.45 * len(key) / len(other)))
+        for other in self.stems.get(_ENDING.sub("", key), ()):
+            found[other] = max(
+                found.get(other, 0), 0.95 if other == key and len(key) > 3 else 0.88 - 0.3 * (len(key) < 4)
+            )
+        prefix, digits = _prefix(word), [c for c in key if c.isdigit()]
+        return [
+            sense
+            for other, strength in found.items()
+            if strength >= 0.35 and [c for c in other if c.isdigit()] == digits
+            for sense in weaker(self.sounds[other], strength)
+            if sense.how == How.GLOSSARY or not self._opposed(prefix, self.index.words[sense.words[0]])
+        ]
+
+    @staticmethod
+    def _opposed(prefix: str, other: str) -> bool:
+        """Hypertension is not a misspelling of hypotension."""
+        return bool(prefix) and _prefix(other) not in (prefix, "")
+
+    def _part(self, text: str, at_edge: bool) -> tuple[float, list[Sense]]:
+        """How much a stretch of a compound is worth as a word of its own."""
+        if is_unspaced(text):
+            senses = self.sounds.get(text, [])
+            return (len(text) ** 1.5 if senses else 0), senses
+        if len(text) >= 4:
+            if text in self.sounds:
+                return len(text) ** 1.5 - 4, self.sounds[text]
+            if len(text) >= 5 and text in self.stems:
+                return len(text) ** 1.5 - 5, weaker([s for key in self.stems[text] for s in self.sounds[key]], 0.95)
+        elif len(text) == 3 and at_edge and (senses := self.plain(text)):
+            return 1.5, weaker(senses, 0.8)
+        return 0, []
+
+    def _split(self, word: str) -> list[Piece]:
+        """The best way to cover a compound with known words; what lies between them is read by spelling."""
+        key, unspaced = sound(word), is_unspaced(word)
+        best: list[tuple[float, tuple[tuple[int, int, list[Sense]], ...]]] = [(0, ())]
+        for end in range(1, len(key) + 1):
+            best.append(best[-1])
+            for start in range(max(0, end - 24), end - (0 if unspaced else 2)):
+                worth, senses = self._part(key[start:end], start == 0 or end == len(key))
+                if worth and best[start][0] + worth > best[end][0]:
+                    best[end] = (best[start][0] + worth, (*best[start][1], (start, end, senses)))
+        parts = best[-1][1]
+        covered = sum(end - start for start, end, _ in parts) / len(key)
+        trust, pieces, at = (1.0 if unspaced else 0.6 + 0.3 * covered), [], 0
+        for start, end, senses in (*parts, (len(key), 0, [])) if parts else ():
+            if start - at >= (2 if unspaced else 4):
+                pieces.append(Piece(key[at:start]).plus(weaker(self._whole(key[at:start]).senses, 0.8)))
+            if senses:
+                near = self._whole(key[start:end]).senses if end - start >= 5 else ()
+                factor = trust * (1 if unspaced else np.interp(end - start, (3, 6), (0.75, 1)))
+                pieces.append(Piece(key[start:end]).plus(weaker([*senses, *near], float(factor))))
+            at = end
+        return pieces

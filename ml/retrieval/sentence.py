@@ -1,0 +1,130 @@
+"""The pretrained sentence model, and its vectors for the whole names of chosen partitions."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ml import arrays
+from ml.arrays import Array, Progress, silent
+from ml.retrieval import dense
+from ml.retrieval.index import Index, Kind, Partition
+
+MAX_TOKENS, BATCH_TOKENS, BLOCK = 64, 1024, 2000
+
+
+class SentenceModel:
+    """A model that `sentence_export` has put in a folder, with the vectors that it has already computed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def _runtime(self) -> tuple[Any, Any]:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        onnxruntime.disable_telemetry_events()
+        tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        return tokenizer, onnxruntime.InferenceSession(self.folder / "model.onnx", options, ["CPUExecutionProvider"])
+
+    def encode(self, texts: Sequence[str], batch_tokens: int = 1) -> Array:
+        """Quantised results depend a little on the batch, so by default each text goes alone."""
+        tokenizer, session = self._runtime
+        by_length = defaultdict(list)
+        for at, text in enumerate(texts):
+            ids = tokenizer.encode(text.lower()).ids
+            by_length[len(ids)].append((at, ids))
+        vectors = {}
+        for length, group in by_length.items():
+            size = max(1, batch_tokens // length)
+            for start in range(0, len(group), size):
+                places, batch = zip(*group[start : start + size], strict=True)
+                ids = np.array(batch, np.int64)
+                vectors.update(zip(places, session.run(None, {"ids": ids, "mask": np.ones_like(ids)})[0], strict=True))
+        return arrays.unit_length(np.array([vectors[at] for at in range(len(texts))], np.float32))
+
+    def remembered(self, texts: Sequence[str], encode: Callable[[list[str]], Array] | None = None) -> Array:
+        """Like `encode`, through a cache by text that outlives vocabulary releases and interrupted jobs."""
+        texts = [text.lower() for text in texts]
+        with closing(sqlite3.connect(self.folder / "vectors.sqlite3", timeout=60)) as cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS vectors (text TEXT PRIMARY KEY, vector BLOB)")
+            query = "SELECT vector FROM vectors WHERE text = ?"
+            found = {text: row[0] for text in texts if (row := cache.execute(query, (text,)).fetchone())}
+            if missing := [text for text in dict.fromkeys(texts) if text not in found]:
+                vectors = encode(missing) if encode else self.encode(missing, BATCH_TOKENS)
+                new = {text: vector.astype(np.float16).tobytes() for text, vector in zip(missing, vectors, strict=True)}
+                with cache:
+                    cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", new.items())
+                found |= new
+        return (
+            np.frombuffer(b"".join(map(found.__getitem__, texts)), np.float16)
+            .reshape(len(texts), -1)
+            .astype(np.float32)
+        )
+
+
+def embed_partition(
+    model: SentenceModel,
+    index: Index,
+    partition: Partition,
+    folder: Path,
+    encode: Callable[[list[str]], Array] | None = None,
+    progress: Progress = silent,
+) -> None:
+    ptr = index.text_ptr[partition.start : partition.stop + 1]
+    whole = index.kinds[ptr[0] : ptr[-1]] <= Kind.SOURCE
+    texts = ptr[0] + np.flatnonzero(whole)
+    width = model.encode(["width"]).shape[1]
+    with arrays.building(folder) as scratch:
+        arrays.save(scratch, {"ptr": arrays.pointers(whole)[ptr - ptr[0]]})
+        vectors = np.lib.format.open_memmap(scratch / "vectors.npy", "w+", np.float32, (len(texts), width))
+        for start in range(0, len(texts), BLOCK):
+            progress(start, len(texts), f"Embedding {partition.vocabulary} {partition.domain} names")
+            vectors[start : start + BLOCK] = model.remembered(index.strings(texts[start : start + BLOCK]), encode)
+        dense.write_index(vectors, scratch / "index.faiss")
+        vectors.flush()
+        del vectors
+
+
+class Sentences:
+    """The embedded partitions. A row's vectors are those of its whole names, its own name first."""
+
+    def __init__(self, model: SentenceModel, index: Index, folders: dict[int, Path]) -> None:
+        self.model, self.index = model, index
+        self.parts = {}
+        for number, folder in folders.items():
+            data, _ = arrays.load(folder)
+            self.parts[number] = (data["ptr"], dense.Neighbours(data["vectors"], folder / "index.faiss"))
+        self._embedded = np.array([number in folders for number in range(len(index.partitions))])
+
+    def covers(self, rows: Array) -> Array:
+        return self._embedded[self.index.partition_of(rows)]
+
+    def vectors(self, rows: Array) -> tuple[Array, Array]:
+        """The vectors of sorted, covered rows, and how many each has."""
+        found, partitions = [], self.index.partition_of(rows)
+        for number in np.unique(partitions).tolist():
+            ptr, neighbours = self.parts[number]
+            at, counts = arrays.gather(ptr, rows[partitions == number] - self.index.partitions[number].start)
+            found.append((neighbours.vectors[at], counts))
+        if len(found) == 1:
+            return found[0]
+        return np.concatenate([vectors for vectors, _ in found]), np.concatenate([counts for _, counts in found])
+
+    def search(self, queries: Array, partitions: Sequence[int], count: int) -> Array:
+        results = []
+        for number in partitions:
+            ptr, neighbours = self.parts[number]
+            scores, texts = neighbours.search(queries, count)
+            results.append((scores, ptr.searchsorted(texts, side="right") - 1 + self.index.partitions[number].start))
+        return dense.merge(results, count)

@@ -1,0 +1,76 @@
+"""The two frozen encoders that TOKI can sit on, behind one interface."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ml import arrays
+from ml.arrays import Array
+from ml.library import Library
+from ml.retrieval.query import Query
+from ml.retrieval.subword import query_bag
+
+SUBWORD, SENTENCE = "subword", "sentence"
+
+
+def best_vectors(similarities: Array, counts: Array) -> Array:
+    """Of each row's run of similarities, the position of the largest."""
+    first = arrays.pointers(counts)[:-1]
+    best = np.flatnonzero(similarities == np.maximum.reduceat(similarities, first).repeat(counts))
+    return best[best.searchsorted(first)]
+
+
+class SubwordEncoder:
+    name = SUBWORD
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        embedded = library.sentences.parts if library.sentences else {}
+        self.partitions = [number for number in range(len(library.index.partitions)) if number not in embedded]
+
+    def sources(self, queries: Sequence[Query]) -> Array:
+        return arrays.unit_length(self.library.subword.sums([query_bag(q, self.library.index) for q in queries]))
+
+    def texts(self, texts: Array) -> Array:
+        return self.library.subword.text_vectors(texts)
+
+    def concepts(self, u: Array, rows: Array) -> Array:
+        return self.library.subword.vectors[rows]
+
+    def search(self, sources: Array, count: int) -> Array:
+        return self.library.subword.search(sources, self.partitions, count)
+
+
+class SentenceEncoder:
+    name = SENTENCE
+
+    def __init__(self, library: Library) -> None:
+        assert library.sentences
+        self.index, self.sentences = library.index, library.sentences
+        self.partitions = sorted(self.sentences.parts)
+
+    def sources(self, queries: Sequence[Query]) -> Array:
+        both = self.sentences.model.remembered([text for q in queries for text in (q.term.name, q.english)])
+        return arrays.unit_length(both[::2] + both[1::2])
+
+    def texts(self, texts: Array) -> Array:
+        return self.sentences.model.remembered(self.index.strings(texts))
+
+    def concepts(self, u: Array, rows: Array) -> Array:
+        """Each concept is its name nearest to `u`, other than `u` itself, which would teach nothing."""
+        distinct, at = np.unique(rows, return_inverse=True)
+        vectors, counts = self.sentences.vectors(distinct)
+        similarities = vectors @ u
+        return vectors[best_vectors(np.where(similarities > 0.998, -1, similarities), counts)[at]]
+
+    def search(self, sources: Array, count: int) -> Array:
+        return self.sentences.search(sources, self.partitions, count)
+
+
+Encoder = SubwordEncoder | SentenceEncoder
+
+
+def encoders(library: Library) -> list[Encoder]:
+    """The pretrained model serves the partitions that it has embedded, and the subword encoder the rest."""
+    found: list[Encoder] = [SubwordEncoder(library), *([SentenceEncoder(library)] if library.sentences else [])]
+    return [encoder for encoder in found if encoder.partitions]
