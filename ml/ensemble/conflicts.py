@@ -59,7 +59,8 @@ def _timing(term: Term, entry: Entry) -> str:
     if entry.axes is None:
         return ""
     stated, aspect = timing.of_term(term), entry.axes.time
-    if timing.contradicts(stated, aspect) and specimens.of_system(entry.axes.system) & timing.COLLECTED:
+    is_rate = entry.axes.property.endswith("Rat") and aspect == timing.POINT  # a collection of any length
+    if timing.contradicts(stated, aspect) and not is_rate and specimens.of_system(entry.axes.system) & timing.COLLECTED:
         return f"The code is for {timing.describe(stated)}, and the concept for {timing.describe(aspect)}."
     ours, theirs = statements.of(term.name).minutes, statements.of(entry.name).minutes
     if ours and theirs and not ours & theirs:

@@ -60,7 +60,11 @@ def compatible(one: frozenset[str], other: frozenset[str]) -> bool:
     vessels = one & _VESSELS, other & _VESSELS
     if all(vessels) and not vessels[0] & vessels[1]:
         return False
-    return "isolate" in one | other or bool(families(one) & families(other))
+    both = one | other
+    if "isolate" in both or {"cord", "tissue"} <= both:
+        return True
+    # "Body fluid" is the name for whatever has no tests of its own.
+    return bool(families(one) & families(other)) or ("fluid" in both and not families(both) & {"blood", "urine", "csf"})
 
 
 def describe(kinds: frozenset[str]) -> str:

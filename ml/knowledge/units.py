@@ -7,6 +7,7 @@ from ml.knowledge import files
 from ml.text import fold
 
 _LONGEST_UNIT = 60
+_NO_UNIT = ("", "-", "n/a", "na", "none", "null")
 _SUPERSCRIPT = re.compile("(?<=10)(?=[⁰¹²³⁴-⁹])")
 _POWER = re.compile(r"(?:[x×*] ?)?(?:10 ?(?:\^|\*{1,2}|e\+?|exp|~|x) ?|10 ?\(|1?e\+?)(\d{1,2})\)?|x ?10[ -]?(\d{1,2})")
 _POWER_RUN_TOGETHER = re.compile(r"10 ?([369]|12)")
@@ -61,10 +62,12 @@ def in_name(name: str) -> str:
 def _read(unit: str) -> _Unit:
     unit = unit.strip()
     text = _tidy(unit)
-    if not text or len(text) > _LONGEST_UNIT:
+    if text in _NO_UNIT:
+        return _Unit("", frozenset())
+    if len(text) > _LONGEST_UNIT:
         return _Unit(text, frozenset())
     if len(several := re.split("[|;]", unit)) > 1:
-        return _Unit(canonical(several[0]), frozenset().union(*map(properties, several)))
+        return _Unit(next(filter(None, map(canonical, several)), ""), frozenset().union(*map(properties, several)))
     # Whatever follows a percent sign says what it is a share of.
     if named := _named().get(unit) or _named().get("%" if text.startswith("%") else text.replace(" ", "")):
         return named
