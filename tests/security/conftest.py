@@ -1,0 +1,130 @@
+"""A list with one of everything, whose every text is a script tag and holds a secret."""
+
+import csv
+import io
+from dataclasses import dataclass
+
+import pytest
+from django.core.cache import cache
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import transaction
+from django.test import Client
+from django.urls import reverse
+
+from mapper.accounts import people
+from mapper.codelists.files import Choices
+from mapper.codelists.rows import CodeRow
+from mapper.jobs import runner
+from mapper.jobs.models import Job
+from mapper.ranking.models import Candidates
+from review import decisions, uploading
+from review.api import tokens
+from review.formats import releases
+from review.models import Acceptance, Batch
+from tests.decisions.helpers import approval, auto_accept, new_list, state
+from tests.security.doors import FILE, KEY, routes
+
+SECRET = "xyzzy"
+SCRIPT = f"\"'><script>{SECRET}</script>"
+
+
+def small_file(name="codes.csv"):
+    out = io.StringIO()
+    rows = [["code", "name", "target_concept_id", "comment", SCRIPT], [SCRIPT, SCRIPT, KEY, SCRIPT, SCRIPT]]
+    csv.writer(out).writerows(rows)
+    return SimpleUploadedFile(name, out.getvalue().encode())
+
+
+@dataclass
+class World:
+    values: dict
+    users: dict
+
+    def __post_init__(self):
+        self.routes, self.cookies = routes(), {}
+        for role, user in self.users.items():
+            client = Client()
+            client.force_login(user)
+            self.cookies[role] = "; ".join(f"{name}={each.value}" for name, each in client.cookies.items())
+        self.client = Client(raise_request_exception=False)
+
+    def url(self, door, **changed):
+        values = {name: self.values[door.uses.get(name, name)] for name in self.routes[door.name]}
+        return reverse(door.name, kwargs=values | changed)
+
+    def data(self, door):
+        fill = {str: lambda text: text.format(**self.values), object: lambda _: small_file()}
+        return {name: fill.get(type(value), lambda same: same)(value) for name, value in door.data.items()}
+
+    def knock(self, door, role, *, method=None, url=None, data=None):
+        """The reply to one request, after which the database is as it was."""
+        method, url = method or door.method, url or self.url(door)
+        options = {"headers": {"Cookie": self.cookies.get(role, "")}}
+        if method == "POST" and door.name.startswith("api-") and FILE not in door.data.values():
+            options["content_type"] = "application/json"
+        if method in ("GET", "POST"):
+            options["data"] = self.data(door) if data is None else data
+        cache.clear()
+        self.client.cookies.clear()
+        with transaction.atomic():
+            reply = getattr(self.client, method.lower())(url, **options)
+            reply.body = reply.getvalue().decode(errors="replace")
+            transaction.set_rollback(True)
+        return reply
+
+
+@pytest.fixture
+def world(code_list, site_admin, list_admin, reviewer, viewer, outsider, held_jobs, run_jobs):
+    texts = dict.fromkeys(("name", "specimen", "unit", "category", "local_name", "examples"), SCRIPT)
+    rows = [CodeRow(f"{SCRIPT}{n}", **texts, frequency=9 - n, extra={SCRIPT: SCRIPT, "name 2": "x"}) for n in range(4)]
+    made, ids = new_list(SCRIPT, rows, code_list)
+    first = {"ranked": [[KEY, 0.5, 0.5]], "mapping": [[KEY, "MAPS_TO"]], "firsts": {"maxent": [KEY, 0.5]}}
+    Candidates.objects.bulk_create(Candidates(pk, "ensemble", confidence=0.5, **first) for pk in ids)
+
+    upload = uploading.upload_store(
+        file=small_file('"><img src=x>.csv'), user=list_admin, code_list=made, choices=Choices()
+    )
+    uploading.upload_preview(upload)
+    preview = runner.start("preview_mappings", {"upload": upload.pk, "options": {}}, user=list_admin)
+    export = runner.start(
+        "export", {"title": SCRIPT, "format": "table", "release": "", "unsettled": False}, code_list=made
+    )
+    run_jobs()
+    failed = Job.objects.create(
+        kind="export", queue="default", code_list=made, status="failed", error=SCRIPT, message=SCRIPT
+    )
+
+    one, given = decisions.states_of(made).filter(pk=ids[0]), approval("Sepsis", comment=SCRIPT)
+    bulk = decisions.decide_many(code_list=made, states=one, user=reviewer, answer=given)
+    decisions.comment_add(state=state(ids[0]), user=reviewer, text=SCRIPT)
+    imported = Batch.objects.create(code_list=made, kind=Batch.Kind.IMPORT, note=SCRIPT)
+    decisions.record_many(batch=imported, rows=[decisions.Recorded(ids[2], given, author_name=SCRIPT)])
+    accepted = Acceptance.objects.create(batch=auto_accept(made, []), code_list=made, threshold=0.9)
+    tokens.token_issue(user=list_admin, name=SCRIPT, read_only=True)
+    values = {
+        "list_id": made.pk,
+        "size": len(ids),
+        "code_id": ids[0],
+        "twin_id": ids[1],
+        "batch_id": bulk.pk,
+        "import_batch": imported.pk,
+        "accepted_batch": accepted.pk,
+        "job_id": export.pk,
+        "failed_job": failed.pk,
+        "preview_job": preview.pk,
+        "upload_id": upload.pk,
+        "user_id": viewer.pk,
+        "token": people.link_issue(viewer).split("/")[-2],
+        "token_id": list_admin.tokens.get().pk,
+        "name": releases.freeze(code_list=made, name="first").name,
+        "file_format": "table",
+        "key": KEY,
+    }
+    users = {
+        "site_admin": site_admin,
+        "list_admin": list_admin,
+        "reviewer": reviewer,
+        "viewer": viewer,
+        "outsider": outsider,
+    }
+    return World(values, users)

@@ -1,0 +1,169 @@
+"""Every URL of the site: who may use it, and a request that should work. A new URL must be added here."""
+
+from dataclasses import dataclass, field
+
+from django.urls import get_resolver
+
+from mapper.vocabulary import sample
+
+SITE_ADMIN = ("site_admin",)
+ADMINS = (*SITE_ADMIN, "list_admin")
+REVIEWERS = (*ADMINS, "reviewer")
+MEMBERS = (*REVIEWERS, "viewer")
+ACCOUNTS = (*MEMBERS, "outsider")
+EVERYONE = (*ACCOUNTS, "anonymous")
+# The list admin made the upload and the token, and nobody else may touch them.
+OWNER = ("list_admin",)
+
+# Stands for a small uploaded file.
+FILE = object()
+KEY = sample.key("Sepsis")
+ANSWER = {"status": "approved", "target": f"{KEY}:MAPS_TO", "comment": "x"}
+API_ANSWER = {"status": "approved", "targets": [{"concept_id": KEY}], "comment": "x"}
+
+
+@dataclass(frozen=True)
+class Door:
+    name: str
+    method: str
+    allowed: tuple[str, ...]
+    # Texts may name the world's values, as `{code_id}`.
+    data: dict = field(default_factory=dict)
+    # The world's value for an argument of the URL, where it is not the value of the same name.
+    uses: dict = field(default_factory=dict)
+    # The request gets past the gate, and is then refused because there is nothing for it to act on.
+    idle: bool = False
+
+    def __str__(self):
+        return f"{self.method} {self.name}"
+
+
+def get(name, allowed, data=None, **options):
+    return Door(name, "GET", allowed, data or {}, **options)
+
+
+def post(name, allowed, data=None, **options):
+    return Door(name, "POST", allowed, data or {}, **options)
+
+
+NEW_LIST = {"name": "New", "source_vocabulary_id": "New"}
+PASSWORD = "a long made-up password"
+
+DOORS = [
+    get("health", EVERYONE),
+    get("sign-in", EVERYONE),
+    post("sign-in", EVERYONE, {"username": "viewer1", "password": "wrong"}),
+    get("sign-in-link", EVERYONE),
+    post("sign-in-link", EVERYONE),
+    post("sign-out", ACCOUNTS),
+    get("password", ACCOUNTS),
+    post("password", ACCOUNTS, {"new_password1": PASSWORD, "new_password2": PASSWORD}),
+    get("users", SITE_ADMIN),
+    post("users", SITE_ADMIN, {"username": "reviewer7"}),
+    post("user-change", SITE_ADMIN, {"action": "link"}),
+    get("tokens", ACCOUNTS),
+    post("tokens", ACCOUNTS, {"name": "ETL"}),
+    post("token-revoke", OWNER),
+    get("jobs", ACCOUNTS),
+    get("job", MEMBERS),
+    get("job-progress", MEMBERS),
+    post("job-cancel", ADMINS),
+    post("job-retry", ADMINS, uses={"job_id": "failed_job"}),
+    get("vocabulary", SITE_ADMIN),
+    post("vocabulary", SITE_ADMIN, {"files": FILE}, idle=True),
+    post("vocabulary-switch", SITE_ADMIN, {"release": "none"}, idle=True),
+    post("vocabulary-discard", SITE_ADMIN, {"release": "none"}, idle=True),
+    get("vocabulary-upgrade", SITE_ADMIN),
+    get("learning", SITE_ADMIN),
+    post("learning-train", SITE_ADMIN),
+    post("learning-activate", SITE_ADMIN, {"version": "shipped"}),
+    get("home", ACCOUNTS),
+    get("list-new", SITE_ADMIN),
+    post("list-new", SITE_ADMIN, {"file": FILE}),
+    get("list-settings", ADMINS),
+    post("list-settings", ADMINS, NEW_LIST | {"ranker": "ensemble", "policy": "single"}),
+    post("list-members", ADMINS, {"user": "{user_id}", "role": "2"}),
+    post("list-export-codes", ADMINS, {"separator": "|"}),
+    post("list-rank", ADMINS),
+    get("list-lookup", MEMBERS),
+    get("list-upload", ADMINS),
+    post("list-upload", ADMINS, {"file": FILE}),
+    get("upload", OWNER),
+    post("upload", OWNER, {"header_line": "1", "code_column": "code", "name_column": "name", "separator": "|"}),
+    post("upload-import", OWNER),
+    get("list-import-new", SITE_ADMIN),
+    post("list-import-new", SITE_ADMIN, {"file": FILE}),
+    get("list-import", ADMINS),
+    post("list-import", ADMINS, {"file": FILE}),
+    get("import-preview", OWNER, uses={"job_id": "preview_job"}),
+    post("import-preview", OWNER, {"import": "1"}, uses={"job_id": "preview_job"}),
+    post("import-undo", ADMINS, uses={"batch_id": "import_batch"}),
+    get("list-export", MEMBERS),
+    post("list-export", MEMBERS, {"format": "table"}),
+    get("export-download", MEMBERS),
+    post("release-freeze", ADMINS, {"name": "second"}),
+    get("release-compare", MEMBERS, {"old": "first", "new": "first"}),
+    get("auto-accept", ADMINS, {"ranker": "maxent", "threshold": "0.46"}),
+    post("auto-accept-apply", ADMINS, {"ranker": "maxent", "threshold": "0.46"}),
+    post("auto-accept-check", ADMINS, uses={"batch_id": "accepted_batch"}),
+    post("auto-accept-undo", ADMINS, uses={"batch_id": "accepted_batch"}),
+    get("workbench", MEMBERS),
+    post("workbench-next", MEMBERS, {"code": "{code_id}"}),
+    get("workbench-options", MEMBERS, {"q": "sepsis"}),
+    get("workbench-options", MEMBERS, {"key": str(KEY)}),
+    get("workbench-options", MEMBERS, {"besides": "1"}),
+    get("workbench-concept", MEMBERS, {"key": str(KEY)}),
+    post("workbench-decide", REVIEWERS, ANSWER | {"version": "1"}),
+    post("workbench-undo", REVIEWERS, {"version": "1"}),
+    post("workbench-comment", REVIEWERS, {"comment": "x"}),
+    post("workbench-same-name", REVIEWERS, ANSWER | {"offer": "{twin_id}:0"}),
+    get("codes", MEMBERS, {"column": "name 2", "value": "x"}),
+    post("bulk", REVIEWERS, {"action": "approved", "concept": str(KEY), "scope": "all"}),
+    post("bulk", ADMINS, {"action": "assign", "code": "{code_id}"}),
+    post("bulk-undo", REVIEWERS),
+    get("reconcile", REVIEWERS),
+    post("reconcile", REVIEWERS, {"code": "{code_id}", "version": "1", "side": "0"}, idle=True),
+    get("dashboard", MEMBERS),
+    get("api-docs", ACCOUNTS),
+    get("api-schema", ACCOUNTS),
+    get("api-lists", ACCOUNTS),
+    post("api-lists", SITE_ADMIN, NEW_LIST),
+    get("api-list", MEMBERS),
+    get("api-progress", MEMBERS),
+    post("api-uploads", ADMINS, {"file": FILE}),
+    post("api-imports", ADMINS, {"file": FILE}),
+    post("api-ranking", ADMINS),
+    get("api-codes", MEMBERS),
+    get("api-code", MEMBERS),
+    get("api-candidates", MEMBERS),
+    get("api-history", MEMBERS),
+    post("api-decide", REVIEWERS, API_ANSWER | {"version": 1, "request_id": "r"}),
+    post("api-undo", REVIEWERS, {"version": 1}),
+    post("api-comments", REVIEWERS, {"text": "x"}),
+    post("api-batches", REVIEWERS, API_ANSWER | {"count": "{size}"}),
+    post("api-batch-undo", REVIEWERS),
+    get("api-export", MEMBERS),
+    get("api-releases", MEMBERS),
+    post("api-releases", ADMINS, {"name": "second"}),
+    get("api-release-export", MEMBERS),
+    get("api-release-changes", MEMBERS, uses={"older": "name"}),
+    get("api-concepts", ACCOUNTS, {"q": "sepsis"}),
+    get("api-concept", ACCOUNTS),
+    post("api-rank", ACCOUNTS, {"terms": [{"name": "sepsis"}]}, idle=True),
+    get("api-jobs", ACCOUNTS),
+    get("api-job", MEMBERS),
+    post("api-job-cancel", ADMINS),
+    post("api-job-retry", ADMINS, uses={"job_id": "failed_job"}),
+]
+
+
+def routes(patterns=None, arguments=()):
+    """Each URL's name, with the names of its arguments."""
+    found = {}
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        names = (*arguments, *pattern.pattern.regex.groupindex)
+        if hasattr(pattern, "url_patterns"):
+            found |= routes(pattern.url_patterns, names)
+        else:
+            found[pattern.name or str(pattern.pattern)] = names
+    return found
