@@ -10,8 +10,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mapper.codelists.models import CodeList, Role
+from mapper.jobs import runner
 from review import paging
 from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of
+from review.api.jobs import JobSerializer, accepted
 from review.formats import export, releases
 from review.models import ListRelease
 
@@ -76,14 +78,14 @@ class Releases(Endpoint):
         return self.paged(page, ReleaseSerializer(page.rows, many=True).data)
 
     @extend_schema(
-        operation_id="freeze_release", tags=TAGS, request=NewReleaseSerializer, responses={201: ReleaseSerializer}
+        operation_id="freeze_release", tags=TAGS, request=NewReleaseSerializer, responses={202: JobSerializer}
     )
     def post(self, request: Request, list_id: int) -> Response:
-        """Freeze the list under a name."""
-        release = releases.freeze(
-            code_list=self.code_list(Role.ADMIN), user=self.user, **self.body(NewReleaseSerializer)
-        )
-        return Response(ReleaseSerializer(release).data, status=201)
+        """Freeze the list under a name. The release is there once the job is done."""
+        code_list, name = self.code_list(Role.ADMIN), self.body(NewReleaseSerializer)["name"]
+        releases.check_name(code_list, name)
+        params = {"title": f"Freeze release {name}", "name": name}
+        return accepted(runner.start("freeze", params, user=self.user, code_list=code_list, unique=f"{list_id} {name}"))
 
 
 class DifferenceSerializer(serializers.Serializer):

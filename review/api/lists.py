@@ -12,6 +12,7 @@ from mapper.codelists import columns, keys
 from mapper.codelists.files import Choices
 from mapper.codelists.forms import NewListForm
 from mapper.codelists.models import CodeList, Role
+from mapper.jobs import runner
 from review import intake, lists, paging, progress, uploading
 from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of
 from review.api.concepts import names
@@ -123,6 +124,34 @@ class Uploads(HeavyEndpoint):
             file=file, user=self.user, code_list=code_list, choices=Choices(columns=named, **body)
         )
         return accepted(uploading.import_start(upload, code_list))
+
+
+class MappingsSerializer(serializers.Serializer):
+    file = serializers.FileField(help_text="A Usagi file, a SOURCE_TO_CONCEPT_MAP or a plain table.")
+    sheet = serializers.CharField(max_length=200, required=False)
+    source_vocabulary = serializers.CharField(max_length=200, required=False, help_text="Where the file has several.")
+    suggestions = serializers.BooleanField(default=False, help_text="The file's targets are not decisions.")
+    machines = serializers.ListField(
+        child=serializers.CharField(max_length=200),
+        max_length=100,
+        required=False,
+        help_text="Authors who are machines.",
+    )
+    overwrite = serializers.BooleanField(default=False, help_text="The file wins over decisions made here.")
+
+
+class Imports(HeavyEndpoint):
+    parser_classes = (parsers.MultiPartParser,)
+
+    @extend_schema(operation_id="import_mappings", request=MappingsSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, **path: Any) -> Response:
+        """Import finished mappings, all or nothing. The job's result counts any conflicts."""
+        code_list, options = self.code_list(Role.ADMIN), self.body(MappingsSerializer)
+        upload = uploading.upload_store(
+            file=options.pop("file"), user=self.user, code_list=code_list, choices=Choices()
+        )
+        params = {"title": f"Import {upload.file_name}", "upload": upload.pk, "options": options}
+        return accepted(runner.start("import_mappings", params, user=self.user, code_list=code_list))
 
 
 class Ranking(HeavyEndpoint):

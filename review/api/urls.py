@@ -23,6 +23,7 @@ of_list = [
     path("", lists.ListDetail.as_view(), name="api-list"),
     path("progress/", lists.Progress.as_view(), name="api-progress"),
     path("uploads/", lists.Uploads.as_view(), name="api-uploads"),
+    path("imports/", lists.Imports.as_view(), name="api-imports"),
     path("ranking/", lists.Ranking.as_view(), name="api-ranking"),
     path("codes/", codes.Codes.as_view(), name="api-codes"),
     path("codes/<int:code_id>/", include(of_code)),
