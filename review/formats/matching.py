@@ -89,6 +89,8 @@ def _merged(group: list[tuple[int, Record]], found: Found, keying: Keying) -> Re
 
     first = telling[0]
     entries = [run[0] for run in runs] or records
+    for record in entries:  # Frequencies add up only between rows with the same target in the same role.
+        record.row.suggested = sorted(map(str, record.mapping))
     first.row = reading.merge([record.row for record in entries], Keying(), found.problems)[0]
     first.targets = tuple(target for record in telling for target in record.targets)
     first.comment = "\n".join(dict.fromkeys(record.comment for record in records if record.comment))

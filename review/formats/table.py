@@ -154,18 +154,13 @@ def write_excel(heading: Heading, records: Iterable[Record], out: IO[bytes], sum
             for column, cell in enumerate(cells):
                 if isinstance(cell, int):
                     sheet.write_number(last, column, cell)
-                elif cell and sheet.write_string(last, column, _plain(cell), text):
+                elif cell and sheet.write_string(last, column, cell, text):
                     summary.notes[f"Cells shortened to Excel's {limits.MAX_CELL_LENGTH:,} characters"] += 1
         sheet.autofilter(0, 0, last, len(headers) - 1)
         about = book.add_worksheet("Summary")
         for line, sentence in enumerate(summary.lines()):
-            about.write_string(line, 0, _plain(sentence))
+            about.write_string(line, 0, sentence)
         book.close()
-
-
-def _plain(text: str) -> str:
-    """XlsxWriter copies text between these two tags into the sheet as XML."""
-    return f"{text} " if text.startswith("<r>") and text.endswith("</r>") else text
 
 
 def _headers(heading: Heading) -> list[str]:

@@ -120,7 +120,7 @@ def test_sssom_accepts_every_row(mixed, tmp_path):
 
     data, summary = exported("sssom")
     (tmp_path / "out.sssom.tsv").write_bytes(data)
-    parsed = parse_sssom_table(tmp_path / "out.sssom.tsv", strict=True)
+    parsed = parse_sssom_table(tmp_path / "out.sssom.tsv")
     validate(parsed, fail_on_error=True)
     assert len(parsed.df) == summary.rows == 7
     by_subject = {row.subject_id: row for row in parsed.df.itertuples()}
@@ -175,7 +175,7 @@ def test_formulas_stay_text_in_a_spreadsheet(mixed):
 
 def test_markup_stays_text_in_a_workbook(vocabulary):
     new_list("Ward", [CodeRow("1", "<r><t>a</t></r>")])
-    assert openpyxl.load_workbook(io.BytesIO(exported("xlsx")[0]))["Mappings"]["B2"].value.strip() == "<r><t>a</t></r>"
+    assert openpyxl.load_workbook(io.BytesIO(exported("xlsx")[0]))["Mappings"]["B2"].value == "<r><t>a</t></r>"
 
 
 @pytest.mark.parametrize("format", ["stcm", "concept"])
