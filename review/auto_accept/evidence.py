@@ -23,6 +23,7 @@ UNSEEN = Q(batch__kind=Batch.Kind.BULK) & ~Q(batch__note=Status.APPROVED.label)
 
 class Trial(NamedTuple):
     confidence: float
+    # As in a check, only the whole set of targets is right.
     right: bool
     blocked: bool
     # {ranker: (the score of its first candidate, whether that was right)}
@@ -36,7 +37,7 @@ def trials(code_list: CodeList) -> list[Trial]:
     decided = dict(people_decided(code_list).values_list("pk", "decision_id"))
     held_out = {row.code_id: row for row in training.held_out(code_list) if row.code_id in decided}
     others = sorted(pk for code_id, pk in decided.items() if pk and code_id not in held_out)[-NEWEST:]
-    return [Trial(row.confidence, row.right, row.blocked, row.firsts) for row in held_out.values()] + _as_seen(others)
+    return [Trial(row.confidence, row.whole, row.blocked, row.firsts) for row in held_out.values()] + _as_seen(others)
 
 
 def people_decided(code_list: CodeList) -> QuerySet[CodeState]:

@@ -34,7 +34,7 @@ def _help_similar(code_list: CodeList) -> int:
     followed.through = newer.aggregate(newest=Max("pk"))["newest"] or followed.through
     taught = newer.filter(pk__lte=followed.through, machine=False, proposal=False).order_by("-pk")
     code_ids = list(dict.fromkeys(taught.values_list("code_id", flat=True)[:NEWEST]))
-    among = SourceCode.objects.filter(state__in=pipeline.rerankable(code_list))
+    among = SourceCode.objects.filter(state__in=pipeline.rerankable(code_list)).order_by("-state__frequency", "pk")
     similar: list[int] = []
     if code_ids and code_list.trains and among.exists():
         session = sessions.current()

@@ -14,6 +14,7 @@ from mapper.accounts import gate
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
 from mapper.jobs import runner
+from ml.types import RANKERS
 from review import decisions, pipeline
 from review.models import Phase, Status
 
@@ -24,14 +25,8 @@ if TYPE_CHECKING:
 BATCHES_SHOWN = 50
 
 
-def _rankers() -> list[tuple[str, str]]:
-    from mapper.ranking import service
-
-    return [(ranker, ranker) for ranker in service.RANKERS]
-
-
 class TypedForm(forms.Form):
-    ranker = forms.ChoiceField(choices=_rankers, initial="maxent")
+    ranker = forms.ChoiceField(choices=[(ranker, ranker) for ranker in RANKERS], initial="maxent")
     threshold = forms.FloatField(label="Lowest score", widget=forms.NumberInput(attrs={"placeholder": "0.46"}))
 
     def typed(self) -> "Typed | None":

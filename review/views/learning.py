@@ -1,8 +1,5 @@
 """The site admin's page for trained models."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
@@ -14,39 +11,25 @@ from mapper.accounts import gate
 from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.jobs.models import Job, JobStatus
+from mapper.ranking.models import ModelVersion
 from review import corpus, learning, pipeline
-
-VERSIONS_SHOWN = 30
 
 
 @require_safe
 def overview(request: HttpRequest) -> HttpResponse:
-    from mapper.ranking.models import ModelVersion
 
     gate.require_site_admin(request.user)
     approvals = dict(corpus.approvals().order_by().values_list("code_list_id").annotate(Count("pk")))
     lists = [(code_list, approvals.get(code_list.pk, 0)) for code_list in CodeList.objects.all()]
-    versions = ModelVersion.objects.order_by("-pk")[:VERSIONS_SHOWN]
     context = {
         "lists": lists,
         "approvals": sum(count for code_list, count in lists if code_list.trains),
         "still_needed": learning.approvals_until_training(),
         "live": ModelVersion.objects.filter(active=True).first(),
-        "versions": [(version, list(_figures(version.metrics))) for version in versions],
+        "versions": ModelVersion.objects.all(),
         "job": job if (job := Job.objects.filter(kind="train").first()) and job.status != JobStatus.DONE else None,
     }
     return render(request, "auto_accept/learning.html", context)
-
-
-def _figures(metrics: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, value in metrics.items():
-        label = f"{prefix} {name}".strip().replace("_", " ")
-        if isinstance(value, dict):
-            yield from _figures(value, label)
-        elif isinstance(value, float):
-            yield label, f"{value:.1%}" if 0 <= value <= 1 else f"{value:,.1f}"
-        elif isinstance(value, int):
-            yield label, f"{value:,}"
 
 
 @require_POST
@@ -58,7 +41,6 @@ def train(request: HttpRequest) -> HttpResponse:
 @require_POST
 def activate(request: HttpRequest) -> HttpResponse:
     from mapper.ranking import training
-    from mapper.ranking.models import ModelVersion
 
     gate.require_site_admin(request.user)
     choices = {str(version.pk): version for version in ModelVersion.objects.all()} | {"shipped": None}

@@ -14,6 +14,17 @@ from review.models import CodeState, Status, Training
 
 
 @pytest.fixture
+def run_jobs(run_jobs):
+    """Also run the delayed jobs that those jobs queue."""
+
+    def run():
+        while Job.objects.filter(status=JobStatus.WAITING).exists():
+            run_jobs()
+
+    return run
+
+
+@pytest.fixture
 def concepts(vocabulary):
     return list(entries.stream(max(entries.partitions(), key=lambda partition: partition.size)))
 
@@ -118,6 +129,7 @@ def test_a_burst_of_decisions_is_one_job_and_then_a_model_is_trained(taught, twi
 
 def test_the_model_forgets_a_list_that_leaves_training(taught, run_jobs):
     run_jobs()
+    assert ModelVersion.objects.get().active
     taught.trains = False
     taught.save()
     run_jobs()
