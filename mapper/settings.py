@@ -185,8 +185,6 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Send a token from the page “API tokens” as `Authorization: Bearer TOKEN`.",
     "COMPONENT_SPLIT_REQUEST": True,
     "SCHEMA_PATH_PREFIX": "/api/v1",
-    "SERVE_INCLUDE_SCHEMA": False,
-    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "POSTPROCESSING_HOOKS": [],
 }
 

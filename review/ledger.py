@@ -15,11 +15,11 @@ from mapper import bulk
 from mapper.codelists.models import CodeList
 from review.models.decisions import FINAL, CodeState, Decision, Ledger, Status
 
-BAND_BITS = 4
+BAND_BITS = 5
 
 
 def band_of(frequency: int) -> int:
-    """The lowest frequency in the band of this one. There are eight bands to a doubling."""
+    """The lowest frequency in the band of this one. There are sixteen bands to a doubling."""
     shift = max(frequency.bit_length() - BAND_BITS, 0)
     return frequency >> shift << shift
 

@@ -1,13 +1,21 @@
-"""The API's two pages: a person's tokens, and the reference."""
+"""A person's tokens, and the API's reference with its schema."""
+
+from functools import cache
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from mapper.accounts import gate
 from review.api import tokens
+from review.api.base import Endpoint
 
 
 @never_cache
@@ -31,3 +39,14 @@ def token_revoke(request: HttpRequest, token_id: int) -> HttpResponse:
 @require_safe
 def reference(request: HttpRequest) -> HttpResponse:
     return render(request, "api/reference.html")
+
+
+@cache
+def _schema() -> dict[str, Any]:
+    return SchemaGenerator().get_schema(public=True)
+
+
+class Schema(Endpoint):
+    @extend_schema(exclude=True)
+    def get(self, request: Request) -> Response:
+        return Response(_schema())

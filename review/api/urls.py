@@ -1,6 +1,5 @@
 from django.urls import include, path, register_converter
 from django.urls.converters import IntConverter
-from drf_spectacular.views import SpectacularJSONAPIView
 
 from review.api import codes, concepts, deciding, exports, jobs, lists, pages
 
@@ -47,7 +46,7 @@ endpoints = [
 ]
 urlpatterns = [
     path("api/v1/", include(endpoints)),
-    path("api/schema/", SpectacularJSONAPIView.as_view(), name="api-schema"),
+    path("api/schema/", pages.Schema.as_view(), name="api-schema"),
     path("api/docs/", pages.reference, name="api-docs"),
     path("tokens/", pages.token_list, name="tokens"),
     path("tokens/<int:token_id>/revoke/", pages.token_revoke, name="token-revoke"),
