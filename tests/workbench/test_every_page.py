@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 
-import pytest
 from axe_playwright_python.sync_playwright import Axe
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connections
@@ -33,14 +32,12 @@ def work_on(client, code_list, size, admin, reviewers):
     """Fill a list with codes in several states, and return their ids and the pages that exist only after an action."""
     ids = add_codes(code_list, size, name="Glucose", unit="mg/dL", extra={"ward": "4"})
     set_policy(code_list, "dual")
+    releases.freeze(code_list=code_list, name="old")
     for start in range(0, size, 25):
         for person, disputed in zip(reviewers, (SERUM_GLUCOSE, BLOOD_GLUCOSE), strict=True):
             answer(person, ids[start], SERUM_GLUCOSE, equivalence="WIDER")
             answer(person, ids[start + 1], disputed, comment="A reason")
         answer(admin, ids[start + 2], status="flagged", comment="Ask the laboratory")
-        if start == 0:
-            releases.freeze(code_list=code_list, name="old")
-    answer(admin, ids[0], status="flagged")
     releases.freeze(code_list=code_list, name="new")
     states = decisions.states_of(code_list)
     decisions.share_out(code_list=code_list, states=states, reviewers=[admin], user=admin)
@@ -73,8 +70,10 @@ def count_queries(request):
 def test_query_counts_are_the_same_for_5_codes_and_for_500(client, site_admin, reviewer, reviewer2):
     client.force_login(site_admin)
 
+    lists = {size: intake.get_or_create_list(f"{size} codes") for size in (5, 500)}
+
     def measure(size):
-        code_list = intake.get_or_create_list(f"{size} codes")
+        code_list = lists[size]
         for person in (reviewer, reviewer2):
             Membership.objects.create(code_list=code_list, user=person, role=Role.REVIEWER)
         ids, pages = work_on(client, code_list, size, site_admin, (reviewer, reviewer2))
@@ -100,19 +99,22 @@ def test_query_counts_are_the_same_for_5_codes_and_for_500(client, site_admin, r
     assert measure(5) == measure(500)
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_axe_finds_no_serious_fault(watched_page, client, code_list, site_admin, reviewer, reviewer2, scheme):
+def test_axe_finds_no_serious_fault(watched_page, client, code_list, site_admin, reviewer, reviewer2):
     client.force_login(site_admin)
     ids, pages = work_on(client, code_list, 5, site_admin, (reviewer, reviewer2))
     pages |= find_pages(client, code_list) | {"not found": "/nowhere/", "sign-in link": people.link_issue(reviewer)}
     pages["refusal"] = pages["codes"] + "?sort=nonsense"
-    page, axe, faults = watched_page(site_admin, color_scheme=scheme), Axe(), {}
-    # Only colours differ in the dark.
-    options = {"resultTypes": ["violations"]} | ({"runOnly": ["color-contrast"]} if scheme == "dark" else {})
+    page, faults = watched_page(site_admin), {}
+    page.add_init_script(Axe().axe_script)
+
+    def violations(scheme, **options):
+        page.emulate_media(color_scheme=scheme)
+        options["resultTypes"] = ["violations"]
+        return page.evaluate("async (options) => (await axe.run(options)).violations", options)
 
     def check(name):
-        violations = axe.run(page, options=options).response["violations"]
-        for fault in (fault for fault in violations if fault["impact"] in ("serious", "critical")):
+        found = violations("light") + violations("dark", runOnly=["color-contrast"])
+        for fault in (fault for fault in found if fault["impact"] in ("serious", "critical")):
             faults[name, fault["id"]] = [node["html"][:150] for node in fault["nodes"][:3]]
 
     for name, url in pages.items():

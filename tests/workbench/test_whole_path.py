@@ -7,13 +7,13 @@ from playwright.sync_api import expect
 from mapper.accounts import people
 from mapper.codelists import sample as sample_codes
 from mapper.codelists.models import CodeList
+from mapper.jobs.models import Job
 from mapper.vocabulary import sample
 from tests.workbench.helpers import SODIUM, Bench
 
 
 def test_vocabulary_in_and_usagi_file_out(watched_page, site_admin, tmp_path):
     page = watched_page()
-    page.set_default_timeout(180_000)
     page.goto(people.link_issue(site_admin))
     page.get_by_role("button", name="Continue as admin1").click()
 
@@ -28,8 +28,9 @@ def test_vocabulary_in_and_usagi_file_out(watched_page, site_admin, tmp_path):
     page.locator("[type=file]").set_input_files(sample_codes.PATH)
     page.get_by_role("button", name="Preview").click()
     expect(page.locator("[name=category_column]")).to_have_value("panel")
-    page.get_by_role("button", name="Import and start ranking").click()
+    page.get_by_role("button", name="Import and start ranking").click(timeout=300_000)
     page.get_by_role("link", name="Start reviewing").click()
+    assert list(Job.objects.exclude(error="").values_list("error", flat=True)) == []
 
     screen = Bench(page, CodeList.objects.get())
     decided = {}
@@ -48,6 +49,7 @@ def test_vocabulary_in_and_usagi_file_out(watched_page, site_admin, tmp_path):
     page.get_by_role("button", name="Preview").click()
     page.get_by_label("Waive the check").check()
     page.get_by_role("button", name="Accept").click()
+    page.get_by_role("link", name="Continue").click()
 
     page.get_by_role("link", name="Export", exact=True).click()
     page.get_by_role("button", name="Export Usagi save file").click()

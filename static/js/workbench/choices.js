@@ -1,6 +1,7 @@
 // The candidates and search results, the selection among them, and the selected concept's pane.
 
 import { report } from "./notices.js";
+import { showing } from "./seen.js";
 import { get } from "./server.js";
 
 const TYPING_MS = 120;
@@ -105,6 +106,7 @@ export async function walk(key) {
   }
   walked.push(from);
   listChanged(find());
+  showing();
   focus();
 }
 
@@ -135,17 +137,20 @@ async function runSearch() {
   candidates.hidden = true;
   choices.scrollTop = 0;
   listChanged(rows()[0]);
+  showing();
 }
 
 /** Leave the box for the results of what is in it now. An empty box searches for the code's own name. */
 export async function enterResults() {
+  const current = !results.hidden && selected;
   search.elements.q.value ||= code.name.slice(0, search.elements.q.maxLength);
-  await runSearch();
+  if (!current) await runSearch();
   focus();
 }
 
 search.addEventListener("input", () => {
   clearTimeout(typing);
+  turn++;
   // Until the results arrive, nothing is selected, so nothing from an earlier query can be approved.
   select();
   typing = setTimeout(() => runSearch().catch(report), TYPING_MS);

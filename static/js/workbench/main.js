@@ -66,7 +66,7 @@ function escape(target) {
 
 function whileTyping({ key, target, shiftKey, ctrlKey, metaKey }) {
   if (target === query) {
-    if (key === "Enter") return () => choices.enterResults().then(showing);
+    if (key === "Enter") return choices.enterResults;
     return { ArrowDown: looking.down, ArrowUp: looking.up }[key];
   }
   if (key === "Enter" && !shiftKey) return ctrlKey || metaKey ? session.postComment : choices.focus;
@@ -99,7 +99,7 @@ document.addEventListener("click", (event) => {
   if (action && event.detail && screen.code && !event.target.closest("dialog")) choices.focus();
   if (action) actions[action]();
   if (open) session.open(open);
-  if (walk) choices.walk(walk).then(showing);
+  if (walk) choices.walk(walk);
 });
 
 for (const dialog of document.querySelectorAll("dialog")) {

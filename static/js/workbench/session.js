@@ -91,7 +91,7 @@ export function skip() {
     const undecided = code.status === "not_reviewed";
     const ahead = screen.along(1);
     screen.leave(code, code.status, undecided ? "Skipped" : code.label, true);
-    await show(ahead, code.id);
+    await show(ahead, undecided && code.id);
   });
 }
 
