@@ -127,10 +127,6 @@ def proposals(targets: Iterable[Target | TargetSpec]) -> list[list[Successor]]:
     return [list({(heir.concept.key, heir.role): heir for heir in chain(*parts)}.values()) for parts in answers]
 
 
-def proposal(targets: Iterable[Target | TargetSpec]) -> list[Successor]:
-    return next(iter(proposals(targets)), [])
-
-
 def codes_by_list(damage: Iterable[Damage], statuses: Sequence[str] = MAPPED) -> dict[int, list[int]]:
     """The ids of the codes that use these targets, by the id of their list."""
     return _using({found.used for found in damage}, CodeState.objects.filter(status__in=statuses))

@@ -41,7 +41,8 @@ def etl_targets(code_list):
 
 def proposed(state):
     state.refresh_from_db()
-    return [(heir.concept.name, heir.role) for heir in upgrade.proposal(state.decision.targets.order_by("pk"))]
+    offered = upgrade.proposals(state.decision.targets.order_by("pk"))
+    return [(heir.concept.name, heir.role) for answer in offered for heir in answer]
 
 
 def test_a_retired_target_keeps_its_decision_and_comment_and_leaves_the_etl(approve, code_list, rows, tmp_path):

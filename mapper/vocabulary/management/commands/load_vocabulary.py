@@ -30,9 +30,9 @@ class Command(LeveretCommand):
         counts = release.counts
         self.stdout.write(f"{done} {release.label}: {counts['concepts']:,} concepts, {counts['targets']:,} standard.")
         if domains := _domains(prepare):
-            from mapper.ranking import service
+            from mapper.ranking.service import prepare as prepare_ranking
 
-            service.prepare(domains=domains, progress=progress)
+            prepare_ranking(domains=domains, progress=progress)
 
 
 def _domains(asked: list[str]) -> list[str]:
