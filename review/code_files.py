@@ -1,4 +1,4 @@
-"""The two files that describe a list's codes rather than its decisions: candidates, and the look-up of codes."""
+"""The files that describe codes rather than decisions: candidates, the look-up of codes, and an upload's problems."""
 
 import csv
 import json
@@ -11,6 +11,7 @@ from django.db.models.functions import Cast
 
 from mapper import bulk
 from mapper.codelists.models import CodeList
+from mapper.codelists.problems import Problems
 from mapper.codelists.rows import EXTRA, FIELDS, CodeRow
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
@@ -84,3 +85,10 @@ def write_look_up(out: IO[bytes], code_list: CodeList) -> None:
         for export_code, *values in code_list.codes().order_by("id").values_list("export_code", *FIELDS).iterator(2000):
             row = CodeRow(*values)
             write([export_code, code_list.source_vocabulary_id, row.code, *map(row.value, key)])
+
+
+def write_problems(out: IO[bytes], problems: Problems) -> None:
+    with csv_rows(out, ("row", "stops_import", "problem", "found"), "utf-8-sig") as write:
+        for problem in problems.all():
+            for line, detail in sorted(problem.rows):
+                write((line or "", int(problem.error), problem.title, spreadsheet_safe(detail)))

@@ -36,7 +36,7 @@ from review.models import Batch, CodeState, Status
 
 __all__ = ["CodeRow", "Keying", "codes_add", "get_or_create_list", "load_sample_list", "staging"]
 
-_RANKED_BY = {*TEXT_FIELDS, "supplied", "suggested"}
+_RANKED_BY = {*TEXT_FIELDS, "supplied"}
 # The commit applies a full batch, so that most uploads land at once. Later ones are small, for reviewers' sake.
 _LATER_BATCH = 250
 _UNDECIDED = (Status.NOT_REVIEWED, Status.FLAGGED, Status.REOPENED)

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from mapper import bulk
 from mapper.accounts.models import User
-from mapper.codelists import cells, changes, columns, files, limits, reading
+from mapper.codelists import cells, changes, columns, files, limits, reading, workbooks
 from mapper.codelists.changes import Change, Plan
 from mapper.codelists.files import Choices, CodeFile
 from mapper.codelists.keys import CDM_CODE_LENGTH, Keying
@@ -24,11 +24,11 @@ from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from mapper.progress import Progress, silent
-from review import intake
+from review import code_files, intake
 
 KEPT_FOR = timedelta(days=7)
 # A file up to this size is previewed within the request, and a larger one by a worker.
-QUICK_BYTES = 300_000
+QUICK_BYTES = 1_000_000
 QUICK_CODES = 20_000
 SHOWN_ROWS = 8
 SHOWN_PROBLEMS = 200
@@ -55,6 +55,7 @@ def upload_store(*, file: UploadedFile, user: User, code_list: CodeList | None, 
 
 def upload_discard(upload: Upload) -> None:
     upload.path.unlink(missing_ok=True)
+    upload.problems_path.unlink(missing_ok=True)
     upload.delete()
 
 
@@ -63,7 +64,7 @@ def upload_choose(upload: Upload, choices: Choices) -> None:
     upload.choices, upload.preview = asdict(choices), None
     upload.save(update_fields=["choices", "preview"])
     large_list = upload.code_list and upload.code_list.codes()[QUICK_CODES:].exists()
-    if upload.path.stat().st_size <= QUICK_BYTES and not large_list:
+    if workbooks.expanded_size(upload.path) <= QUICK_BYTES and not large_list:
         upload_preview(upload)
     else:
         params = {"title": "Read the file", "upload": upload.pk, "next_url": reverse("upload", args=[upload.pk])}
@@ -89,6 +90,8 @@ def upload_preview(upload: Upload, progress: Progress = silent) -> None:
         del table
         progress(2, 3, "Comparing with the list")
         preview |= _describe(file, file.plan(upload.code_list))
+        with upload.problems_path.open("wb") as out:
+            code_files.write_problems(out, file.problems)
     except SheetError as error:
         preview |= {"error": str(error), "sheet": error.sheet, "sheets": error.sheets}
     except UserError as error:

@@ -18,7 +18,7 @@ LABELS = {
     "category": "Category or panel",
     "local_name": "Local-language name",
     "examples": "Example results",
-    "supplied": "Supplied concept ids or ATC codes",
+    "supplied": "Concept ids or ATC codes",
     "target": "Suggested target",
 }
 

@@ -148,9 +148,7 @@ class NewListForm(forms.ModelForm):
 
 class SettingsForm(NewListForm):
     ranker = forms.ChoiceField(choices=_pairs(RANKERS), help_text="The ensemble draws on all the others.")
-    untrained = forms.BooleanField(
-        label="Keep this list out of training", help_text="Its decisions will not teach the rankers.", required=False
-    )
+    untrained = forms.BooleanField(label="Keep this list's decisions out of training", required=False)
 
     class Meta(NewListForm.Meta):
         fields = (*NewListForm.Meta.fields, "ranker", "policy")  # type: ignore[assignment]

@@ -1,6 +1,7 @@
 """What tells one code of a list from another, and what the exports call it."""
 
 import hashlib
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -57,5 +58,5 @@ def propose(rows: Sequence[CodeRow], columns: Sequence[str] = ()) -> tuple[str, 
 
 def meaning(column: str, value: str) -> str:
     """A value without the differences that mean nothing. Case matters in a unit: mU is not MU."""
-    value = " ".join(value.split())
+    value = " ".join(unicodedata.normalize("NFC", value).split())
     return value if column == "unit" else value.casefold()

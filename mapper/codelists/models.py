@@ -10,7 +10,6 @@ from mapper.codelists.keys import Keying
 from ml.types import Term
 
 
-
 class Role(models.IntegerChoices):
     """Each role includes those below it."""
 
@@ -138,3 +137,8 @@ class Upload(models.Model):
     @property
     def path(self) -> Path:
         return Path(settings.LEVERET_HOME, "code-lists", self.token.hex)
+
+    @property
+    def problems_path(self) -> Path:
+        """Every problem that the preview found, as CSV."""
+        return self.path.with_suffix(".problems")

@@ -51,9 +51,16 @@ class Table:
 def read_table(path: Path, sheet: str | None = None, *, encoding: str = "", header_line: int | None = None) -> Table:
     """Read by content, whatever the file's name. The header is looked for unless its line is given; 0 means none."""
     start = _read(path, 4)
-    if start in (workbooks.XLSX_START, workbooks.XLS_START):
-        with (workbooks.open_xlsx if start == workbooks.XLSX_START else workbooks.open_xls)(path) as sheets:
+    if start == workbooks.XLSX_START:
+        with workbooks.open_xlsx(path) as sheets:
             return _from_sheets(sheets, sheet, header_line)
+    if start == workbooks.XLS_START:
+        with workbooks.open_xls(path) as sheets:
+            table = _from_sheets(sheets, sheet, header_line)
+        table.notes.append(
+            "In an .xls file, leading zeros that are only a number format are lost. An .xlsx keeps them."
+        )
+        return table
     text, used = _decode(path, encoding)
     table = from_text(text, header_line)
     if not encoding and not used.lower().startswith("utf") and not text.isascii():

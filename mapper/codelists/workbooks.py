@@ -21,8 +21,22 @@ XLS_START = b"\xd0\xcf\x11\xe0"
 Sheets = dict[str, Iterator[list[str]]]
 
 _DAMAGED = "This is not a whole Excel workbook: it is cut short, damaged or protected by a password. Save it again."
+# openpyxl has no error of its own for a broken file.
+_FAULTS = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError),
+    *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
+)
 _ZERO_PADDED = re.compile(r"0+(\.0+)?")
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
+
+
+def expanded_size(path: Path) -> int:
+    """How many bytes a reader has to go through. Unpacking never goes past the sizes that an archive declares."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    except _FAULTS:
+        return path.stat().st_size
 
 
 @contextmanager
@@ -32,10 +46,10 @@ def open_xlsx(path: Path) -> Iterator[Sheets]:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-        if sum(member.file_size for member in members) > limits.MAX_EXPANDED_BYTES:
+            names = archive.namelist()
+        if expanded_size(path) > limits.MAX_EXPANDED_BYTES:
             raise UserError(f"The workbook unpacks to more than the limit of {limits.MAX_EXPANDED_BYTES // 10**6} MB.")
-        if not any(member.filename.startswith("xl/") for member in members):
+        if not any(name.startswith("xl/") for name in names):
             raise UserError("This is a zip archive, not an Excel workbook. Give the table as a .csv or .xlsx file.")
         with (
             warnings.catch_warnings(action="ignore"),
@@ -43,16 +57,7 @@ def open_xlsx(path: Path) -> Iterator[Sheets]:
             closing(load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book,
         ):
             yield {sheet.title: _xlsx_rows(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        LookupError,
-        SyntaxError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _FAULTS as error:
         raise UserError(_DAMAGED) from error
 
 

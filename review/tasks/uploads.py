@@ -30,8 +30,9 @@ def import_upload(run: Run) -> dict[str, Any]:
     upload, code_list = upload_of(run), list_of(run)
     choices = files.Choices(**upload.choices)
     run.progress(0, 0, "Reading the file")
-    file = files.read(choices.table(upload.path), choices, code_list)
-    _, counts = uploading.file_import(code_list, file, user=run.job.user, progress=run.progress)
+    with intake.staging(code_list, user=run.job.user):  # So that no other import changes the key meanwhile.
+        file = files.read(choices.table(upload.path), choices, code_list)
+        _, counts = uploading.file_import(code_list, file, progress=run.progress)
     return {"counts": counts, "summary": uploading.summary(counts), "warnings": list(map(str, file.problems.all()))}
 
 

@@ -4,7 +4,7 @@ from pathlib import PurePath
 from typing import Any
 
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
@@ -60,8 +60,10 @@ def get_upload(request: HttpRequest, upload_id: int) -> Upload:
 
 
 @require_http_methods(["GET", "POST"])
-def preview(request: HttpRequest, upload_id: int) -> HttpResponse:
+def preview(request: HttpRequest, upload_id: int) -> HttpResponseBase:
     upload = get_upload(request, upload_id)
+    if "problems" in request.GET and upload.problems_path.exists():
+        return FileResponse(upload.problems_path.open("rb"), as_attachment=True, filename="problems.csv")
     if uploading.is_importing(upload):
         return redirect("list-upload", upload.code_list_id)
     if request.method == "GET":

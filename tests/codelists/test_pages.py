@@ -82,6 +82,8 @@ def test_another_sheet_can_be_chosen_even_after_an_empty_one(admin):
 def test_an_error_shows_its_row_and_blocks_the_import_until_put_right(admin):
     page = send(admin, "code,name,count\nA,a,1\nB,b,lots\n")
     assert page.context["preview"]["problems"][0]["rows"] == [[3, "“lots”"]]
+    listed = b"".join(admin.get(page.request["PATH_INFO"] + "?problems").streaming_content).decode()
+    assert listed.splitlines()[1].startswith('3,1,"A frequency')
     assert start(admin, page, **NEW_LIST).status_code == 400 and not CodeList.objects.exists()
     page = start(admin, choose(admin, page, frequency_column=""), name="Labs", source_vocabulary_id="LABS")
     assert "2 new" in page.text and "No vocabulary is loaded" in page.text

@@ -2,6 +2,7 @@ import csv
 import datetime
 import io
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -174,6 +175,11 @@ def test_the_sheet_with_codes_is_chosen_unless_another_is_named(saved):
     assert read_table(path, "Notes").rows == [["Twice"]]
     with pytest.raises(UserError, match="Its sheets are: Notes, Labs, Blank"):
         read_table(path, "Drugs")
+
+
+def test_the_old_excel_format():
+    table = read_table(Path(__file__).with_name("old.xls"))
+    assert table.rows == [ROWS[0], ["8", "Sodium", ""]] and "leading zeros" in table.notes[0]
 
 
 def test_a_truncated_workbook_is_refused(saved):
