@@ -77,7 +77,7 @@ def upload_preview(upload: Upload, progress: Progress = silent) -> None:
     try:
         progress(0, 3, "Reading the file")
         table = choices.table(upload.path)
-        chosen = columns.choose(table.headers, choices.columns)
+        chosen = choices.columns_of(table, upload.code_list)
         preview |= {name: getattr(table, name) for name in ("headers", "header_line", "sheet", "sheets", "notes")}
         preview["rows"] = [
             [line, [cells.text(cell)[:200] for cell in row]]
@@ -160,7 +160,9 @@ def file_import(
     with intake.staging(code_list, user=user):
         plan = file.plan(code_list)
         counts = _counts(file, _kinds(plan))
-        return intake.stage(code_list, plan, progress=progress), counts
+        ids = intake.stage(code_list, plan, progress=progress)
+        CodeList.objects.filter(pk=code_list.pk).update(last_columns=file.columns)
+    return ids, counts
 
 
 def summary(counts: dict[str, int]) -> str:

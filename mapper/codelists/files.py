@@ -41,6 +41,13 @@ class Choices:
     def table(self, path: Path) -> Table:
         return read_table(path, self.sheet, encoding=self.encoding, header_line=self.header_line)
 
+    def columns_of(self, table: Table, code_list: CodeList | None) -> Columns:
+        """As named, else as in the list's last upload, else as guessed."""
+        named = {name: header for name, header in self.columns.items() if header is not None}
+        free = set(table.headers) - {columns.find(table.headers, header) for header in named.values() if header}
+        last = code_list.last_columns if code_list else {}
+        return columns.choose(table.headers, {name: header for name, header in last.items() if header in free} | named)
+
 
 @dataclass
 class CodeFile:
@@ -73,7 +80,7 @@ class CodeFile:
 
 def read(table: Table, choices: Choices, code_list: CodeList | None) -> CodeFile:
     """Raises UserError if the file as a whole cannot be used. Faults of single rows are left in `problems`."""
-    chosen, problems = columns.choose(table.headers, choices.columns), Problems()
+    chosen, problems = choices.columns_of(table, code_list), Problems()
     if code_list and not code_list.visible_through:
         code_list = None
     if "name" not in chosen and not (code_list and "code" in chosen):

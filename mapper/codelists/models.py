@@ -37,6 +37,8 @@ class CodeList(models.Model):
     trains = models.BooleanField(default=True)
     # Headers of the uploaded columns that are kept in SourceCode.extra, in order.
     extra_columns = models.JSONField(default=list, blank=True)
+    # The header that each field had in the last upload, which is the first guess for the next.
+    last_columns = models.JSONField(default=dict, blank=True)
     # The columns that join the code in each key, and how exports write it: see keys.Keying.
     key_columns = models.JSONField(default=list, blank=True)
     key_separator = models.CharField(max_length=1, default="|")

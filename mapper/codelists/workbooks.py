@@ -27,7 +27,7 @@ _FAULTS = (
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
 _ZERO_PADDED = re.compile(r"0+(\.0+)?")
-_ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
+_ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f]|005[Ff])_")
 
 
 def expanded_size(path: Path) -> int:
@@ -72,7 +72,7 @@ def open_xls(path: Path) -> Iterator[Sheets]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     def rows(name: str) -> Iterator[list[str]]:
-        for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+        for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False):
             yield [_text(value, "") for value in row]
 
     try:

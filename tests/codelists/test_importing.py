@@ -89,6 +89,11 @@ def test_a_changed_meaning_reopens_the_code(lab, upload, approve, state, old, ne
     assert new.split(",")[-1].casefold() in reopened.search_text
 
 
+def test_corrected_columns_are_remembered(upload):
+    upload("Nr,Tekst,id\nGLU,Glucose,1\n", columns={"code": "Nr", "name": "Tekst"})
+    assert upload("Nr,Tekst,id\nGLU,Glucose,2\n")["new"] == 0
+
+
 def test_an_undecided_code_changes_without_being_reopened(upload, state):
     upload(FIRST)
     assert upload(FIRST.replace("Glucose", "Lactate"))["reopened"] == 0

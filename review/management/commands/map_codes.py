@@ -77,6 +77,8 @@ def _read(path: Path, choices: files.Choices, code_list: CodeList | None) -> tup
             f"code of the list to {file.keying.pattern}. --key {' '.join(code_list.key_columns) or 'code'} merges them."
         )
     notes = [*table.notes, "Columns: " + ", ".join(f"{field} is “{header}”" for field, header in file.columns.items())]
+    if "code" not in file.columns:
+        notes.append("No column was recognised as the codes, so each name is its own code. --code-column names one.")
     if file.keying.columns:
         notes.append(f"Codes are told apart, and exported, as {file.keying.pattern}.")
     return file, notes
