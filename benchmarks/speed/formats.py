@@ -21,7 +21,7 @@ STEPS = ("import", "usagi", "table", "xlsx", "stcm", "concept", "sssom", "fhir",
 
 def measure(rows: int = 10_000, steps: tuple[str, ...] = STEPS) -> dict[str, float]:
     """Each step's seconds, CPU seconds and peak megabytes at `rows` and ten times that, and the ratio of the times."""
-    figures = {}
+    figures: dict[str, float] = {}
     for size in (rows, 10 * rows):
         with tempfile.TemporaryDirectory() as home:
             _in_new_process(home, "prepare", size)

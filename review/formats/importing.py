@@ -145,7 +145,7 @@ def _carry(code_list: CodeList, records: Sequence[Record], progress: Progress) -
     for number, page in enumerate(bulk.batches(records)):
         progress(number * bulk.BATCH_SIZE, len(records), "Saving suggestions")
         rows = [
-            Carried(r.id, r.score, "" if r.reviewer in people else r.reviewer, draft)
+            Carried(code_id=r.id, score=r.score, reviewer="" if r.reviewer in people else r.reviewer, draft=draft)
             for r in page
             if (draft := r.draft()) or r.score or r.reviewer
         ]

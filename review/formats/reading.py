@@ -32,7 +32,7 @@ BAD_TIME = "A time is neither epoch milliseconds nor a date such as 2024-12-31, 
 
 _UNDECIDED = "unchecked auto_mapped auto_mapped_to_1 unreviewed pending draft suggested rejected open"
 STATUSES: dict[str, str] = (
-    {fold(word): status.value for status in Status for word in (status.value, status.label)}
+    {fold(str(word)): status.value for status in Status for word in (status.value, status.label)}
     | {fold(word): Status.NOT_REVIEWED.value for word in (*_UNDECIDED.split(), Status.PROPOSED, Status.DISPUTED)}
     | {fold(status.label): Status.NOT_REVIEWED.value for status in (Status.PROPOSED, Status.DISPUTED)}
     | {"ignored": Status.NOT_CLINICAL.value, "accepted": Status.APPROVED.value}
@@ -140,8 +140,7 @@ def rows(found: Found, prefix: str = "") -> Iterator[tuple[Record, Cells, marker
 
 
 def extra_name(header: str, prefix: str) -> str:
-    name = header[len(prefix) :] if header.upper().startswith(prefix) else header
-    return name.strip().removeprefix(EXTRA) or header
+    return header.removeprefix(prefix).strip().removeprefix(EXTRA) or header
 
 
 def answer(record: Record, given: Cells, problems: Problems) -> None:

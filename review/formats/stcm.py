@@ -10,6 +10,7 @@ from review.formats import cdm, reading
 from review.formats.cells import csv_rows
 from review.formats.reading import Found, Options
 from review.formats.records import Heading, Record, Summary, count_other_roles
+from review.formats.table import choose_columns
 from review.models import Status
 
 SPELLINGS = {
@@ -26,11 +27,12 @@ RETIRED = "A row has an invalid_reason, so it no longer holds and is skipped."
 def recognises(headers: Sequence[str]) -> bool:
     needed = {fold(SPELLINGS[name]) for name in ("code", "source_vocabulary", "target")}
     names = set(map(fold, headers))
-    return needed <= names <= set(map(fold, SPELLINGS.values()))
+    return needed <= names and (fold(SPELLINGS["name"]) in names or names <= set(map(fold, SPELLINGS.values())))
 
 
 def read(table: Table, options: Options) -> Found:
-    found = Found("SOURCE_TO_CONCEPT_MAP", table, reading.guess(table.headers, SPELLINGS))
+    standard = reading.guess(table.headers, SPELLINGS)
+    found = Found("SOURCE_TO_CONCEPT_MAP", table, choose_columns(table, standard | options.columns))
     by_vocabulary: dict[str, list[Record]] = {}
     for record, given, _ in reading.rows(found):
         if given.get("invalid_reason", "").strip().upper() in ("D", "U"):

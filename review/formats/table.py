@@ -81,7 +81,7 @@ def read(table: Table, options: Options) -> Found:
                 cells[:] = map(unguarded, cells)
         at = {name: header for name, header in HEADERS.items() if header in table.headers} | {"marker": marker.COLUMN}
     else:
-        at = _columns(table, options)
+        at = choose_columns(table, options.columns)
     found = Found("plain table", table, at, exact_names=ours, free_columns=not ours)
     if not {"target", "target_code"} & at.keys():
         raise NeedsColumns("the targets", found)
@@ -97,8 +97,9 @@ def read(table: Table, options: Options) -> Found:
     return found
 
 
-def _columns(table: Table, options: Options) -> Columns:
-    named = {name: columns.find(table.headers, header) for name, header in options.columns.items() if header}
+def choose_columns(table: Table, given: Columns) -> Columns:
+    """The given columns, where an empty header means none, and guesses for the other fields."""
+    named = {name: columns.find(table.headers, header) for name, header in given.items() if header}
     free = [header for header in table.headers if header not in named.values()]
     guessed = {name: header for name, header in reading.guess(free, SPELLINGS).items() if _fits(table, name, header)}
     if "machine" in guessed:
@@ -106,7 +107,7 @@ def _columns(table: Table, options: Options) -> Columns:
     guessed = columns.guess([header for header in free if header not in guessed.values()]) | guessed
     if "target_code" in named:  # The user's choice must not lose to a guessed id column.
         guessed.pop("target", None)
-    return {name: header for name, header in guessed.items() if name not in options.columns} | named
+    return {name: header for name, header in guessed.items() if name not in given} | named
 
 
 def _fits(table: Table, name: str, header: str) -> bool:

@@ -57,6 +57,7 @@ _BLANK = "(empty)"
 BLANK_ENTRY = f"An entry has neither a code nor a name, and is kept as “{_BLANK}”."
 
 _HEADER = re.compile(r"^(?=.*sourceCode)(?=.*(?:mappingStatus|matchScore)).*", re.MULTILINE)
+_ADD_INFO = re.compile("^add[ _]?info:", re.IGNORECASE)
 _ESCAPE = re.compile(r"\\([\\nr])")
 _UNESCAPED = {"\\": "\\", "n": "\n", "r": "\r"}
 _ESCAPED = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r", '"': '""'})
@@ -75,16 +76,18 @@ def standard_csv(text: str) -> str:
 
 
 def recognises(headers: Sequence[str]) -> bool:
-    """By Usagi's own spelling, since `source_code` and `mapping_status` are as likely to head a plain table."""
-    names = {header.casefold() for header in headers}
-    return "sourcecode" in names and bool(names & {"mappingstatus", "matchscore", "sourceautoassignedconceptids"})
+    """`source_code` and `mapping_status` may head a plain table, so they count only in Usagi's spelling."""
+    names = set(map(fold, headers))
+    if {"sourcecode", "sourceautoassignedconceptids"} <= names and names & {"mappingstatus", "matchscore"}:
+        return True
+    return "sourceCode" in headers and bool({"mappingStatus", "matchScore"} & set(headers))
 
 
 def read(table: Table, options: Options) -> Found:
-    table.headers = list(map(_unescape, table.headers))
+    table.headers = [_ADD_INFO.sub(ADD_INFO, _unescape(header)) for header in table.headers]
     for cells in table.rows:
         cells[:] = map(_unescape, cells)
-    added = [header for header in table.headers if header.upper().startswith(ADD_INFO)]
+    added = [header for header in table.headers if header.startswith(ADD_INFO)]
     own = [header for header in table.headers if header not in added]
     at = reading.guess(own, SPELLINGS)
     details = [h for h in own if h not in at.values() and _DETAIL.fullmatch(fold(h))]
@@ -120,7 +123,7 @@ def _unescape(cell: str) -> str:
 def _name_blank_entries(found: Found) -> None:
     code, name, target = (found.table.headers.index(found.columns[field]) for field in ("code", "name", "target"))
     for line, cells in zip(found.table.lines, found.table.rows, strict=True):
-        if cells[target].strip() and not (cells[code].strip() or cells[name].strip()):
+        if cells[target].strip().isdecimal() and not (cells[code].strip() or cells[name].strip()):
             cells[code] = cells[name] = _BLANK
             found.problems.add(BLANK_ENTRY, line, f"concept {cells[target]}")
 

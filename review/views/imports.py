@@ -29,7 +29,7 @@ RECENT = 5
 def choose_file(request: HttpRequest, list_id: int | None = None) -> HttpResponse:
     user = gate.person(request.user) if list_id is not None else gate.require_site_admin(request.user)
     code_list = gate.get_list(user, list_id, Role.ADMIN) if list_id is not None else None
-    form = FileForm(*((request.POST, request.FILES) if request.method == "POST" else ()), label_suffix="")
+    form = FileForm(request.POST if request.method == "POST" else None, request.FILES or None, label_suffix="")
     if form.is_valid():
         upload = uploading.upload_store(
             file=form.cleaned_data["file"], user=user, code_list=code_list, choices=Choices()

@@ -201,6 +201,12 @@ def test_source_to_concept_map_skips_retired_rows_and_never_mixes_vocabularies()
     assert the_list().source_vocabulary_id == "LAB"
 
 
+def test_source_to_concept_map_may_have_more_columns():
+    bring(f"{STCM.strip()},comment,ward\n1,LAB,One,{A},D,,\n1,LAB,One,{B},,Checked,East\n")
+    assert standing() == {"1": ("approved", [B])}
+    assert (records()["1"].comment, records()["1"].row.extra) == ("Checked", {"ward": "East"})
+
+
 def test_a_reviewer_who_is_a_member_gets_the_code(reviewer):
     Membership.objects.create(code_list=CodeList.objects.create(name="Ward"), user=reviewer, role=Role.REVIEWER)
     header = "sourceCode,sourceName,mappingStatus,conceptId,assignedReviewer\n"

@@ -84,6 +84,12 @@ def test_a_file_that_a_spreadsheet_saved_again(vocabulary):
     assert [target.role for target in record.targets] == ["MAPS_TO", "MAPS_TO_UNIT"]
 
 
+def test_headers_may_be_written_as_words(vocabulary):
+    header = "Source Code,Source Name,Source Auto Assigned Concept Ids,Mapping Status,Concept Id,Created By\n"
+    assert bring(f"{header}1,One,,APPROVED,{A},reviewer1\n").kind == "Usagi file"
+    assert records()["1"].targets[0].created_by == "reviewer1"
+
+
 def test_the_export_for_review_is_read(vocabulary):
     bring(f"sourceCode,sourceName,matchScore,targetConceptId,targetChildCount\n1,One,0.5,{A},3\n2,Two,0,0,0\n")
     assert standing() == {"1": ("approved", [A]), "2": ("no_match", [])}
