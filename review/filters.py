@@ -73,8 +73,12 @@ class CodeFilter(django_filters.FilterSet):
     conflict = django_filters.BooleanFilter("has_conflict", label="The first candidate has a conflict")
     confidence_min = _Confidence("certainty", method="_at_least", min_value=0, max_value=1, label="Lowest confidence")
     confidence_max = _Confidence("certainty", method="_at_most", min_value=0, max_value=1, label="Highest confidence")
-    frequency_min = _Frequency("frequency", "gte", min_value=0, max_value=2**63 - 1, label="Lowest frequency")
-    frequency_max = _Frequency("frequency", "lte", min_value=0, max_value=2**63 - 1, label="Highest frequency")
+    frequency_min = _Frequency(
+        "frequency", method="_at_least", min_value=0, max_value=2**63 - 1, label="Lowest frequency"
+    )
+    frequency_max = _Frequency(
+        "frequency", method="_at_most", min_value=0, max_value=2**63 - 1, label="Highest frequency"
+    )
     assignee = django_filters.CharFilter(method="_assignee", max_length=150, label="A user name, `me` or `none`")
     column = django_filters.CharFilter(method="_column", strip=False, label="An uploaded column, to filter by `value`")
     value = django_filters.CharFilter(
@@ -147,16 +151,17 @@ class CodeFilter(django_filters.FilterSet):
     def _status(self, states: QuerySet[CodeState], name: str, value: list[str]) -> QuerySet[CodeState]:
         return states.filter(shown__in=value)
 
+    def _bound(self, states: QuerySet[CodeState], name: str, value: float, lookup: str) -> QuerySet[CodeState]:
+        # In another order, adding 0 keeps SQLite off this field's index, whose whole range it would have to sort.
+        level = F(name) if self.order[0].removeprefix("-") == name else F(name) + 0
+        bounds = {f"level__{lookup}": value} | ({"level__gte": 0} if lookup == "lte" else {})
+        return states.alias(level=level).filter(**bounds)
+
     def _at_least(self, states: QuerySet[CodeState], name: str, value: float) -> QuerySet[CodeState]:
-        return self._confident(states, value, 1)
+        return self._bound(states, name, value, "gte")
 
     def _at_most(self, states: QuerySet[CodeState], name: str, value: float) -> QuerySet[CodeState]:
-        return self._confident(states, 0, value)
-
-    def _confident(self, states: QuerySet[CodeState], low: float, high: float) -> QuerySet[CodeState]:
-        # In any other order, adding 0 keeps SQLite off the confidence index, whose whole range it would have to sort.
-        level = F("certainty") if self.sort_name.endswith("confidence") else F("certainty") + 0
-        return states.alias(level=level).filter(level__range=(low, high))
+        return self._bound(states, name, value, "lte")
 
     def _text(self, states: QuerySet[CodeState], name: str, value: str) -> QuerySet[CodeState]:
         for word in folded(value).split():
@@ -189,7 +194,7 @@ def view_of(code_list: CodeList, user: User, params: Mapping[str, Any] | None = 
     view.code_list, view.user = code_list, user
     if not view.is_valid():
         name, errors = next(iter(view.errors.items()))
-        raise UserError(f"The filter “{name}” is not valid. {errors[0][:200]}")
+        raise UserError(f"The filter “{name}” is not valid. {str(errors[0])[:200]}")
     sorts = (*SORTS, *(COLUMN_SORT + column for column in columns_of(code_list)))
     if view.sort_name.removeprefix("-") not in sorts:
         raise UserError(f"Sort by one of: {', '.join(sorts)}.")

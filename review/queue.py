@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import reduce
 from operator import or_
 
-from django.db.models import Case, Q, QuerySet, When
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.utils import timezone
 
 from mapper.accounts.models import User
@@ -73,7 +73,8 @@ def _waiting(view: CodeFilter, limit: int, exclude: Collection[int]) -> list[Cod
     colleagues = held(view.code_list).exclude(user=view.user).values("pk")
     states = view.sortable(view.qs).exclude(pk__in=colleagues).exclude(pk__in=exclude).order_by(*view.order)
     answerable = open_to(states, view.code_list, view.user)
-    parts = [answerable.filter(lane=Lane.CHECK).order_by("-frequency", "pk")]
+    drawn = states_of(view.code_list).filter(Exists(answerable.filter(pk=OuterRef("pk"))), lane=Lane.CHECK)
+    parts = [drawn.order_by("-frequency", "pk")]
     if "status" in view.active:
         parts.append(states)
     else:

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from django.db import transaction
+from django.db.models import Max
 
 from mapper import bulk
 from review import ledger as totals
@@ -61,6 +62,18 @@ def store(states: Iterable[CodeState], *fields: str) -> None:
         statement.execute()
 
 
+def _insert(steps: Sequence[Step]) -> None:
+    """The ledger is held, so the newest row of each code is the one just added."""
+    names = [field.attname for field in Decision._meta.concrete_fields if not field.primary_key]
+    bulk.insert(Decision, [{name: getattr(step.row, name) for name in names} for step in steps]).execute()
+    added = Decision.objects.filter(code_id__in=[step.state.pk for step in steps])
+    ids = dict(added.values_list("code_id").annotate(Max("pk")))
+    for step in steps:
+        step.row.pk = ids[step.state.pk]
+    targets = [target._asdict() | {"decision_id": step.row.pk} for step in steps for target in step.targets]
+    bulk.insert(Target, targets).execute()
+
+
 def take(ledger: Ledger, steps: Sequence[Step]) -> None:
     """Store steps, at most one to a code, for states that were read while holding this ledger."""
     if not steps:
@@ -68,10 +81,7 @@ def take(ledger: Ledger, steps: Sequence[Step]) -> None:
     befores = [Position.of(step.state) for step in steps]
     for step, before in zip(steps, befores, strict=True):
         step.row.code_id, step.row.before = step.state.pk, list(before)
-    Decision.objects.bulk_create(step.row for step in steps)
-    Target.objects.bulk_create(
-        Target(decision_id=step.row.pk, **target._asdict()) for step in steps for target in step.targets
-    )
+    _insert(steps)
 
     states = [step.state for step in steps]
     with totals.changing(ledger, states):

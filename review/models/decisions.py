@@ -141,6 +141,9 @@ def folded(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+_FILTERED = ("lane", "shown", "assignee", "has_conflict", "settled")
+
+
 class CodeState(models.Model):
     """Where a code stands. Only `review.steps` and `review.states` change it, which keeps the ledger true."""
 
@@ -210,23 +213,14 @@ class CodeState(models.Model):
         indexes = (
             models.Index(fields=("code_list", "lane", "-frequency", "code"), name="state_queue"),
             models.Index(fields=("code_list", "shown", "-frequency", "code"), name="state_by_status"),
-            # The last columns let the usual filters run through the index alone.
+            # What follows "code" lets the usual filters, and the queue, pass over codes without reading them.
             models.Index(
-                fields=(
-                    "code_list",
-                    "-frequency",
-                    "code",
-                    "shown",
-                    "certainty",
-                    "assignee",
-                    "has_conflict",
-                    "search_text",
-                ),
+                fields=("code_list", "-frequency", "code", "certainty", "search_text", *_FILTERED),
                 name="state_by_frequency",
             ),
-            models.Index(fields=("code_list", "-certainty", "code"), name="state_by_confidence"),
-            models.Index(fields=("code_list", "name_key", "code"), name="state_by_name"),
-            models.Index(fields=("code_list", "code_key", "code"), name="state_by_code"),
+            models.Index(fields=("code_list", "-certainty", "code", *_FILTERED), name="state_by_confidence"),
+            models.Index(fields=("code_list", "name_key", "code", *_FILTERED), name="state_by_name"),
+            models.Index(fields=("code_list", "code_key", "code", *_FILTERED), name="state_by_code"),
             models.Index(fields=("code_list", "assignee", "lane", "-frequency", "code"), name="state_by_assignee"),
             models.Index(
                 fields=("code_list", "-frequency", "code"),
