@@ -4,9 +4,6 @@ Callers fetch the list through the gate; the functions that act for a person che
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import Max, QuerySet
@@ -14,20 +11,17 @@ from django.utils import timezone
 
 from mapper.accounts import gate
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList, Policy, Role, SourceCode
+from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
-from mapper.ranking.models import Candidates
-from mapper.vocabulary import lookup
-from review import answers, policy, steps, undoing, visibility
+from review import answers, drafting, policy, steps, undoing, visibility
 from review import ledger as totals
 from review.answers import Answer, TargetSpec
-from review.models.decisions import FINAL, Batch, Claim, CodeState, Comment, Decision, Status
+from review.drafting import Recorded
+from review.models.decisions import Batch, Claim, CodeState, Comment, Decision, Status
 from review.states import states_of, states_refresh, states_sync
-from review.steps import THIS, Position, Step, chunks
+from review.steps import Step, chunks
 
-__all__ = ["Answer", "TargetSpec", "states_of", "states_refresh", "states_sync"]
-
-MACHINE_NAME = "<auto>"
+__all__ = ["Answer", "Recorded", "TargetSpec", "states_of", "states_refresh", "states_sync"]
 
 
 class Stale(UserError):
@@ -39,35 +33,20 @@ class Stale(UserError):
         super().__init__(f"{who} changed this code after you opened it, so nothing was saved.")
 
 
-@dataclass(frozen=True)
-class Recorded:
-    """An answer that does not go through the list's policy: imported, the machine's, or a reopening."""
-
-    code_id: int
-    answer: Answer
-    author_name: str = ""
-    decided_at: datetime | None = None
-    machine: bool = False
-    # By default, a person's final answer is settled. Pass False where a target is not valid.
-    settled: bool | None = None
-    # The row is skipped unless the code still has this version. None writes over anything.
-    version: int | None = None
-    # Added to the copy of what was on screen.
-    seen: dict[str, Any] = field(default_factory=dict)
-
-
 def decide(*, state: CodeState, user: User, answer: Answer, version: int, request_id: str = "") -> CodeState:
     """Store one person's answer under the list's policy, and return the new state. A repeat changes nothing."""
     code_list = _authorised(user, state.code_list_id, Role.REVIEWER)
     answer = answers.checked(answer)
-    row = _row(user, _seen([state.pk])[state.pk], _release_label(), request_id=_request_id(request_id))
+    row = drafting.person_row(
+        user, drafting.on_screen([state.pk])[state.pk], drafting.release_label(), request_id=_request_id(request_id)
+    )
     with totals.locked(code_list.pk) as ledger:
         (state,) = _read(code_list, [state.pk])
         if _was_stored(state, user, request_id) or _repeats(code_list, state, user, answer):
             return state
         if state.version != version and not _only_met_a_blind_answer(code_list, state, user, version):
             raise Stale(visibility.show(code_list, user, [state])[0])
-        steps.take(ledger, [_answer_step(code_list, state, user, answer, row)])
+        steps.take(ledger, [drafting.answer_step(code_list, state, user, answer, row)])
         Claim.objects.filter(pk=state.pk).delete()
     return state
 
@@ -116,7 +95,7 @@ def decide_many(
     """
     code_list = _authorised(user, code_list.pk, Role.REVIEWER)
     common = answers.checked(answer) if answer else None
-    ids, release = list(states.order_by().values_list("pk", flat=True)), _release_label()
+    ids, release = list(states.order_by().values_list("pk", flat=True)), drafting.release_label()
     note = Status(common.status).label if common else "Approved as shown"
     batch = Batch.objects.create(code_list=code_list, kind=Batch.Kind.BULK, author=user, note=note)
 
@@ -126,16 +105,16 @@ def decide_many(
         return as_of is None or state.last is None or state.last.machine or state.last.pk <= as_of
 
     for chunk in chunks(sorted(ids)):
-        seen = _seen(chunk)
-        rows = {pk: _row(user, seen[pk], release, batch=batch) for pk in chunk}
+        seen = drafting.on_screen(chunk)
+        rows = {pk: drafting.person_row(user, seen[pk], release, batch=batch) for pk in chunk}
         with totals.locked(code_list.pk, in_turn=True) as ledger:
             fresh = [state for state in _read(code_list, chunk) if unchanged(state)]
-            given = dict.fromkeys(chunk, common) if common else _approvals_as_shown(code_list, user, fresh)
+            given = dict.fromkeys(chunk, common) if common else drafting.approvals_as_shown(code_list, user, fresh)
             taken = []
             for state in fresh:
                 if state.pk in given and not _repeats(code_list, state, user, given[state.pk]):
                     try:
-                        taken.append(_answer_step(code_list, state, user, given[state.pk], rows[state.pk]))
+                        taken.append(drafting.answer_step(code_list, state, user, given[state.pk], rows[state.pk]))
                     except policy.NeedsThirdPerson:
                         continue
             steps.take(ledger, taken)
@@ -148,12 +127,12 @@ def record_many(*, batch: Batch, rows: Iterable[Recorded]) -> list[int]:
 
     A batch of auto-accepts only ever takes codes that are not reviewed.
     """
-    release, skipped = _release_label(), []
+    release, skipped = drafting.release_label(), []
     accepting = batch.kind == Batch.Kind.AUTO_ACCEPT
     for chunk in chunks(rows):
         by_code = {recorded.code_id: recorded for recorded in chunk}
-        seen = _seen(list(by_code))
-        made = {pk: _recorded_row(batch, by_code[pk], on_screen, release) for pk, on_screen in seen.items()}
+        seen = drafting.on_screen(list(by_code))
+        made = {pk: drafting.recorded_row(batch, by_code[pk], shown, release) for pk, shown in seen.items()}
         with totals.locked(batch.code_list_id, in_turn=True) as ledger:
             states, taken = CodeState.objects.in_bulk(by_code), []
             for pk, recorded in by_code.items():
@@ -167,7 +146,13 @@ def record_many(*, batch: Batch, rows: Iterable[Recorded]) -> list[int]:
                     skipped.append(pk)
                 else:
                     taken.append(
-                        Step(state, made[pk], _recorded_position(recorded), recorded.answer.targets, not accepting)
+                        Step(
+                            state,
+                            made[pk],
+                            drafting.recorded_position(recorded),
+                            recorded.answer.targets,
+                            not accepting,
+                        )
                     )
             steps.take(ledger, taken)
             _batch_count(batch, len(taken), len(by_code) - len(taken))
@@ -242,37 +227,11 @@ def _request_id(value: str) -> str:
     return value
 
 
-def _release_label() -> str:
-    release = lookup.live_release()
-    return release.label if release else ""
-
-
 def _read(code_list: CodeList, ids: Sequence[int]) -> list[CodeState]:
     # By primary key alone: with the list in the query, SQLite would walk one of the list's indexes.
     states = [state for state in CodeState.objects.filter(pk__in=ids) if state.code_list_id == code_list.pk]
     visibility.load_answers(states)
     return states
-
-
-def _seen(ids: Sequence[int]) -> dict[int, dict[str, Any]]:
-    ranked = (f"candidates__{name}" for name in ("firsts", "confidence", "mapping", "conflicts", "doubts"))
-    columns = SourceCode.objects.filter(pk__in=ids).values_list("pk", "name", "unit", "specimen", *ranked)
-    return {
-        pk: {
-            "name": name,
-            "unit": unit,
-            "specimen": specimen,
-            "firsts": firsts or {},
-            "confidence": confidence,
-            "mapping": mapping or [],
-            "blocked": bool(conflicts or doubts),
-        }
-        for pk, name, unit, specimen, firsts, confidence, mapping, conflicts, doubts in columns
-    }
-
-
-def _row(user: User, seen: dict[str, Any], release: str, **fields: Any) -> Decision:
-    return Decision(author_id=user.pk, author_name=user.get_username(), seen=seen, vocabulary_release=release, **fields)
 
 
 def _was_stored(state: CodeState, user: User, request_id: str) -> bool:
@@ -300,60 +259,6 @@ def _only_met_a_blind_answer(code_list: CodeList, state: CodeState, user: User, 
         and first.pk == state.last_id
         and first.author_id != user.pk
     )
-
-
-def _answer_step(code_list: CodeList, state: CodeState, user: User, answer: Answer, row: Decision) -> Step:
-    answer, to, compared, row.agreed = policy.outcome(code_list.policy, state, user, answer)
-    row.status, row.equivalence, row.comment = answer.status, answer.equivalence, answer.comment
-    row.proposal = THIS in (to.proposal_id, to.rival_id)
-    row.compared_with = compared.author_id if compared else None
-    return Step(state, row, to, answer.targets)
-
-
-def _approvals_as_shown(code_list: CodeList, user: User, states: list[CodeState]) -> dict[int, Answer]:
-    firsts = dict(Candidates.objects.filter(pk__in=[state.pk for state in states]).values_list("pk", "mapping"))
-    concepts = lookup.by_keys({key for mapping in firsts.values() for key, _ in mapping})
-    offered = {}
-    for shown in visibility.show(code_list, user, states):
-        mapping = firsts.get(shown.code.pk, [])
-        current = Answer.of(shown.answer) if shown.answer else None
-        if shown.status in (Status.DISPUTED, *FINAL):
-            continue
-        if current and current.status in FINAL:
-            offered[shown.code.pk] = current
-        elif current and current.targets:
-            offered[shown.code.pk] = Answer(Status.APPROVED, current.targets, current.equivalence, current.comment)
-        elif all(key in concepts for key, _ in mapping):
-            offered[shown.code.pk] = Answer(Status.APPROVED, tuple(TargetSpec.of(concepts[k], r) for k, r in mapping))
-    live = answers.live_concepts({target for answer in offered.values() for target in answer.targets})
-    approvals = {}
-    for pk, answer in offered.items():
-        try:
-            approvals[pk] = answers.checked(answer, live)
-        except UserError:
-            continue
-    return approvals
-
-
-def _recorded_row(batch: Batch, recorded: Recorded, seen: dict[str, Any], release: str) -> Decision:
-    answer = recorded.answer
-    return Decision(
-        status=answer.status,
-        equivalence=answer.equivalence,
-        comment=answer.comment,
-        machine=recorded.machine,
-        author_name=recorded.author_name or (MACHINE_NAME if recorded.machine else ""),
-        decided_at=recorded.decided_at or timezone.now(),
-        vocabulary_release=release,
-        batch_id=batch.pk,
-        seen=seen | recorded.seen,
-    )
-
-
-def _recorded_position(recorded: Recorded) -> Position:
-    status = recorded.answer.status
-    settled = status in FINAL and not recorded.machine if recorded.settled is None else recorded.settled
-    return Position(status, THIS, settled=settled)
 
 
 def _batch_count(batch: Batch, changed: int, skipped: int) -> None:

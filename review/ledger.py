@@ -73,7 +73,8 @@ def count_answer(ledger: Ledger, row: Decision, sign: int) -> None:
     """Add a history row to the pace and the agreement, or with -1 take it out because it was undone."""
     if row.code_id > ledger.counted_through or row.machine or row.undoes or row.status not in FINAL:
         return
-    _count(ledger, "days", timezone.localdate(row.decided_at).isoformat(), sign)
+    if row.author_id:  # An import is not a day's work.
+        _count(ledger, "days", timezone.localdate(row.decided_at).isoformat(), sign)
     _count(ledger, "authors", row.author_name, sign)
     if row.compared_with and row.author_id:
         pair = " ".join(map(str, sorted((row.compared_with, row.author_id))))

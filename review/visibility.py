@@ -7,16 +7,13 @@ done, except from the third person who reconciles it. And an auto-accept that wa
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Prefetch, Q, QuerySet, prefetch_related_objects
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Policy, SourceCode
 from review import policy
 from review.ledger import shown_status
 from review.models.decisions import DONE, CodeState, Decision, Status, Target
-
-# Matches the states that are passed off as undecided.
-UNDER_CHECK = Q(check_sample=True, status=Status.AUTO_ACCEPTED)
 
 
 @dataclass(frozen=True)
@@ -48,15 +45,13 @@ class Shown:
         return self.decision or (self.proposals[-1] if self.proposals else None)
 
 
+def is_secret(code_list: CodeList, shown: str) -> bool:
+    """Whether the answers and comments on a code of this shown status are kept from the list at large."""
+    return code_list.policy == Policy.DUAL and shown not in DONE
+
+
 def is_blind(code_list: CodeList, state: CodeState, user: User) -> bool:
-    return code_list.policy == Policy.DUAL and shown_status(state) not in DONE and not policy.may_reconcile(state, user)
-
-
-def hidden_decisions(code_list: CodeList, user: User) -> Q:
-    """Matches the states whose `decision` this person must not see: `show` for readers that stream rows."""
-    if code_list.policy != Policy.DUAL:
-        return UNDER_CHECK
-    return UNDER_CHECK | (~Q(shown__in=DONE) & ~Q(decision__author=user))
+    return is_secret(code_list, shown_status(state)) and not policy.may_reconcile(state, user)
 
 
 def load_answers(states: list[CodeState]) -> None:

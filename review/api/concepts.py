@@ -1,5 +1,6 @@
 """Concept search, and ranking terms that belong to no list."""
 
+import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,6 +18,8 @@ from ml.types import RANKERS, Term
 from review.api.base import Endpoint, HeavyEndpoint
 
 MAX_TERMS = 200
+# The web process's threads share one ranking session.
+_ranking = threading.Lock()
 
 
 class ConceptSerializer(serializers.ModelSerializer):
@@ -145,7 +148,8 @@ class Rank(HeavyEndpoint):
         for kind, known in (("domains", facets.domains), ("vocabularies", facets.vocabularies)):
             if unknown := [name for name in options[kind] if name not in known]:
                 raise UserError(f"“{unknown[0]}” is not one of the loaded {kind}: {', '.join(known)}.")
-        results = sessions.current().rank_terms(terms, **options)
+        with _ranking:
+            results = sessions.current().rank_terms(terms, **options)
         ranked = candidates([list(zip(map(int, r.keys), r.scores, r.confidences, strict=True)) for r in results])
         rows = [{"term": term, "candidates": found} for term, found in zip(terms, ranked, strict=True)]
         return Response(RankedSerializer(rows, many=True).data)

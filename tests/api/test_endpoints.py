@@ -10,6 +10,7 @@ from django.test.utils import CaptureQueriesContext
 
 from mapper.codelists.models import Policy
 from mapper.vocabulary import lookup, sample
+from ml.types import RANKERS
 from review import decisions, progress
 from review.formats import releases
 from review.formats.export import FORMATS
@@ -144,6 +145,9 @@ def test_ranking_terms_stores_nothing(api, outsider, vocabulary):
     before = [model.objects.count() for model in tables]
     reply = client.post("/api/v1/rank/", {"terms": [{"name": "asthma"}, {"name": "migraine"}], "top": 3})
     assert [row["candidates"][0]["concept"]["name"] for row in reply.json()] == [A, B]
+    odd = [{"name": name, "unit": name} for name in ("?", "name:(a OR", "é" * 2000, "9" * 400)]
+    for ranker in RANKERS:
+        assert len(client.post("/api/v1/rank/", {"terms": odd, "ranker": ranker}).json()) == len(odd)
     assert [model.objects.count() for model in tables] == before
     assert "not one of the loaded" in client.post("/api/v1/rank/", {"terms": [{"name": "x"}], "domains": ["X"]}).text
 

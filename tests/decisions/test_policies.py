@@ -4,7 +4,7 @@ import pytest
 
 from mapper.codelists.models import Policy
 from mapper.vocabulary import sample
-from review import corpus, decisions, filters, history, policy, progress, queue, visibility
+from review import corpus, decisions, filters, history, policy, progress, queue
 from review.models import Status
 from tests.decisions.helpers import (
     FLAG,
@@ -100,7 +100,6 @@ def test_blind_hides_answers_comments_history_and_evidence(dual, ids, reviewer, 
         assert history.of_code(dual, user, state(ids[0])) == []
         assert corpus.evidence(user, state(ids[1]).code, [sample.key(A)]) == {}
         assert not filters.view_of(dual, user, {"q": "hint"}).qs.exists()
-        assert not decisions.states_of(dual).exclude(visibility.hidden_decisions(dual, user)).exclude(decision=None)
     assert names(shown(ids[0], reviewer).answer) == [A]
     assert [event.comment for event in history.of_code(dual, reviewer, state(ids[0]))] == ["another hint", "a hint"]
 
