@@ -16,12 +16,12 @@ from mapper.errors import UserError
 from review import answers, drafting, policy, steps, undoing, visibility
 from review import ledger as totals
 from review.answers import Answer, TargetSpec
-from review.drafting import Recorded
+from review.drafting import MACHINE_NAME, Recorded
 from review.models.decisions import Batch, Claim, CodeState, Comment, Decision, Status
 from review.states import states_of, states_refresh, states_sync
 from review.steps import Step, chunks
 
-__all__ = ["Answer", "Recorded", "TargetSpec", "states_of", "states_refresh", "states_sync"]
+__all__ = ["MACHINE_NAME", "Answer", "Recorded", "TargetSpec", "states_of", "states_refresh", "states_sync"]
 
 
 class Stale(UserError):
