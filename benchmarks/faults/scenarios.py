@@ -35,7 +35,7 @@ def _review_list(admin: Admin, size: int = CODES, *, trains: bool = False) -> Co
 
 def _manage(*arguments: object) -> None:
     command = [sys.executable, str(settings.BASE_DIR / "manage.py"), *map(str, arguments)]
-    subprocess.run(command, check=True, stdout=sys.stderr)
+    subprocess.run(command, check=True)
 
 
 def main_job(admin: Admin) -> str:

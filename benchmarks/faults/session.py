@@ -15,6 +15,9 @@ from benchmarks.services import Redis
 
 def main(scratch: Path, names: list[str]) -> int:
     with ExitStack() as stack:
+        # What the site's processes print goes to the log.
+        sys.stdout = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
         if names == ["full_disk"]:
             mount = ["mount", "-t", "tmpfs", "-o", "size=400m", "tmpfs", os.environ["LEVERET_HOME"]]
             subprocess.run(mount, check=True)

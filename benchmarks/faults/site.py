@@ -33,7 +33,7 @@ class Site:
             self._start_team()
         else:
             command = [sys.executable, str(settings.BASE_DIR / "manage.py"), "serve", "--port", str(self.port)]
-            self._serve = subprocess.Popen(command, stdout=sys.stderr)
+            self._serve = subprocess.Popen(command)
         wait_for("the web server", lambda: listening(self.port))
 
     def _start_team(self) -> None:
