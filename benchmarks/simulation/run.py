@@ -1,8 +1,9 @@
 """Review public code lists from a new install, with learning on and off, through the product's own decision code.
 
-    python -m benchmarks.simulation.run OUT [--sets SUITE/SET[=WEIGHTS] ...]
+    python -m benchmarks.simulation.run BENCH KEEP OUT [--sets SUITE/SET ...]
 
-Each set gets an install and a process of its own. WEIGHTS names ranker weights that did not see that set.
+Each set gets an install and a process of its own. KEEP holds the prepared vocabularies and the half-fitted weights
+of benchmarks.ranking.weights; a set is ranked with the half that did not see it.
 """
 
 import argparse
@@ -20,9 +21,9 @@ from dataclasses import asdict
 from multiprocessing import get_context
 from pathlib import Path
 
+from benchmarks.ranking import data
 from benchmarks.simulation import report
 
-ROOT = Path(__file__).resolve().parents[2]
 SETS = (
     "diseases/bc5cdr_train",
     "diseases/ncbi_train",
@@ -31,11 +32,6 @@ SETS = (
     "labs/mimic_iv",
     "labs/amsterdam_umc",
 )
-VOCABULARIES = {
-    "labs": (["loinc.zip", "Loinc_table.zip"], ["Measurement", "Observation"]),
-    "conditions": (["snomed.zip"], ["Condition"]),
-    "diseases": (["medic.zip"], ["Condition"]),
-}
 
 
 def read(path: Path) -> list[dict[str, str]]:
@@ -43,19 +39,18 @@ def read(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def install(args: argparse.Namespace, suite: str, home: Path) -> None:
-    os.environ.update(LEVERET_HOME=str(home))
-    commands: list[list[object]] = [["migrate", "--verbosity", 0]]
-    if args.keep and (args.keep / suite).exists():
-        shutil.copytree(args.keep / suite, home)
-    else:
-        files, domains = VOCABULARIES[suite]
-        paths = [args.bench / "vocabularies" / name for name in files]
-        commands.append(["load_vocabulary", *paths, "--prepare", *domains])
-    for command in commands:
-        subprocess.run([sys.executable, ROOT / "manage.py", *map(str, command)], check=True)
-    if args.keep and not (args.keep / suite).exists():
-        shutil.copytree(home, args.keep / suite)
+def install(args: argparse.Namespace, name: str, home: Path) -> None:
+    """An empty database beside the suite's prepared vocabulary, which later processes will use."""
+    suite, stem = name.split("/")
+    data.shelf(args.bench, args.keep, suite)
+    shutil.copytree(args.keep / suite, home, ignore=shutil.ignore_patterns("leveret.sqlite3*"))
+    os.environ["LEVERET_HOME"] = str(home)
+    if not args.shipped:
+        weights = args.keep / f"half{int(stem in data.half(args.bench, 0))}.safetensors"
+        if not weights.exists():
+            raise SystemExit(f"{weights} is missing. Run benchmarks.ranking.weights, or pass --shipped.")
+        os.environ["LEVERET_WEIGHTS"] = str(weights.resolve())
+    subprocess.run([sys.executable, data.ROOT / "manage.py", "migrate", "--verbosity=0"], check=True)
 
 
 def simulate(args: argparse.Namespace, name: str, scratch: Path) -> None:
@@ -91,22 +86,20 @@ def simulate(args: argparse.Namespace, name: str, scratch: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("bench", type=Path)
+    parser.add_argument("keep", type=Path)
     parser.add_argument("out", type=Path, help="the folder for results, the table and the plots")
     parser.add_argument("--sets", nargs="*", default=SETS)
     parser.add_argument("--codes", type=int, default=1500, help="at most this many codes of each set")
     parser.add_argument("--seeds", type=int, default=8, help="further draws of each set's first check")
     parser.add_argument("--first-training", type=int, default=200, help="approvals; later ones double")
-    parser.add_argument("--bench", type=Path, default=ROOT.parent / "shared" / "bench", help="the benchmark's data")
-    parser.add_argument("--keep", type=Path, help="keep each suite's loaded vocabulary here for later runs")
+    parser.add_argument("--shipped", action="store_true", help="use the shipped weights, which saw these sets")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     os.environ.update(DJANGO_SETTINGS_MODULE="mapper.settings", DATABASE_URL="", REDIS_URL="")
-    default_weights = os.environ.get("LEVERET_WEIGHTS", "")
-    for choice in args.sets:
-        name, _, weights = choice.partition("=")
-        os.environ["LEVERET_WEIGHTS"] = weights or default_weights
+    for name in args.sets:
         with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("spawn")) as process:
-            install(args, name.split("/")[0], Path(scratch) / "home")
+            install(args, name, Path(scratch) / "home")
             process.submit(simulate, args, name, Path(scratch)).result()
     print(report.write(args.out))
 
