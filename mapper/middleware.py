@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
@@ -63,6 +63,10 @@ class RefusalMiddleware(MiddlewareMixin):
         if "\0" in request.path or any("\0" in text for name, values in fields for text in (name, *values)):
             return refuse(request, "Text cannot contain a NUL byte.", 400)
         return None
+
+    def process_view(self, request: HttpRequest, view: object, args: object, kwargs: dict[str, Any]) -> None:
+        if any(isinstance(value, int) and value >= 2**63 for value in kwargs.values()):
+            raise Http404  # No database holds such an id, and SQLite cannot be asked for it.
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if is_disk_full(exception):

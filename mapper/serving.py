@@ -89,7 +89,8 @@ class Child:
             else [sys.executable, "-P", "-m", "mapper", *self.arguments],
             stdin=subprocess.PIPE,
             env={**os.environ, SUPERVISED: "1"},
-            start_new_session=True,  # Ctrl-C goes to the supervisor alone.
+            # Ctrl-C goes to the supervisor alone. In a new session, Linux would ignore the workers' niceness.
+            process_group=0,
         )
 
     def keep_alive(self) -> None:

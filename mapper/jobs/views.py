@@ -20,7 +20,8 @@ def job_list(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def job_detail(request: HttpRequest, job_id: int) -> HttpResponse:
-    return render(request, "jobs/detail.html", {"job": gate.get_job(request.user, job_id)})
+    job = gate.get_job(request.user, job_id)
+    return render(request, "jobs/detail.html", {"job": job, "code_list": job.code_list})
 
 
 @require_safe

@@ -68,6 +68,12 @@ def test_a_nul_byte_is_refused_before_any_page_sees_it(client, site_admin):
     assert client.post("/people/", "username=a%00", "application/x-www-form-urlencoded").status_code == 400
 
 
+def test_an_id_that_no_database_could_hold_is_not_found(client, site_admin):
+    code_list = CodeList.objects.create(name="Labs")
+    client.force_login(site_admin)
+    assert client.post(reverse("auto-accept-undo", args=[code_list.pk, 2**63])).status_code == 404
+
+
 @pytest.mark.parametrize(
     ("error", "status", "shown"),
     [
