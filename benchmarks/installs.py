@@ -14,6 +14,8 @@ import sysconfig
 import tempfile
 import venv
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import requests
@@ -68,35 +70,50 @@ def check_commands(programs: Path) -> None:
     assert "Asthma" in Path("usagi.csv").read_text(encoding="utf-8")
 
 
-def check_pages(programs: Path) -> None:
+@contextmanager
+def signed_in(programs: Path, command: str) -> Iterator[tuple[requests.Session, str]]:
+    """Runs `serve` or `demo`, follows the link that it prints, and yields the browser and the site's address."""
     port, log = free_port(), Path("serve.log")
-    site = f"http://127.0.0.1:{port}"
     with log.open("w") as output:
-        server = subprocess.Popen([programs / "leveret", "serve", "--port", str(port)], stdout=output, stderr=output)
+        server = subprocess.Popen([programs / "leveret", command, "--port", str(port)], stdout=output, stderr=output)
     try:
-        wait_for("serve", lambda: "Ctrl-C" in log.read_text() or server.poll() is not None)
+        wait_for(command, lambda: "Ctrl-C" in log.read_text() or server.poll() is not None)
         link = re.search(r"http\S+/sign-in/\S+", log.read_text())
         assert link, log.read_text()
         browser = requests.Session()
         browser.trust_env = False
         browser.get(link[0])
+        browser.post(link[0], headers={"X-CSRFToken": browser.cookies["csrftoken"]})
         browser.headers["X-CSRFToken"] = str(browser.cookies["csrftoken"])
-        assert "Codes" in browser.post(link[0]).text
+        yield browser, f"http://127.0.0.1:{port}"
+    finally:
+        server.terminate()
+        server.wait()
+    assert "Traceback" not in log.read_text(), log.read_text()
+
+
+def check_pages(programs: Path) -> None:
+    with signed_in(programs, "serve") as (browser, site):
+        assert "Sample data" not in browser.get(site).text
         for page in ("/", "/lists/2/review/", "/vocabulary/", "/api/docs/"):
             assets = re.findall(r'"(/static/[^"]+)"', browser.get(site + page).text)
             assert assets
             for path in (page, *assets):
                 assert browser.get(site + path, allow_redirects=False).status_code == 200, path
-        job = browser.post(f"{site}/api/v1/lists/2/ranking/").json()["id"]
 
-        def status() -> str:
-            return browser.get(f"{site}/api/v1/jobs/{job}/").json()["status"]
 
-        wait_for("a worker to rank", lambda: status() in ("done", "failed"), every=0.5)
-        assert status() == "done", log.read_text()
-    finally:
-        server.terminate()
-        server.wait()
+def check_demo(programs: Path) -> None:
+    """Its workers rank the sample list, it shows no real list, and a second start keeps its work."""
+    with signed_in(programs, "demo") as (browser, site):
+        assert "Sample data" in browser.get(site).text
+        assert len(browser.get(f"{site}/api/v1/lists/").json()["results"]) == 1
+        job = f"{site}/api/v1/jobs/1/"
+        wait_for("a worker to rank", lambda: browser.get(job).json()["finished_at"], every=0.5)
+        assert browser.get(job).json()["status"] == "done"
+        answer = {"status": "no_match", "version": 0}
+        browser.post(f"{site}/api/v1/lists/1/codes/1/decisions/", json=answer).raise_for_status()
+    with signed_in(programs, "demo") as (browser, site):
+        assert browser.get(f"{site}/api/v1/lists/1/codes/1/").json()["status"] == "no_match"
 
 
 def main() -> None:
@@ -111,6 +128,8 @@ def main() -> None:
             check_commands(programs)
             check_pages(programs)
             print(f"{name}: loaded, imported, ranked, exported, and served its pages and styles", flush=True)
+        check_demo(programs)
+        print("demo: ranked by its workers, apart from real work, and kept on a second start")
 
 
 if __name__ == "__main__":
