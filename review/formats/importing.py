@@ -19,7 +19,7 @@ from review.formats.planning import Plan
 from review.formats.reading import Found, NeedsColumns, Options
 from review.formats.records import Record, from_millis
 from review.formats.report import Report
-from review.models import Batch, Carried, CodeState
+from review.models import Batch, Carried, CodeState, Status
 
 __all__ = ["NeedsColumns", "Options", "Report", "import_into_named_list", "import_mappings", "preview"]
 
@@ -67,8 +67,9 @@ def import_into_named_list(
         if not existed:
             CodeList.objects.filter(pk=code_list.pk, visible_through=0).delete()
         raise
-    if not existed and 0 < len(found.source_vocabulary) <= 20:
-        CodeList.objects.filter(pk=code_list.pk).update(source_vocabulary_id=found.source_vocabulary)
+    own_id = found.source_vocabulary
+    if not existed and 0 < len(own_id) <= 20 and not CodeList.objects.filter(source_vocabulary_id=own_id).exists():
+        CodeList.objects.filter(pk=code_list.pk).update(source_vocabulary_id=own_id)
     return report
 
 
@@ -94,7 +95,8 @@ def _import(
             at_once = len(shown) <= ONE_TRANSACTION
             with transaction.atomic() if at_once else nullcontext():
                 report.overtaken = len(_record(batch, shown, silent if at_once else progress))
-            _carry(code_list, [*shown, *(record for record, here in plan.drafts if here)], silent)
+            drafts = [record for record, here in plan.drafts if here]
+            _carry(code_list, [r for r in shown if r.status != Status.NOT_REVIEWED] + drafts, silent)
         except BaseException:
             if batch.pk:
                 decisions.batch_undo(batch=batch, user=None)
@@ -124,6 +126,7 @@ def _record(batch: Batch, records: Sequence[Record], progress: Progress) -> list
             targets = tuple(
                 TargetSpec(*target[:7], from_millis(target.created_at) if target.created_at else None)
                 for target in record.targets
+                if record.status != Status.NOT_REVIEWED
             )
             yield decisions.Recorded(
                 record.id,

@@ -207,6 +207,8 @@ def _place(result: Plan, record: Record, here: Record | None) -> None:
     if record.status == Status.NOT_REVIEWED:
         if here is None or here.status == Status.NOT_REVIEWED:
             result.drafts.append((record, here))
+            if record.comment and not (here and here.comment):  # Its history shows the comment to the next reviewer.
+                result.answers.append(record)
         return
     if record.equivalence in (Equivalence.WIDER, Equivalence.NARROWER):
         problems.add(DIRECTION, line, f"“{record.code}” is {record.equivalence}")

@@ -32,6 +32,10 @@ def from_millis(millis: int) -> datetime:
     return EPOCH + millis * MILLISECOND
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 class Mapped(NamedTuple):
     """One target. `valid` says that the live vocabulary has it as a valid standard concept."""
 
@@ -164,9 +168,10 @@ class Summary:
         return vars(self) | {"left_out": dict(self.left_out), "notes": dict(self.notes)}
 
     def lines(self) -> list[str]:
+        size = f"{counted(self.codes, 'code')} in {counted(self.rows, 'row')}"
         release = f", release {self.release_name}" if self.release_name else ""
         return [
-            f"{self.list_name}{release} as {self.format}: {self.codes:,} codes in {self.rows:,} rows.",
+            f"{self.list_name}{release} as {self.format}: {size}.",
             f"Vocabulary release: {self.vocabulary_release}.",
             *([f"Auto-accepted codes: {self.auto_accepted:,}."] if self.auto_accepted else []),
             *(f"Left out, {reason}: {count:,}." for reason, count in self.left_out.items()),

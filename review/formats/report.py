@@ -6,7 +6,7 @@ from typing import Any
 
 from mapper.codelists.problems import Problem
 from review.formats.planning import Conflict, Plan
-from review.formats.records import Record
+from review.formats.records import Record, counted
 from review.models import Status
 
 ROWS_SHOWN = 50
@@ -84,9 +84,10 @@ class Report:
         return asdict(self)
 
     def lines(self) -> list[str]:
+        codes, targets = counted(self.codes, "code"), counted(self.targets, "target")
         statuses = ", ".join(f"{label}: {count:,}" for label, count in self.recorded.items())
         machines = ", ".join(self.questions["machines"])
-        counted = {
+        counts = {
             f"By machines{f' ({machines})' if machines else ''}, and never trained on": self.by_machines,
             "Undecided codes given a suggestion": self.suggested,
             "Already answered alike": self.unchanged,
@@ -96,9 +97,9 @@ class Report:
             f"Codes of the list that are not in the file ({self.absent_unreviewed:,} not reviewed)": self.absent,
         }
         return [
-            f"Read as a {self.kind}: {self.codes:,} codes ({self.new_codes:,} new) with {self.targets:,} targets.",
+            f"Read as a {self.kind}: {codes} ({self.new_codes:,} new) with {targets}.",
             f"Answers taken from the file: {self.recorded_count:,}" + (f" ({statuses})." if statuses else "."),
-            *(f"{label}: {count:,}." for label, count in counted.items() if count),
+            *(f"{label}: {count:,}." for label, count in counts.items() if count),
             *([f"Exports call each code {self.key}."] if self.key != "{code}" else []),
         ]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from mapper.codelists.models import CodeList, Policy
+from mapper.codelists.models import CodeList
 from mapper.codelists.rows import FIELDS, CodeRow
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
@@ -20,9 +20,10 @@ from mapper.vocabulary.releases import Release
 from review.answers import TargetSpec
 from review.formats.records import MAPPED, Heading, Mapped, Record, to_millis
 from review.models import Batch, Carried, Comment, Decision, Status, Target
-from review.models.decisions import DONE
+from review.visibility import is_secret
 
 PAGE = 2000
+_PENDING = (Status.PROPOSED, Status.DISPUTED)
 _STATE = ("shown", "status", "settled", "version", "decision_id", "assignee__username")
 _ANSWER = ("code_id", "machine", "author_name", "equivalence", "comment", "decided_at", "batch__kind")
 
@@ -54,27 +55,23 @@ def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = 
     """In the order of upload. `drafts` adds discussions, scores, and suggestions for the undecided codes."""
     codes = code_list.codes().order_by("id")
     columns = ("id", "export_code", *(f"state__{name}" for name in _STATE), *FIELDS)
-    blind, total, done, last = code_list.policy == Policy.DUAL, codes.count(), 0, 0
+    total, done, last = codes.count(), 0, 0
     while rows := list(codes.filter(id__gt=last).values_list(*columns)[:PAGE]):
         progress(done, total, "Reading the list")
         page, decision_ids = {}, []
         for pk, code, shown, status, settled, version, decision_id, assignee, *fields in rows:
             record = page[pk] = Record(code, CodeRow(**dict(zip(FIELDS, fields, strict=True))), shown, id=pk)
             record.version, record.reviewer = version, assignee or ""
-            if decision_id and shown == status and _may_show(shown, blind):
+            if decision_id and shown == status and shown not in _PENDING and not is_secret(code_list, shown):
                 record.settled = settled
                 decision_ids.append(decision_id)
         _add_answers(page, decision_ids)
         if drafts:
             _add_drafts(page)
-            _add_discussions({pk: r for pk, r in page.items() if not blind or r.status in DONE})
+            _add_discussions({pk: r for pk, r in page.items() if not is_secret(code_list, r.status)})
         check_targets(list(page.values()))
         yield from page.values()
         done, last = done + len(rows), rows[-1][0]
-
-
-def _may_show(status: str, blind: bool) -> bool:
-    return status in DONE if blind else status not in (Status.PROPOSED, Status.DISPUTED)
 
 
 def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> None:

@@ -52,6 +52,8 @@ def import_mappings(run: Run) -> dict[str, Any]:
     return {
         "lines": report.lines(),
         "batch": report.batch_id,
+        "conflicts": report.conflicts,
+        "warnings": [problem["line"] for problem in report.problems],
         "needs_ranking": bool(report.new_codes or report.suggested or report.recorded),
         "next_url": reverse("list-import", args=[report.list_id]),
     }

@@ -11,7 +11,7 @@ def test_import_takes_named_columns_and_a_dry_run_changes_nothing(vocabulary, tm
     options = "--list Ward --code-column k --name-column t --target-column o --key u --separator _"
     args = (path, *options.split())
     call_command("import_mappings", *args, "--dry-run")
-    assert "1 codes (1 new)" in capsys.readouterr().out
+    assert "1 code (1 new)" in capsys.readouterr().out
     assert not CodeList.objects.exists()
     call_command("import_mappings", *args)
     assert standing() == {"1_mg": ("approved", [A])}

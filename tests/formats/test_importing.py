@@ -70,6 +70,14 @@ def test_unchecked_rows_and_targets_called_suggestions_decide_nothing():
     assert rows("stcm") == []
 
 
+def test_a_comment_on_an_unchecked_row_is_in_the_history_once():
+    for _ in range(2):
+        bring(f"{USAGI}1,One,5,UNCHECKED,reviewer1,{A},MAPS_TO,Ask the lab\n")
+    row = Decision.objects.get()
+    assert (row.status, row.comment, row.targets.count()) == ("not_reviewed", "Ask the lab", 0)
+    assert [(row["conceptId"], row["comment"]) for row in rows("usagi")] == [(str(A), "Ask the lab")]
+
+
 def test_a_file_of_ranked_candidates_approves_none_of_them():
     bring(
         "source_code,rank,concept_id,score,confidence,auto_accepted\n"

@@ -17,7 +17,7 @@ from review.models import Batch, Equivalence, Status, TargetRole
 from review.models.decisions import DONE
 from tests.formats.helpers import GLUCOSE, UNIT, A, B, bring, exported, records, the_list
 
-AWKWARD = [*"\"\\,;'=+-@|&%<> \t\n", "\r\n", "\\n", '\\"', '""', "血糖", "سكر", "Ω", "é", "😀", "007"]
+AWKWARD = [*"\"\\,;'=+-@|&%<> \t\n", "\r\n", "\\n", '\\"', '""', "血糖", "سكر", "Ω", "é", "😀", "007", "_x000D_"]
 pieces = st.sampled_from(AWKWARD) | st.characters(categories=("L", "N", "P", "S"))
 texts = st.lists(pieces, max_size=7).map("".join).map(cells.text)
 words = texts.filter(bool)
