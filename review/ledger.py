@@ -100,7 +100,8 @@ def _count_states(ledger: Ledger, states: list[CodeState], sign: int) -> None:
             bands[band] = [codes + sign, records + sign * state.frequency]
         if state.settled:
             _count(ledger, "settled", state.status, sign)
-    approvals = Decision.objects.filter(pk__in=[s.decision_id for s in states if s.status == Status.APPROVED])
+    ids = [state.decision_id for state in states if state.decision_id and state.status == Status.APPROVED]
+    approvals = Decision.objects.filter(pk__in=ids)
     for _, equivalence, size in approvals.values_list("pk", "equivalence").annotate(Count("targets")):
         _count(ledger, "equivalences", equivalence, sign)
         _count(ledger, "sizes", str(size), sign)

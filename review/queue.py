@@ -43,7 +43,9 @@ def claim(code_list: CodeList, user: User, code_ids: Sequence[int], *, only_if_f
         taken = set(claims.filter(pk__in=code_ids).values_list("pk", flat=True))
         if not (taken and only_if_free):
             free = dict.fromkeys(pk for pk in code_ids if pk not in taken)
-            Claim.objects.bulk_create(Claim(pk, code_list.pk, user.pk, now + HOLD_FOR) for pk in free)
+            Claim.objects.bulk_create(
+                Claim(state_id=pk, code_list=code_list, user=user, until=now + HOLD_FOR) for pk in free
+            )
     return not taken
 
 

@@ -12,11 +12,8 @@ def steps_back(states: list[CodeState], user: User | None) -> list[Step]:
     lasts = {state.pk: state.last for state in states if state.last is not None}
     positions = _past_undone_batches({pk: Position(*last.before) for pk, last in lasts.items()})
     invalid = _with_invalid_targets(positions)
-    accepting = set(
-        Batch.objects.filter(
-            pk__in={last.batch_id for last in lasts.values()}, kind=Batch.Kind.AUTO_ACCEPT
-        ).values_list("pk", flat=True)
-    )
+    batches = Batch.objects.filter(pk__in={last.batch_id for last in lasts.values() if last.batch_id})
+    accepting = set(batches.filter(kind=Batch.Kind.AUTO_ACCEPT).values_list("pk", flat=True))
     taken = []
     for state in states:
         last, to = lasts[state.pk], positions[state.pk]
@@ -36,7 +33,7 @@ def steps_back(states: list[CodeState], user: User | None) -> list[Step]:
 def _past_undone_batches(positions: dict[int, Position]) -> dict[int, Position]:
     """A batch's undo passed over the codes with later answers, so undoing those must not bring the batch back."""
     while True:
-        rows = Decision.objects.filter(pk__in={position.last_id for position in positions.values()} - {None})
+        rows = Decision.objects.filter(pk__in={at.last_id for at in positions.values() if at.last_id})
         gone = [row for row in rows.values_list("code_id", "before", "batch__undone_at") if row[2] is not None]
         if not gone:
             return positions
@@ -45,7 +42,7 @@ def _past_undone_batches(positions: dict[int, Position]) -> dict[int, Position]:
 
 def _with_invalid_targets(positions: dict[int, Position]) -> set[int]:
     mapped = (Status.APPROVED, Status.AUTO_ACCEPTED)
-    ids = [position.decision_id for position in positions.values() if position.status in mapped]
+    ids = [at.decision_id for at in positions.values() if at.decision_id and at.status in mapped]
     targets = {row.pk: Answer.of(row).targets for row in visibility.with_targets(Decision.objects.filter(pk__in=ids))}
     live = answers.live_concepts({target for specs in targets.values() for target in specs})
     return {pk for pk, specs in targets.items() if not all(spec in live and live[spec].is_target for spec in specs)}

@@ -74,7 +74,7 @@ def page_of(item: type[serializers.BaseSerializer]) -> serializers.Serializer:
 
 
 class Endpoint(APIView):
-    permission_classes = (permissions.IsAuthenticated, MayWrite)
+    permission_classes: tuple[type[permissions.BasePermission], ...] = (permissions.IsAuthenticated, MayWrite)
     throttle_classes: tuple[type[throttling.BaseThrottle], ...] = (Throttle,)
     parser_classes: tuple[type[parsers.BaseParser], ...] = (JsonParser,)
     # OPTIONS would answer without asking the gate.

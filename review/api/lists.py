@@ -55,7 +55,9 @@ class Lists(Endpoint):
         body = self.body(NewListSerializer)
         form = NewListForm({"source_vocabulary_id": intake.vocabulary_id_for(body["name"])} | body)
         if not form.is_valid():
-            raise serializers.ValidationError({name: list(errors) for name, errors in form.errors.items()})
+            raise serializers.ValidationError(
+                {name: [str(error) for error in errors] for name, errors in form.errors.items()}
+            )
         return Response(ListSerializer(form.save()).data, status=201)
 
 

@@ -1,4 +1,4 @@
-from django.urls import include, path, register_converter
+from django.urls import URLPattern, URLResolver, include, path, register_converter
 from django.urls.converters import IntConverter
 
 from review.api import codes, concepts, deciding, exports, jobs, lists, pages
@@ -18,7 +18,7 @@ of_code = [
     path("undo/", deciding.Undo.as_view(), name="api-undo"),
     path("comments/", deciding.Comments.as_view(), name="api-comments"),
 ]
-of_list = [
+of_list: list[URLPattern | URLResolver] = [
     path("", lists.ListDetail.as_view(), name="api-list"),
     path("progress/", lists.Progress.as_view(), name="api-progress"),
     path("uploads/", lists.Uploads.as_view(), name="api-uploads"),
@@ -33,7 +33,7 @@ of_list = [
     path("releases/<str:name>/since/<str:older>/", exports.Changes.as_view(), name="api-release-changes"),
     path("releases/<str:name>/<str:file_format>/", exports.ReleaseExport.as_view(), name="api-release-export"),
 ]
-endpoints = [
+endpoints: list[URLPattern | URLResolver] = [
     path("lists/", lists.Lists.as_view(), name="api-lists"),
     path("lists/<int:list_id>/", include(of_list)),
     path("concepts/", concepts.Search.as_view(), name="api-concepts"),
