@@ -1,9 +1,8 @@
 """The files that describe codes rather than decisions: candidates, the look-up of codes, and an upload's problems."""
 
 import csv
-import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import IO
 
 from django.db.models import TextField
@@ -22,6 +21,7 @@ CANDIDATE_COLUMNS = (
     *("source_code", "rank", "concept_id", "score", "confidence", "auto_accepted", "concept_code"),
     *("vocabulary_id", "concept_name", "source_name", "export_code"),
 )
+_PUNCTUATION = str.maketrans("[],", "   ")
 
 
 class _Echo:
@@ -38,27 +38,34 @@ def write_candidates(out: IO[bytes], code_ids: Sequence[int], top: int) -> None:
     """A row per candidate. There may be millions, so each cell is quoted once and numbers stay as they are stored."""
     out.write(f"{_cells(*CANDIDATE_COLUMNS)}\r\n".encode())
     concepts: dict[str, tuple[str, str]] = {}
+    ranks = [str(rank) for rank in range(1, top + 1)]
     for batch in bulk.batches(code_ids):
         stored = Candidates.objects.filter(pk__in=batch).values_list(
             "pk", "code__code", "code__name", "code__export_code", Cast("ranked", TextField())
         )
-        found = {pk: (*texts, json.loads(raw, parse_int=str, parse_float=str)[:top]) for pk, *texts, raw in stored}
-        concepts |= _concept_cells({entry[0] for *_, ranked in found.values() for entry in ranked} - concepts.keys())
+        found = {pk: (texts, _numbers(ranked)[: 3 * top]) for pk, *texts, ranked in stored}
+        concepts |= _concept_cells(set().union(*(numbers[::3] for _, numbers in found.values())) - concepts.keys())
         accepted = _accepted(batch)
         for pk in filter(found.__contains__, batch):
-            code, name, export_code, ranked = found[pk]
+            (code, name, export_code), numbers = found[pk]
             start, end, taken = _cells(code), _cells(spreadsheet_safe(name), export_code), accepted[pk]
-            known = (entry for entry in ranked if entry[0] in concepts)
+            entries = zip(ranks, numbers[::3], numbers[1::3], numbers[2::3], strict=False)
             lines = [
                 f"{start},{rank},{concepts[key][0]},{score},{confidence},"
                 f"{'1' if key in taken else '0'},{concepts[key][1]},{end}\r\n"
-                for rank, (key, score, confidence) in enumerate(known, 1)
+                for rank, key, score, confidence in entries
             ]
             out.write("".join(lines).encode())
 
 
-def _concept_cells(keys: Iterable[str]) -> dict[str, tuple[str, str]]:
-    return {
+def _numbers(ranked: str) -> list[str]:
+    """The JSON of `Candidates.ranked` as key, score, confidence, key... Decoding it would double the file's cost."""
+    return ranked.translate(_PUNCTUATION).split()
+
+
+def _concept_cells(keys: set[str]) -> dict[str, tuple[str, str]]:
+    """A concept is blank if a new vocabulary has dropped it since the ranking."""
+    return dict.fromkeys(keys, ("", ",,")) | {
         str(key): (str(c.concept_id or ""), _cells(c.code, c.vocabulary, spreadsheet_safe(c.name)))
         for key, c in lookup.by_keys(map(int, keys)).items()
     }

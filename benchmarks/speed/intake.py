@@ -41,7 +41,7 @@ def write_codes(path: Path, rows: int, quarter: int) -> None:
 
 
 def _one_size(rows: int) -> dict[str, float]:
-    figures = {}
+    figures: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"LEVERET_HOME": folder, "DJANGO_SETTINGS_MODULE": "mapper.settings"}
         environment |= {"DATABASE_URL": "", "REDIS_URL": ""}

@@ -61,7 +61,7 @@ class CodeFile:
 
     def plan(self, code_list: CodeList | None) -> changes.Plan:
         """A column that the file lacks, or leaves wholly empty, changes nothing."""
-        unset = (None, "", [], {})
+        unset: tuple[object, ...] = (None, "", [], {})
         refresh = [name for name in FIELDS if any(getattr(row, name) not in unset for row in self.rows)]
         if "name" not in self.columns:
             refresh.remove("name")

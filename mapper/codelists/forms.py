@@ -120,7 +120,7 @@ class NewListForm(forms.ModelForm):
         help_texts = {"source_vocabulary_id": "What the OMOP exports call this list. Up to 20 characters."}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+        super().__init__(*args, **{"label_suffix": "", **kwargs})
         facets = lookup.facets()
         for name, known in (("target_vocabularies", facets.vocabularies), ("target_domains", facets.domains)):
             field = self.fields[name]

@@ -37,7 +37,7 @@ def upload_again(request: HttpRequest, list_id: int) -> HttpResponse:
 
 
 def _choose_file(request: HttpRequest, code_list: CodeList | None, template: str, context: dict) -> HttpResponse:
-    form = FileForm(*((request.POST, request.FILES) if request.method == "POST" else ()), label_suffix="")
+    form = FileForm(request.POST if request.method == "POST" else None, request.FILES or None, label_suffix="")
     if form.is_valid():
         user, choices = gate.person(request.user), Choices(whole=True)
         upload = uploading.upload_store(file=form.cleaned_data["file"], user=user, code_list=code_list, choices=choices)
