@@ -15,14 +15,14 @@ _PAGE = """<!doctype html>
 <title>Leveret evaluation</title>
 <style>
 :root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }
-main { max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
+main { max-width: 84rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.5rem }
 p { max-width: 48rem }
-img { width: 100%%; border-radius: 6px }
+img { width: 100%%; max-width: 68rem; border-radius: 6px }
 div { overflow-x: auto; margin: 1rem 0 }
 summary { cursor: pointer }
 table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums }
-th, td { padding: 0.25rem 0.6rem; border-bottom: 1px solid #8884; text-align: right; vertical-align: bottom }
+th, td { padding: 0.25rem 0.45rem; border-bottom: 1px solid #8884; text-align: right; vertical-align: bottom }
 .text { text-align: left }
 </style>
 <main>

@@ -71,7 +71,7 @@ def _read(path: Path, columns: int) -> list[tuple[str, ...]]:
         raise KnowledgeFileError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     found = []
     for number, line in enumerate(text.split("\n"), 1):
-        cells = tuple(cell.strip().strip('"').strip() for cell in line.strip().split("\t"))
+        cells = tuple(" ".join(cell.strip().strip('"').split()) for cell in line.strip().split("\t"))
         if not any(cells) or cells[0].startswith("#"):
             continue
         if len(cells) != columns or not all(cells):

@@ -32,7 +32,7 @@ def of(name: str) -> Statements:
     text = fold(name[:MAX_CHARACTERS])
     kinds = defaultdict(set)
     for meaning in _contrasts().meanings(text):
-        group, kind = meaning.split(":")
+        group, kind = meaning.split(":", 1)
         kinds[group].add(kind)
     return Statements(
         {group: frozenset(found) for group, found in kinds.items()},

@@ -132,7 +132,8 @@ def _spellings(cell: str) -> list[str]:
 @files.cached
 def _atoms() -> dict[str, _Part]:
     prefixes = [(_tidy(spelling), symbol) for spelling, symbol in files.pairs("unit_prefixes.tsv")]
-    plain, prefixed = {}, {}
+    plain: dict[str, _Part] = {}
+    prefixed: dict[str, _Part] = {}
     for dimension, symbol, spellings in files.rows("unit_atoms.tsv", 3):
         base = symbol.removeprefix("*")
         for spelling in _spellings(spellings):
