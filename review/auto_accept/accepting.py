@@ -84,7 +84,7 @@ def _accept(plan: planning.Plan, user: User | None = None, waive: bool = False, 
 @transaction.atomic
 def _batch_for(plan: planning.Plan, user: User | None, waive: bool) -> Acceptance:
     code_list, typed, lowest = plan.code_list, plan.typed, plan.accepted[-1].score
-    if typed is None and (pool := checking.standing(code_list).filter(phase=Phase.POOLING).first()):
+    if typed is None and (pool := planning.pool_of(code_list)):
         pool.threshold = min(pool.threshold, lowest)
         pool.save(update_fields=["threshold"])
         return pool

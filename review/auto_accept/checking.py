@@ -6,7 +6,7 @@ A list has one check at a time. Every step can be repeated, because answers are 
 import random
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from mapper.codelists.models import CodeList
@@ -68,18 +68,13 @@ def begin_next(code_list: CodeList) -> None:
             return
 
 
-def _still_accepted(acceptance: Acceptance) -> Q:
-    return Q(status=Status.AUTO_ACCEPTED, decision__batch=acceptance.pk)
-
-
 def _freeze(acceptance: Acceptance) -> bool:
     code_list = acceptance.code_list
-    rows = CodeState.objects.filter(_still_accepted(acceptance)).values_list("pk", "decision__seen__accepted")
-    members = sorted(rows, key=lambda row: (-row[1]["score"], row[0]))
+    members = acceptance.still_accepted()
     if not members:
         Acceptance.objects.filter(pk=acceptance.pk).update(phase=Phase.CLOSED)
         return False
-    curve = planning.calibrate(evidence.trials(code_list)).curve([seen["confidence"] for _, seen in members])
+    curve = planning.calibrate(evidence.trials(code_list)).curve([member.confidence for member in members])
     precision, risk = code_list.required_precision, planning.risk(code_list)
     outlook = stages.outlook(curve, len(members), precision, risk)
     more_may_come = code_list.auto_accept and decisions.states_of(code_list).filter(lane__lt=Lane.CLOSED).exists()
@@ -87,7 +82,7 @@ def _freeze(acceptance: Acceptance) -> bool:
         return False
     acceptance.phase, acceptance.frozen_at = Phase.CHECKING, timezone.now()
     acceptance.model_version, acceptance.precision, acceptance.risk = planning.model_version(), precision, risk
-    acceptance.members = [[pk, seen["score"]] for pk, seen in members]
+    acceptance.members = [[member.code_id, member.score] for member in members]
     acceptance.order = random.sample(range(len(members)), len(members))
     acceptance.sizes, acceptance.error_rates = outlook.sizes, outlook.error_rates
     acceptance.save()
@@ -119,7 +114,7 @@ def _answers(acceptance: Acceptance) -> dict[int, bool]:
     """Whether the machine was right, for each code that has left it. Only the very same set of targets is right."""
     made = acceptance.batch.decisions.all()
     moved_on = CodeState.objects.filter(pk__in=made.values("code_id")).exclude(status__in=UNFINISHED)
-    rows = list(moved_on.exclude(_still_accepted(acceptance)).values_list("pk", "status", "decision_id"))
+    rows = list(moved_on.exclude(acceptance.untouched()).values_list("pk", "status", "decision_id"))
     answers = {pk: False for pk, _, _ in rows}
     for chunk in chunks(row for row in rows if row[1] in FINAL):
         given = Decision.objects.filter(pk__in=[row[2] for row in chunk], machine=False).exclude(evidence.UNSEEN)

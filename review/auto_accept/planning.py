@@ -9,6 +9,7 @@ from ml.acceptance import sequential, stages, threshold
 from review.auto_accept import eligibility, evidence
 from review.auto_accept.eligibility import Option, Options, Typed
 from review.auto_accept.evidence import Trial
+from review.models import Acceptance, Phase
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,9 @@ class Plan:
     options: Options
     trials: list[Trial]
     calibration: threshold.Calibration
+    # The curve covers the codes that are in the pool already, then those that may join it.
     curve: threshold.Curve
+    pooled: int
     count: int
 
     @property
@@ -31,8 +34,12 @@ class Plan:
             return self.typed.threshold
         return self.accepted[-1].score if self.count else None
 
+    @property
+    def batch_size(self) -> int:
+        return self.pooled + self.count
+
     def outlook(self) -> stages.Outlook:
-        return stages.outlook(self.curve, self.count, self.code_list.required_precision, risk(self.code_list))
+        return stages.outlook(self.curve, self.batch_size, self.code_list.required_precision, risk(self.code_list))
 
     def reviewed(self) -> list[tuple[float, bool]]:
         """The score and the outcome of each reviewed code that no check would have held back."""
@@ -45,15 +52,22 @@ class Plan:
 def plan(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False) -> Plan:
     options, trials = eligibility.options(code_list, typed, asked=asked), evidence.trials(code_list)
     calibration = calibrate(trials)
-    confidences = [option.confidence for option in options.free]
-    curve = calibration.curve(confidences)
     if typed:
-        count = sum(option.score >= typed.threshold for option in options.free)
+        pooled: list[float] = []
+        confidences = [option.confidence for option in options.free if option.score >= typed.threshold]
     else:
+        # New codes join the pool and are checked with it, so it is the two together that must meet the precision.
+        pool = pool_of(code_list)
+        pooled = [member.confidence for member in pool.still_accepted()] if pool else []
         floor = raised_to(code_list)
-        above = [confidence for confidence in confidences if confidence > floor]
-        count = threshold.how_many(above, calibration.curve(above), code_list.required_precision)
-    return Plan(code_list, typed, options, trials, calibration, curve, count)
+        confidences = pooled + [option.confidence for option in options.free if option.confidence > floor]
+    curve = calibration.curve(confidences)
+    size = len(confidences) if typed else threshold.how_many(confidences, curve, code_list.required_precision)
+    return Plan(code_list, typed, options, trials, calibration, curve, len(pooled), max(0, size - len(pooled)))
+
+
+def pool_of(code_list: CodeList) -> Acceptance | None:
+    return code_list.acceptances.filter(phase=Phase.POOLING, batch__undone_at=None).first()
 
 
 def calibrate(trials: list[Trial]) -> threshold.Calibration:

@@ -1,9 +1,11 @@
 """A batch of auto-accepts, on its way from accepted to settled."""
 
+from typing import NamedTuple
+
 from django.db import models
 
 from mapper.codelists.models import CodeList
-from review.models.decisions import Batch
+from review.models.decisions import Batch, CodeState, Status
 
 
 class Phase(models.TextChoices):
@@ -13,6 +15,14 @@ class Phase(models.TextChoices):
     # The verdict is in, and its codes are being settled or returned.
     CLOSING = "closing", "Finishing"
     CLOSED = "closed", "Finished"
+
+
+class Member(NamedTuple):
+    """An accepted code, as it stood when it was accepted."""
+
+    code_id: int
+    score: float
+    confidence: float
 
 
 class Acceptance(models.Model):
@@ -52,6 +62,15 @@ class Acceptance(models.Model):
 
     def __str__(self) -> str:
         return f"Auto-accept batch {self.pk}"
+
+    def untouched(self) -> models.Q:
+        """Matches the states that still rest on this batch."""
+        return models.Q(status=Status.AUTO_ACCEPTED, decision__batch=self.pk)
+
+    def still_accepted(self) -> list[Member]:
+        """Surest first."""
+        rows = CodeState.objects.filter(self.untouched()).values_list("pk", "decision__seen__accepted")
+        return sorted((Member(pk, **seen) for pk, seen in rows), key=lambda member: (-member.score, member.code_id))
 
     @property
     def outcome(self) -> str:

@@ -69,7 +69,8 @@ def _preview(plan: "Plan") -> dict[str, Any] | None:
     if not plan.count:
         return None
     outlook = plan.outlook()
-    return {"outlook": outlook, "first": outlook.sizes[0], "precision": plan.curve.precision[plan.count - 1]}
+    surest = outlook.sizes[0] if len(outlook.sizes) > 1 else None
+    return {"checks": outlook.checks, "surest": surest, "precision": plan.curve.precision[plan.batch_size - 1]}
 
 
 def _on_reviewed(plan: "Plan", threshold: float | None) -> dict[str, Any]:

@@ -133,6 +133,17 @@ def test_small_batches_pool_until_checking_saves_work(ranked):
     assert len(ranked.batch().members) == 200
 
 
+def test_a_sure_pool_carries_codes_that_would_not_do_alone(ranked):
+    ranked.add(1, 0.2)
+    weaker = ranked.add(5, 0.93)
+    assert ranked.follow() == 0
+    ranked.add(10, 0.9995)
+    assert ranked.follow() == 10
+    ranked.add(15, 0.9995)
+    ranked.follow()
+    assert ranked.accepted() >= set(weaker)
+
+
 def test_a_pool_is_checked_when_the_queue_empties_or_an_admin_says_so(ranked):
     hard, _ = ranked.add(1, 0.2), ranked.add(10)
     ranked.follow()
