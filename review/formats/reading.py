@@ -34,10 +34,10 @@ _UNDECIDED = "unchecked auto_mapped auto_mapped_to_1 unreviewed pending draft su
 STATUSES: dict[str, str] = (
     {fold(str(word)): status.value for status in Status for word in (status.value, status.label)}
     | {fold(word): Status.NOT_REVIEWED.value for word in (*_UNDECIDED.split(), Status.PROPOSED, Status.DISPUTED)}
-    | {fold(status.label): Status.NOT_REVIEWED.value for status in (Status.PROPOSED, Status.DISPUTED)}
+    | {fold(str(status.label)): Status.NOT_REVIEWED.value for status in (Status.PROPOSED, Status.DISPUTED)}
     | {"ignored": Status.NOT_CLINICAL.value, "accepted": Status.APPROVED.value}
 )
-ROLES: dict[str, str] = {fold(word): role.value for role in TargetRole for word in (role.value, role.label)}
+ROLES: dict[str, str] = {fold(str(word)): role.value for role in TargetRole for word in (role.value, role.label)}
 EQUIVALENCES: dict[str, str] = {fold(value): value for value in Equivalence.values} | {"unreviewed": ""}
 _NUMBER = re.compile(r"-?[0-9]{1,20}([.,][0-9]+)?(e[+-]?[0-9]{1,2})?", re.IGNORECASE)
 _LAST_TIME = to_millis(datetime(2200, 1, 1, tzinfo=UTC))
