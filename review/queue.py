@@ -27,26 +27,36 @@ def upcoming(view: CodeFilter, *, limit: int = 20, hold: int = 3, exclude: Colle
     """
     if not hold:
         return _waiting(view, limit, exclude)
-    # The search may be slow, so only the claim is made under the lock. Whoever loses a race looks again.
+    # The search may be slow, so it runs outside the lock. Colleagues may claim or answer what it found meanwhile.
     while True:
-        states = _waiting(view, limit, exclude)
-        if claim(view.code_list, view.user, [state.pk for state in states[:hold]], only_if_free=True):
-            return states
+        found = _waiting(view, limit, exclude)
+        with ledger.locked(view.code_list.pk):
+            taken = _release(view.code_list, view.user)
+            versions = dict(CodeState.objects.filter(pk__in=[s.pk for s in found]).values_list("pk", "version"))
+            free = [state for state in found if state.pk not in taken and versions.get(state.pk) == state.version]
+            _hold(view.code_list, view.user, [state.pk for state in free[:hold]])
+        if free or not found:
+            return free
 
 
-def claim(code_list: CodeList, user: User, code_ids: Sequence[int], *, only_if_free: bool = False) -> bool:
+def claim(code_list: CodeList, user: User, code_ids: Sequence[int]) -> bool:
     """Hold these codes in place of the user's others, leaving out any that a colleague holds. True if none was."""
-    now = timezone.now()
     with ledger.locked(code_list.pk):
-        claims = Claim.objects.filter(code_list=code_list)
-        claims.filter(Q(user=user) | Q(until__lte=now)).delete()
-        taken = set(claims.filter(pk__in=code_ids).values_list("pk", flat=True))
-        if not (taken and only_if_free):
-            free = dict.fromkeys(pk for pk in code_ids if pk not in taken)
-            Claim.objects.bulk_create(
-                Claim(state_id=pk, code_list=code_list, user=user, until=now + HOLD_FOR) for pk in free
-            )
-    return not taken
+        taken = _release(code_list, user)
+        _hold(code_list, user, set(code_ids) - taken)
+    return taken.isdisjoint(code_ids)
+
+
+def _release(code_list: CodeList, user: User) -> set[int]:
+    """Drop the user's claims and those that have run out. Returns the codes that colleagues still hold."""
+    claims = Claim.objects.filter(code_list=code_list)
+    claims.filter(Q(user=user) | Q(until__lte=timezone.now())).delete()
+    return set(claims.values_list("pk", flat=True))
+
+
+def _hold(code_list: CodeList, user: User, code_ids: Collection[int]) -> None:
+    until = timezone.now() + HOLD_FOR
+    Claim.objects.bulk_create(Claim(state_id=pk, code_list=code_list, user=user, until=until) for pk in code_ids)
 
 
 def held(code_list: CodeList) -> QuerySet[Claim]:

@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SIZES = (1_000, 100_000)
 
 
-def measure(sizes: Sequence[int] = SIZES, *, repeats: int = 60, postgres: bool = False) -> dict[str, float]:
+def measure(sizes: Sequence[int] = SIZES, *, repeats: int = 40, postgres: bool = False) -> dict[str, float]:
     """Figures named `<size>_<work>_<statistic>`, and `ratio_<work>` of the medians at the two ends."""
     figures: dict[str, float] = {}
     for size in sizes:

@@ -12,7 +12,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, transaction
 from django.test import Client
 from django.urls import reverse
 
@@ -70,22 +70,21 @@ def build(size: int) -> tuple[CodeList, User]:
     ids = intake.codes_add(code_list, rows)
     code_list.refresh_from_db()
 
+    rankings = [[concept.key for concept in chance.sample(concepts, 100)] for _ in range(50)]
+    lists = [[[key, round(1 / rank, 3), round(0.5 / rank, 3)] for rank, key in enumerate(keys, 1)] for keys in rankings]
     for chunk in bulk.batches(ids):
-        made = []
-        for pk in chunk:
-            confidence, keys = chance.random(), [concept.key for concept in chance.sample(concepts, 100)]
-            ranked = [[key, round(1 / rank, 3), round(confidence / rank, 3)] for rank, key in enumerate(keys, 1)]
-            conflicts = ["unit"] if chance.random() < 0.1 else []
-            made.append(
-                Candidates(
-                    code_id=pk,
-                    ranked=ranked,
-                    mapping=[[keys[0], MAPS_TO]],
-                    confidence=confidence,
-                    conflicts=conflicts,
-                )
-            )
-        Candidates.objects.bulk_create(made)
+        made = [
+            {
+                "code_id": pk,
+                "ranked": (ranked := chance.choice(lists)),
+                "mapping": [[ranked[0][0], MAPS_TO]],
+                "confidence": chance.random(),
+                "conflicts": ["unit"] if chance.random() < 0.1 else [],
+            }
+            for pk in chunk
+        ]
+        with transaction.atomic():
+            bulk.insert(Candidates, made).execute()
     decisions.states_sync(ids)
 
     states = decisions.states_of(code_list)

@@ -36,6 +36,22 @@ def test_two_reviewers_get_different_codes_until_a_hold_runs_out(code_list, ids,
     assert upcoming(code_list, reviewer2, limit=3) == ids[:3]
 
 
+def test_codes_that_a_colleague_takes_during_the_search_are_passed_over(
+    code_list, ids, reviewer, reviewer2, monkeypatch
+):
+    search = queue._waiting
+
+    def overtaken(*arguments):
+        found = search(*arguments)
+        answer(ids[0], reviewer2, NO_MATCH)
+        queue.claim(code_list, reviewer2, [ids[1]])
+        return found
+
+    monkeypatch.setattr(queue, "_waiting", overtaken)
+    assert upcoming(code_list, reviewer, limit=4, hold=1) == ids[2:4]
+    assert queue.held_ids(code_list) == set(ids[1:3])
+
+
 def test_sharing_out_is_even_and_own_codes_come_first(code_list, reviewer, reviewer2, list_admin, viewer):
     big, ids = new_list("Big", numbered(9), code_list)
     tail = filters.view_of(big, list_admin, {"frequency_max": 7}).qs
