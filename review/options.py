@@ -9,6 +9,7 @@ from mapper.codelists.models import SourceCode
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
+from ml.text import words
 from ml.types import MAPS_TO
 from review import answers, corpus, upgrade
 from review.answers import Answer, TargetSpec
@@ -61,6 +62,12 @@ class Option:
         text = self.matched or (self.explanation.matched if self.explanation else "")
         on_show = (self.concept.name, self.concept.code, *((self.via.name, self.via.code) if self.via else ()))
         return "" if text in on_show else text
+
+    @property
+    def added(self) -> list[str]:
+        """The words that the concept adds. A LOINC row shows its property, time, system and scale as columns."""
+        extra, axes = self.explanation.extra if self.explanation else [], self.concept.axes
+        return [word for word in extra if not axes or word in words(f"{axes.component} {axes.method}")]
 
 
 def current(shown: Shown) -> list[Option]:
@@ -129,8 +136,8 @@ def found(hits: Sequence["Hit"]) -> list[Option]:
 
 
 def reached(key: int) -> list[Option]:
-    """A concept that the reviewer walked to."""
-    return [Option([Part(concept)], "Related concept") for concept in lookup.by_keys([key]).values()]
+    """A concept that the reviewer walked to, or asked for again."""
+    return [Option([Part(concept)], "Your pick") for concept in lookup.by_keys([key]).values()]
 
 
 def explained(options: list[Option], code: SourceCode, user: User) -> list[Option]:

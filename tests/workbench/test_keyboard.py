@@ -170,6 +170,17 @@ def test_walking_to_a_parent_selects_it(bench, code_list):
     assert stored(ids[0]) == approved("Myocardial infarction")
 
 
+def test_the_last_approval_is_one_key_away(bench, code_list):
+    ids = add_codes(code_list, 2, ranked=False)
+    screen = bench()
+    screen.search("sepsis")
+    screen.answer()
+    screen.press("l")
+    expect(screen.selected).to_have_text("Sepsis")
+    screen.answer()
+    assert [stored(pk) for pk in ids] == [approved("Sepsis")] * 2
+
+
 def test_only_a_valid_standard_concept_can_be_approved(bench, code_list):
     (code_id,) = add_codes(code_list, 1)
     screen = bench()

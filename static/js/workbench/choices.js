@@ -102,7 +102,7 @@ export async function walk(key) {
   if (!find()) {
     const html = await get(`${code.id}/options/`, { key });
     if (asked !== turn) return;
-    rows().at(-1).insertAdjacentHTML("afterend", html);
+    list().insertAdjacentHTML("beforeend", html);
   }
   walked.push(from);
   listChanged(find());

@@ -46,7 +46,10 @@ export function add() {
   render();
 }
 
-export const hasTargets = () => draft.targets.length > 0;
+export function replaceTargets(targets) {
+  draft.targets = structuredClone(targets);
+  render();
+}
 
 export function remove(index = -1) {
   draft.targets.splice(index, 1);

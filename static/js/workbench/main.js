@@ -33,6 +33,7 @@ const deciding = {
   undoShown: session.undoShown,
   offers: session.showOffers,
   postComment: session.postComment,
+  last: session.offerLast,
   add: draft.add,
   remove: () => draft.remove(),
   role: draft.nextRole,
@@ -43,7 +44,7 @@ const actions = $("comment") ? { ...looking, ...deciding } : looking;
 
 const KEYS = {
   enter: "approve", f: "flag", n: "noMatch", x: "notClinical", u: "undo", y: "offers",
-  t: "add", r: "role", backspace: "remove", e: "equivalence", c: "comment",
+  l: "last", t: "add", r: "role", backspace: "remove", e: "equivalence", c: "comment",
   arrowup: "up", k: "up", arrowdown: "down", j: "down", m: "more", "/": "search", i: "inspect", b: "back",
   s: "skip", arrowright: "skip", p: "previous", arrowleft: "previous", h: "history", "?": "help",
 };

@@ -19,6 +19,7 @@ let busy = false;
 let outdated = false;
 // The last answer, while other codes of its name are on offer.
 let offered = null;
+let lastApproved = [];
 
 const unsaved = () => JSON.parse(sessionStorage.getItem(UNSAVED));
 const plural = (count) => `${count} code${count === 1 ? "" : "s"}`;
@@ -112,6 +113,13 @@ export function decide(status) {
   step(() => save({ code: screen.code, answer, request: requestId() }));
 }
 
+/** Neighbouring codes often share a concept, which should not need a second search. */
+export function offerLast() {
+  if (!screen.code) return;
+  if (lastApproved.length === 1) choices.walk(lastApproved[0].key);
+  else if (lastApproved.length) draft.replaceTargets(lastApproved);
+}
+
 function fieldsOf({ status, equivalence, targets }) {
   return [["status", status], ["equivalence", equivalence], ...targets.map((target) => ["target", `${target.key}:${target.role}`])];
 }
@@ -130,6 +138,7 @@ async function save(pending) {
   }
   sessionStorage.removeItem(UNSAVED);
   draft.forget(code.id);
+  if (answer.status === "approved") lastApproved = answer.targets;
   undoable.push({ code, version: saved.version });
   const names = answer.status === "approved" ? ` → ${answer.targets.map((target) => target.name).join(" + ")}` : "";
   say(`${saved.label}: ${code.name}${names}`, `status-${saved.status}`);
