@@ -73,11 +73,11 @@ def _sweep_forever(queues: list[str]) -> None:
     """Make up for dead workers and lost messages, and start delayed jobs."""
     from mapper.jobs import leases
 
-    next_tidy = 0.0
+    sweeper, next_tidy = leases.Sweeper(), 0.0
     while True:
         try:
             close_old_connections()
-            leases.sweep()
+            sweeper.tick()
             for queue in queues:
                 if not _busy.is_set() and leases.due(queue).exists():
                     wake(queue)

@@ -57,16 +57,19 @@ class RefusalMiddleware(MiddlewareMixin):
             limit = settings.LEVERET_MAX_ADMIN_UPLOAD_MB if admin else settings.LEVERET_MAX_UPLOAD_MB
             if megabytes > limit:
                 return refuse(request, f"This upload is larger than the limit of {limit:,} MB.", 413)
+        return None
+
+    def process_view(
+        self, request: HttpRequest, view: object, args: object, kwargs: dict[str, Any]
+    ) -> HttpResponse | None:
+        if any(isinstance(value, int) and value >= 2**63 for value in kwargs.values()):
+            raise Http404  # No database holds such an id, and SQLite cannot be asked for it.
         fields = list(request.GET.lists())
-        if request.content_type == "application/x-www-form-urlencoded":
+        if not getattr(view, "csrf_exempt", False):  # The API reads and checks its own bodies.
             fields += request.POST.lists()
         if "\0" in request.path or any("\0" in text for name, values in fields for text in (name, *values)):
             return refuse(request, "Text cannot contain a NUL byte.", 400)
         return None
-
-    def process_view(self, request: HttpRequest, view: object, args: object, kwargs: dict[str, Any]) -> None:
-        if any(isinstance(value, int) and value >= 2**63 for value in kwargs.values()):
-            raise Http404  # No database holds such an id, and SQLite cannot be asked for it.
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if is_disk_full(exception):

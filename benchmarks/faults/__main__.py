@@ -37,7 +37,7 @@ def run_session(team: bool, names: list[str]) -> bool:
             "DATABASE_URL": url,
             "REDIS_URL": "",
             "LEVERET_HOME": str(home),
-            "LEVERET_LEASE_SECONDS": "8",
+            "LEVERET_LEASE_SECONDS": "12",
             "LEVERET_SENTENCE_MODEL": "",
         }
         # The small disk is mounted in a namespace of the session's own, and goes when the session ends.

@@ -12,12 +12,12 @@ from django.conf import settings
 from django.urls import reverse
 
 from benchmarks.faults.crowd import Crowd
-from benchmarks.faults.work import Admin, check_ranked, ended, finished, lost_a_worker, under_way
+from benchmarks.faults.work import Admin, check_ranked, ended, finished, under_way
 from benchmarks.services import wait_for
 from mapper import celery
 from mapper.codelists.models import CodeList
 from mapper.errors import DISK_FULL
-from mapper.jobs.models import ACTIVE, Chunk, Job, JobStatus
+from mapper.jobs.models import ACTIVE, Job, JobStatus
 from mapper.ranking.models import ModelVersion
 from mapper.vocabulary import releases
 from review.models import Decision
@@ -56,9 +56,7 @@ def main_job(admin: Admin) -> str:
 
 def kill_ranking(admin: Admin) -> str:
     code_list = admin.new_list(auto_accept=True)
-    under_way(job := admin.start_ranking(code_list, CODES))
-    admin.site.kill("worker rank")
-    lost_a_worker(job)
+    admin.kill_workers_of(job := admin.start_ranking(code_list, CODES))
     finished(job)
     check_ranked(code_list, CODES)
     return "the lost chunk ran again, and every code is ranked"
@@ -75,9 +73,7 @@ def stop_worker(admin: Admin) -> str:
 
 def kill_importing(admin: Admin) -> str:
     code_list = admin.new_list()
-    under_way(job := admin.upload(code_list, LARGE_LIST // 3, mapped=True))
-    admin.site.kill("worker default")
-    lost_a_worker(job)
+    admin.kill_workers_of(job := admin.upload(code_list, LARGE_LIST // 3, mapped=True))
     finished(job)
     code_list.refresh_from_db()
     stored = Decision.objects.filter(code__code_list=code_list).count()
@@ -89,9 +85,7 @@ def kill_training(admin: Admin) -> str:
     code_list, versions = admin.new_list(trains=True), ModelVersion.objects.count()
     finished(admin.upload(code_list, MAPPINGS, mapped=True))
     admin.call("POST", reverse("learning-train"))
-    under_way(job := Job.objects.filter(kind="train", user__isnull=False).latest("pk"))
-    admin.site.kill("worker train")
-    lost_a_worker(job)
+    admin.kill_workers_of(job := Job.objects.filter(kind="train", user__isnull=False).latest("pk"))
     under_way(job)
     # The train worker is frozen in mid-training, so nothing below can pass by waiting for it.
     admin.site.kill("worker train", signal.SIGSTOP)
@@ -109,10 +103,7 @@ def kill_training(admin: Admin) -> str:
 
 def kill_loading(admin: Admin) -> str:
     live = releases.require().name
-    under_way(job := admin.start_loading(CONCEPTS))
-    admin.site.kill("worker train")
-    admin.check_search()
-    lost_a_worker(job)
+    admin.kill_workers_of(job := admin.start_loading(CONCEPTS))
     admin.check_search()
     finished(job)
     staged = releases.staged()
@@ -189,7 +180,7 @@ def full_disk(admin: Admin) -> str:
 def many_reviewers(admin: Admin) -> str:
     code_list, large = _review_list(admin, 4000, trains=True), admin.new_list()
     with (crowd := Crowd(admin.site, code_list, 50 if admin.site.redis else 10)).working():
-        under_way(job := admin.start_ranking(large, LARGE_LIST), done=3)
+        under_way(admin.start_ranking(large, LARGE_LIST), done=3)
         finished(admin.upload(admin.new_list(), LARGE_LIST // 3, mapped=True))
-    assert Chunk.objects.filter(job=job).exists() or finished(job)
-    return f"while {LARGE_LIST:,} codes were imported and ranked, and mappings imported: {crowd.summary()}"
+    assert not crowd.troubles, "Two reviewers were given one code"
+    return f"{crowd.summary()}, while {LARGE_LIST:,} codes and then mappings were imported and ranking ran"

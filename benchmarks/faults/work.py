@@ -7,6 +7,7 @@ import random
 import shutil
 from dataclasses import replace
 
+from django.db.models import Max
 from django.urls import reverse
 
 from benchmarks.faults.site import Browser, Site
@@ -65,6 +66,14 @@ class Admin(Browser):
     def check_search(self) -> None:
         assert "Asthma" in self.call("GET", reverse("api-concepts"), params={"q": "asthma"}).text
 
+    def kill_workers_of(self, job: Job) -> None:
+        """Returns when the sweeper has freed a chunk, which proves that the kill hit the job."""
+        under_way(job)
+        losses = job.chunks.aggregate(most=Max("losses"))["most"]
+        self.site.kill(f"worker {job.queue}")
+        self.check_search()
+        wait_for(f"the sweeper to free {job}", job.chunks.filter(losses__gt=losses).exists, 120, every=0.05)
+
     def retry(self, job: Job) -> None:
         self.call("POST", reverse("job-retry", args=[job.pk]))
 
@@ -85,11 +94,6 @@ def under_way(job: Job, *, done: int = 1) -> None:
     over = Job.objects.filter(pk=job.pk).exclude(status__in=ACTIVE)
     wait_for(f"{job} to get going", lambda: held.exists() or over.exists(), every=0.02)
     assert not over.exists(), f"{job} ended before the fault: {over.get().error}"
-
-
-def lost_a_worker(job: Job) -> None:
-    """Proof that a kill hit the job."""
-    wait_for(f"the sweeper to free {job}", job.chunks.filter(losses__gt=0).exists, 120, every=0.02)
 
 
 def check_ranked(code_list: CodeList, size: int) -> None:

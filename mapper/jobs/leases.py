@@ -3,6 +3,7 @@
 Leases follow the database's clock, because workers on several machines do not share one.
 """
 
+import time
 import uuid
 from datetime import timedelta
 from typing import Any
@@ -121,3 +122,19 @@ def sweep() -> None:
             elif chunk.losses + 1 >= MAX_LOSSES:
                 error = f"A worker died {MAX_LOSSES} times on this job. The server may be short of memory or disk."
                 stop(job.pk, JobStatus.FAILED, error)
+
+
+class Sweeper:
+    """Sweeps, except just after the computer slept or the database was away: live workers must renew first."""
+
+    def __init__(self) -> None:
+        self._ticked_at = self._wait_until = time.time()
+
+    def tick(self) -> None:
+        Chunk.objects.exists()  # A tick counts only if the database answers.
+        now, pause = time.time(), settings.LEVERET_LEASE_SECONDS / 2
+        if now - self._ticked_at > pause:
+            self._wait_until = now + pause
+        self._ticked_at = now
+        if now >= self._wait_until:
+            sweep()

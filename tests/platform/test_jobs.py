@@ -1,6 +1,7 @@
 import errno
 import threading
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.db import connection, transaction
@@ -89,6 +90,21 @@ def test_a_live_lease_is_left_alone(seen, held_jobs):
     leases.claim(leases.due("default"))
     leases.sweep()
     assert not runner.work_one("default")
+
+
+def test_after_a_laptop_wakes_its_workers_get_time_to_renew(seen, held_jobs, monkeypatch):
+    clock = SimpleNamespace(time=lambda: 0)
+    monkeypatch.setattr(leases, "time", clock)
+    sweeper = leases.Sweeper()
+    runner.start("probe", {})
+    leases.claim(leases.due("default"))
+    Chunk.objects.update(lease_until=timezone.now() - timedelta(hours=1))
+    losses = []
+    for now in (3600, 3620, 3640):
+        clock.time = lambda now=now: now
+        sweeper.tick()
+        losses.append(Chunk.objects.get().losses)
+    assert losses == [0, 0, 1]
 
 
 def test_a_job_that_keeps_killing_workers_fails_and_can_be_retried(seen, held_jobs, run_jobs):

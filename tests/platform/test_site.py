@@ -66,6 +66,7 @@ def test_a_nul_byte_is_refused_before_any_page_sees_it(client, site_admin):
     client.force_login(site_admin)
     assert client.get("/jobs/?page=%00").status_code == 400
     assert client.post("/people/", "username=a%00", "application/x-www-form-urlencoded").status_code == 400
+    assert "NUL" in client.post("/password/", {"any multipart field": "\0"}).text
 
 
 def test_an_id_that_no_database_could_hold_is_not_found(client, site_admin):
