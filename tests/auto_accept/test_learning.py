@@ -61,9 +61,8 @@ def taught(concepts, approve, monkeypatch):
     return code_list
 
 
-def first(code_id):
-    ranked = Candidates.objects.get(pk=code_id).ranked
-    return ranked[0][0] if ranked else None
+def shown(code_id):
+    return [key for key, *_ in Candidates.objects.get(pk=code_id).ranked[:5]]
 
 
 def test_the_most_frequent_codes_are_reviewable_first_and_ranking_can_be_cancelled(code_list, held_jobs, monkeypatch):
@@ -90,26 +89,27 @@ def test_a_decision_helps_a_similar_code_and_stops_when_undone(
     code_list, (decided, waiting, on_screen) = twins
     code_list.auto_accept = False
     code_list.save()
-    key, before = next(entry.key for entry in concepts if entry.key != first(waiting)), first(waiting)
+    key, before = next(entry.key for entry in concepts if entry.key not in shown(waiting)), shown(waiting)
     queue.claim(code_list, site_admin, [on_screen])
     state = approve(decided, key)
     run_jobs()
-    assert (first(waiting), first(on_screen)) == (key, before)
+    assert key in shown(waiting)
+    assert shown(on_screen) == before
 
     with django_capture_on_commit_callbacks(execute=True):
         decisions.undo(state=state, user=site_admin)
     run_jobs()
-    assert first(waiting) == before
+    assert shown(waiting) == before
 
 
 def test_a_list_that_is_kept_out_teaches_nothing(twins, concepts, approve, run_jobs):
     code_list, (decided, waiting, _) = twins
     code_list.trains = False
     code_list.save()
-    before = first(waiting)
-    approve(decided, next(entry.key for entry in concepts if entry.key != before))
+    before = shown(waiting)
+    approve(decided, next(entry.key for entry in concepts if entry.key not in before))
     run_jobs()
-    assert first(waiting) == before
+    assert shown(waiting) == before
 
 
 def test_a_burst_of_decisions_is_one_job_and_then_a_model_is_trained(taught, twins, run_jobs, site_admin):
