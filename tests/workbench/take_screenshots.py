@@ -29,8 +29,8 @@ def test_take_screenshots(new_page, code_list, reviewer, reviewer2, list_admin):
     take(screen.page, "same-name")
 
     dark = Bench(new_page(reviewer, color_scheme="dark"), code_list, f"?code={ids['DX09']}")
-    dark.search("hypertensive kidney")
-    dark.press("t", "e", "e", "e")
+    dark.search("chronic kidney")
+    dark.press("e", "e", "e")
     dark.settle()
     take(dark.page, "search")
 

@@ -119,7 +119,7 @@ def test_axe_finds_no_serious_fault(watched_page, client, code_list, site_admin,
 
     for name, url in pages.items():
         page.goto(url)
-        page.wait_for_selector("h1", state="attached")
+        page.wait_for_selector("h1, h2", state="attached")
         check(name)
 
     page.goto(pages["codes"])
