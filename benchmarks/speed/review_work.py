@@ -125,6 +125,7 @@ def requests(code_list: CodeList, user: User, client: Client) -> dict[str, Calla
     return {
         "approve_and_next": approve_and_next,
         "queue": lambda: ok(client.post(url("workbench-next"))),
+        "queue_by_confidence": lambda: ok(client.post(url("workbench-next", sort="-confidence"))),
         **{name: getter(url("codes", **query)) for name, query in FILTERS.items()},
         "far_page": getter(url("codes", cursor=far)),
         "dashboard": getter(url("dashboard")),
@@ -192,7 +193,7 @@ def run(size: int, repeats: int) -> None:
     figures: dict[str, float] = {}
     works = requests(code_list, user, client)
     for name, work in works.items():
-        figures |= time_requests(name, work, repeats // 4 if name.startswith("scan") else repeats)
+        figures |= time_requests(name, work, max(repeats // 4, 2) if name.startswith("scan") else repeats)
     with ranking():
         for name in ("approve_and_next", "filter_status", "dashboard", "api_list"):
             figures |= time_requests(f"{name}_during_ranking", works[name], repeats)

@@ -55,7 +55,7 @@ def test_no_field_breaks_a_page_or_comes_back_as_markup(world):
             if is_fault(reply := world.knock(door, role, data=world.data(door) | {name: BAD[kind]})):
                 faults.append(f"{door}, {name}, {kind}: {reply.status_code}")
     assert tried > 800
-    assert faults == []
+    assert not faults, "\n".join(faults)
 
 
 def test_no_url_argument_breaks_a_page(world):
@@ -69,7 +69,7 @@ def test_no_url_argument_breaks_a_page(world):
                     continue
                 if (reply := world.knock(door, door.allowed[0], url=url)).status_code not in (400, 404, 410):
                     faults.append(f"{door}, {name}={str(value)[:30]!r}: {reply.status_code}")
-    assert faults == []
+    assert not faults, "\n".join(faults)
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_ones_own_list_is_no_way_into_another(world, outsider):
         names_theirs = {"code_id", "batch_id", "job_id", "name"} & set(world.routes[door.name])
         if SECRET in reply.body or reply.status_code >= 500 or (names_theirs and reply.status_code != 404):
             faults.append(f"{door}: {reply.status_code}")
-    assert faults == []
+    assert not faults, "\n".join(faults)
 
 
 def test_evidence_names_a_term_only_to_those_who_can_open_its_list(world, outsider, viewer):
