@@ -10,9 +10,7 @@ COPY . .
 RUN pip install --no-deps .
 
 FROM python:3.11-slim-bookworm
-# LightGBM needs OpenMP.
-RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/* \
-    && useradd --create-home --uid 10001 leveret && install -d -o leveret -m 700 /data
+RUN useradd --create-home --uid 10001 leveret && install -d -o leveret -m 700 /data
 COPY --from=build /opt/leveret /opt/leveret
 ENV PATH=/opt/leveret/bin:$PATH PYTHONUNBUFFERED=1 LEVERET_HOME=/data HF_HOME=/data/cache/huggingface
 USER leveret
