@@ -206,3 +206,8 @@ def test_bad_numbers_are_refused(client, url, code_list, bad):
     ]
     assert {reply.status_code for reply in replies} <= {400, 404, 409}
     assert not Decision.objects.exists()
+
+
+def test_the_rankers_notices_are_shown(client, url, monkeypatch):
+    monkeypatch.setattr("mapper.ranking.service.notices", lambda: ["The model could not be downloaded."])
+    assert "The model could not be downloaded." in client.get(url("workbench")).text

@@ -151,3 +151,21 @@ def test_a_viewer_looks_but_cannot_decide(bench, code_list, viewer):
     screen.shows(ids[1])
     assert not Decision.objects.exists()
     bench().shows(ids[0])
+
+
+def test_ticking_a_range_for_a_bulk_action_and_hiding_a_column(watched_page, held_jobs, code_list, reviewer):
+    ids = add_codes(code_list, 4)
+    page = watched_page(reviewer)
+    page.goto(reverse("codes", args=[code_list.pk]) + "?q=test")
+    page.get_by_text("Columns", exact=True).click()
+    page.locator("#column-menu").get_by_label("Assignee").uncheck()
+    page.reload()
+    expect(page.locator("th", has_text="Assignee")).to_be_hidden()
+
+    page.locator("[name=code]").nth(0).click()
+    page.locator("[name=code]").nth(2).click(modifiers=["Shift"])
+    page.get_by_label("Bulk action").select_option("no_match")
+    page.get_by_role("button", name="Preview").click()
+    page.get_by_role("button", name="Change 3 codes").click()
+    expect(page.get_by_role("status")).to_have_text("No match: 3 codes.")
+    assert [state(pk).status for pk in ids] == [*["no_match"] * 3, "not_reviewed"]
