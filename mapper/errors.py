@@ -1,9 +1,8 @@
-"""The one kind of error whose message is written for the user."""
+"""The errors that are shown to users."""
 
+from ml.errors import UserError
 
-class UserError(Exception):
-    """Bad input or a refused action. Pages, the API, jobs and commands show the message as it is."""
-
+__all__ = ["DISK_FULL", "UserError", "is_disk_full"]
 
 DISK_FULL = "The server's disk is full. Free some space, then try again."
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
 
+from ml.errors import UserError
+
 SHIPPED = Path(__file__).parent / "data"
 
 P = ParamSpec("P")
@@ -15,7 +17,7 @@ _folders = [SHIPPED]
 _cache_clearers: list[Callable[[], None]] = []
 
 
-class KnowledgeFileError(ValueError):
+class KnowledgeFileError(UserError):
     """A data file cannot be read. The message names the file and the cause."""
 
 
