@@ -33,8 +33,9 @@ def _lock(job_id: int) -> Job | None:
 
 
 def free_chunks() -> QuerySet[Chunk]:
-    """Early chunks come first, so that a new list can be reviewed while a long one is still ranked."""
-    return Chunk.objects.filter(job__status__in=ACTIVE, finished=False, holder="").order_by("position", "job_id")
+    """Jobs take turns, a chunk each, so neither a long job nor a stream of short ones holds up the rest."""
+    chunks = Chunk.objects.filter(job__status__in=ACTIVE, finished=False, holder="")
+    return chunks.order_by("job__not_before", "job_id", "position")
 
 
 def due(queue: str) -> QuerySet[Chunk]:
@@ -97,7 +98,7 @@ def complete(chunk: Chunk, result: dict[str, Any], *, has_finisher: bool) -> Non
     if job is None or not _held(chunk).update(finished=True, result=result, holder="", lease_until=None):
         return
     left = job.chunks.filter(finished=False).count()
-    job.result = {**job.result, **result}
+    job.result, job.not_before = {**job.result, **result}, timezone.now()
     if job.chunk_count > 1:
         job.done = job.chunk_count - left
     if not left and has_finisher and chunk.position != Chunk.FINISHER:

@@ -67,10 +67,17 @@ def test_a_task_delivered_again_does_nothing(seen, held_jobs):
 
 def test_a_new_job_does_not_wait_for_the_whole_of_a_long_one(seen, held_jobs, run_jobs):
     runner.start("probe", {}, chunks=["a0", "a1", "a2"])
-    runner.work_one("default")
     runner.start("probe", {}, chunks=["b0", "b1"])
     run_jobs()
     assert seen == ["a0", "b0", "a1", "b1", "a2"]
+
+
+def test_a_stream_of_short_jobs_does_not_starve_a_long_one(seen, held_jobs):
+    runner.start("probe", {}, chunks=[0, 1, 2])
+    for _ in range(5):
+        runner.start("probe", {}, unique="short")
+        runner.work_one("default")
+    assert seen == [0, None, 1, None, 2]
 
 
 def test_a_dead_workers_chunk_runs_again_and_its_late_answer_is_ignored(seen, held_jobs, run_jobs):

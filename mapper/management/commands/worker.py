@@ -17,7 +17,9 @@ class Command(LeveretCommand):
     help = "Run one Celery worker. Each queue needs at least one; more share its work."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("queue", choices=QUEUES, help="default: uploads, imports, exports; train: training and loading")
+        parser.add_argument(
+            "queue", choices=QUEUES, help="default: uploads, imports, exports; train: training and loading"
+        )
 
     def handle(self, *args: Any, queue: str, **options: Any) -> None:
         from mapper.celery import app
