@@ -72,11 +72,12 @@ def _serve(environment: dict[str, str], cookie: str, paths: list[str]) -> dict[s
         try:
             services.wait_for("the web process", first_page, seconds=60, every=0.02)
             figures = {"web_start_seconds": time.perf_counter() - start}
-            for path in paths * 5:
-                fetch(path)
-            status = Path(f"/proc/{server.pid}/status")
-            if status.exists():
-                fields = dict(line.split(":", 1) for line in status.read_text().splitlines())
+            if (process := Path(f"/proc/{server.pid}")).exists():
+                ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
+                figures["web_start_cpu_seconds"] = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+                for path in paths * 5:
+                    fetch(path)
+                fields = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
                 figures["web_memory_mb"] = int(fields["RssAnon"].split()[0]) / 1024
             return figures
         finally:

@@ -155,14 +155,16 @@ def time_bulk(code_list: CodeList, user: User, rows: int) -> dict[str, float]:
     states = decisions.states_of(code_list)
     last = states.order_by("pk").values_list("pk", flat=True)[rows - 1]
     given = Answer(Status.APPROVED, (TargetSpec(concept_id=sample.key("Sepsis")),))
-    acting = timed(
-        lambda: decisions.decide_many(code_list=code_list, states=states.filter(pk__lte=last), user=user, answer=given)
-    )
-    undoing = timed(lambda: decisions.batch_undo(batch=code_list.batches.latest("pk"), user=user))
+    chosen = states.filter(pk__lte=last)
+    works: dict[str, Callable[[], Any]] = {
+        "bulk": lambda: decisions.decide_many(code_list=code_list, states=chosen, user=user, answer=given),
+        "undo": lambda: decisions.batch_undo(batch=code_list.batches.latest("pk"), user=user),
+    }
+    rounds = [{name: timed(work) for name, work in works.items()} for _ in range(3)]
     return {
-        f"{name}_{rows}_{unit}": value
-        for name, times in (("bulk", acting), ("undo", undoing))
-        for unit, value in zip(("seconds", "cpu_seconds"), times, strict=True)
+        f"{name}_{rows}_{unit}": statistics.median(times[name][at] for times in rounds)
+        for name in works
+        for at, unit in enumerate(("seconds", "cpu_seconds"))
     }
 
 
@@ -197,7 +199,7 @@ def run(size: int, repeats: int) -> None:
     with ranking():
         for name in ("approve_and_next", "filter_status", "dashboard", "api_list"):
             figures |= time_requests(f"{name}_during_ranking", works[name], repeats)
-    for rows in (size // 50, size // 5):
+    for rows in (size // 100, size // 10):
         figures |= time_bulk(code_list, user, rows)
     cookie = f"{settings.SESSION_COOKIE_NAME}={client.cookies[settings.SESSION_COOKIE_NAME].value}"
     paths = [reverse(name, args=[code_list.pk]) for name in ("workbench", "codes", "dashboard", "api-codes")]
