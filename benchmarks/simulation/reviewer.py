@@ -19,7 +19,7 @@ from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from ml.types import MAPS_TO
 from review import decisions, filters, intake, learning, pipeline, queue
-from review.auto_accept import accepting
+from review.auto_accept import accepting, planning
 from review.auto_accept.evidence import approval_of
 from review.models import CodeState, Phase, Status
 
@@ -58,11 +58,13 @@ class Reviewer:
         connection.connection.backup(self._ranked)
 
     def work(self, *, learns: bool, seed: int, finish: bool) -> Outcome:
-        """Start again from the first ranking. Review the whole list, or without `finish` only its first check."""
+        """Start again from the first ranking. Review the whole list, or without `finish` only check its first batch."""
         self._ranked.backup(connection.connection)
         random.seed(seed)
         self._set(auto_accept=True, trains=learns)
         accepting.follow(self.list)
+        if not finish and (pool := planning.pool_of(self.list)):
+            accepting.check_now(acceptance=pool, user=self.user)
         outcome, view = Outcome(learns, seed, finish), filters.view_of(self.list, self.user)
         accepted = decisions.states_of(self.list).filter(status=Status.AUTO_ACCEPTED)
         offered: dict[int, list[int]] = {}

@@ -15,7 +15,8 @@ from ml.acceptance.threshold import Curve
 
 GROWTH = 1.25
 # A batch is pooled with later ones until its check is expected to spare people this share of its first stage.
-WORTHWHILE = 0.3
+# Every check has a fixed cost, so one large batch settles more codes than two small ones.
+WORTHWHILE = 0.6
 # The first stage is the smallest that saves this share of what the best one would.
 NEARLY_BEST = 0.9
 
