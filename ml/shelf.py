@@ -1,4 +1,7 @@
-"""Builds a library on disk step by step, and opens what is there. A folder that exists is whole."""
+"""Builds a library on disk step by step, and opens what is there. A folder that exists is whole.
+
+Pages ask how far a library is built, so whatever is slow to import is imported where it is used.
+"""
 
 import logging
 import shutil
@@ -6,17 +9,18 @@ import time
 from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from ml import arrays
 from ml.arrays import Progress, silent
-from ml.library import Library
-from ml.retrieval import sentence
 from ml.retrieval.index import Index, Partition, Scope
-from ml.retrieval.subword import Subword
 from ml.toki.head import load_heads, save_heads
 from ml.types import Entry
+
+if TYPE_CHECKING:
+    from ml.library import Library
 
 RETRY_SECONDS = 6 * 3600
 logger = logging.getLogger(__name__)
@@ -82,6 +86,7 @@ class Shelf:
             _clear_leftovers(self.sentence_folder)
             if not self._missing(scope) or not self._fetch_model(progress):
                 return
+            from ml.retrieval import sentence
             from ml.retrieval.sentence_export import gpu_encoder
 
             index, model = Index(self.folder / "index"), sentence.SentenceModel(self.model_folder)
@@ -115,7 +120,11 @@ class Shelf:
             with arrays.building(folder) as scratch:
                 save_heads(training.train(self.open(), progress=progress), scratch)
 
-    def open(self) -> Library:
+    def open(self) -> "Library":
+        from ml.library import Library
+        from ml.retrieval import sentence
+        from ml.retrieval.subword import Subword
+
         index = Index(self.folder / "index")
         embedded = {int(path.name): path for path in self.sentence_folder.glob("[0-9]*")}
         sentences = sentence.Sentences(sentence.SentenceModel(self.model_folder), index, embedded) if embedded else None

@@ -7,7 +7,7 @@ from pathlib import Path
 from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
-from mapper.ranking import service, store
+from mapper.ranking import service, shelving, store
 from mapper.vocabulary import lookup
 from ml.evaluation import protocols, report, tables
 from ml.evaluation.experiments import Evaluation
@@ -41,7 +41,7 @@ def evaluate(
     found = tables.of(results, {code_list.pk: code_list.name for code_list in lists})
     names = ", ".join(code_list.name for code_list in lists)
     about = f"{len(examples):,} approvals from {names}. Vocabulary: {release.label}. Seed: {plan.seed}."
-    _write(folder, found, report.page(results, found, " ".join([about, *service.notices()])))
+    _write(folder, found, report.page(results, found, " ".join([about, *shelving.notices()])))
     return found
 
 

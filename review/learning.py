@@ -30,9 +30,10 @@ def follow_soon(code_list_id: int) -> None:
     runner.start("learn", params, code_list=CodeList(pk=code_list_id), unique=str(code_list_id), delay=FOLLOW_SECONDS)
 
 
-def train_soon(*, user: User | None = None, delay: float = 0) -> Job:
-    params = {"title": "Train a model", "only_if_due": user is None}
-    return runner.start("train", params, user=user, unique="asked" if user else "due", delay=delay)
+def train_soon(*, user: User | None = None, delay: float = 0, forced: bool = False) -> Job:
+    forced = forced or user is not None
+    params = {"title": "Train a model", "only_if_due": not forced}
+    return runner.start("train", params, user=user, unique="asked" if forced else "due", delay=delay)
 
 
 def train_if_due() -> None:

@@ -17,7 +17,7 @@ from ml.ensemble import fitting
 from ml.ensemble.laboratory import SCALE
 from ml.ensemble.memory import Memory
 from ml.ensemble.model import Model
-from ml.ensemble.shortlist import DEPTHS, Setting, Shortlister, unit_share
+from ml.ensemble.shortlist import DEPTHS, Setting, Shortlister
 from ml.library import Library
 from ml.types import Example, Term
 
@@ -29,7 +29,9 @@ RESULTS = {"Qn": "4.2; 13", "Ord": "negative; positive", "SemiQn": "1:40", "Nom"
 Situation = tuple[str, Library, list[Example], bool, Sets]
 
 
-class _Hiding(Shortlister):
+class Hiding(Shortlister):
+    """Ranks some terms as if the vocabulary lacked their concepts."""
+
     hidden: dict[Term, Array]
 
     def _retrieve(self, query: Any, *args: Any) -> Array:
@@ -42,16 +44,16 @@ def situations(library: Library, sets: Sets) -> Iterator[Situation]:
         return {n: sample([e for e in own if part in (None, fifth(e))], count, salt) for n, own in sets.items()}
 
     everything = [example for own in sets.values() for example in own]
-    yield "cold", library, [], False, some(900, "")
+    yield "cold", library, [], False, some(1500 if len(sets) < 3 else 900, "")
     if library.sentences:
         yield "offline", replace(library, sentences=None), [], False, some(250, "offline")
-    for part in range(3):
+    for part in range(5 if len(sets) < 3 else 3):
         yield f"resume{part}", library, [e for e in everything if fifth(e) != part], True, some(400, "", part)
     plain = replace(library, sentences=None)
     yield "untrained", plain, [e for e in everything if fifth(e) != 3], False, some(120, "", 3)
     for name, own in sets.items():
         others = [example for example in everything if example.group != own[0].group]
-        yield "transfer", library, others, True, {name: sample(own, 600, "transfer")}
+        yield "transfer", library, others, True, {name: sample(own, 1500 if len(sets) < 3 else 600, "transfer")}
         for size, trained in ((30, False), (250, True)):
             first = sample(own, size, "early")
             rest = sample([example for example in own if example not in first], 120, str(size))
@@ -70,14 +72,14 @@ def _with_results(library: Library, example: Example, random: np.random.Generato
 def write(situation: Situation, sets: Sets, folder: Path) -> None:
     name, library, corpus, trained, asked = situation
     model = fitting.fit(library, corpus, toki=None) if trained else Model()
-    shortlister, random = _Hiding(library, model, Memory(library, corpus)), np.random.default_rng(0)
+    shortlister, random = Hiding(library, model, Memory(library, corpus)), np.random.default_rng(0)
     for set_name, examples in asked.items():
         draws = random.random(len(examples))
         hide, results = draws < UNANSWERABLE, (draws > 1 - WITH_RESULTS) & bool(library.index.axes.any())
         terms = [_with_results(library, e, random) if r else e.term for e, r in zip(examples, results, strict=True)]
         targets = [library.index.rows(example.concepts) for example in examples]
         shortlister.hidden = {term: rows for term, rows, h in zip(terms, targets, hide, strict=True) if h}
-        setting = Setting(examples[0].group, unit_share([example.term for example in sets[set_name]]))
+        setting = Setting.of(examples[0].group, [example.term for example in sets[set_name]])
         shortlists = list(shortlister.shortlists(terms, setting, DEPTHS))
         names = {name: at for at, name in enumerate(sorted({name for s in shortlists for name in s.features}))}
         ptr = arrays.pointers(len(shortlist.rows) for shortlist in shortlists)

@@ -16,11 +16,11 @@ import numpy as np
 from benchmarks.ranking import data, questions
 from ml import arrays
 from ml.ensemble import ranker_training
-from ml.ensemble.ranker import DEFAULT_WEIGHTS, RELATIVE, Ranker, matrix
+from ml.ensemble.ranker import DEFAULT_WEIGHTS, RELATIVE, SHARPENED, Ranker, matrix
 from ml.ensemble.ranker_training import Question
 
 # Features that rules weigh, or that only describe one edition of a vocabulary.
-UNLEARNT = {"off_domain", "discouraged"}
+UNLEARNT = {"off_domain", "discouraged", "code"}
 
 
 class Group(NamedTuple):
@@ -49,7 +49,9 @@ def write_questions(bench: Path, keep: Path, suite: str) -> None:
 def read_questions(keep: Path, without: tuple[str, ...] = ()) -> tuple[list[str], list[Group]]:
     """`without` leaves out the features whose names start so."""
     found = {folder: arrays.load(folder) for folder in sorted(keep.glob("questions/[!.]*/*"))}
-    names = sorted({name for _, meta in found.values() for name in meta["features"]}.union(RELATIVE) - UNLEARNT)
+    names = sorted(
+        {name for _, meta in found.values() for name in meta["features"]}.union(RELATIVE, SHARPENED) - UNLEARNT
+    )
     columns, groups = {name: at for at, name in enumerate(names)}, []
     for folder, (stored, meta) in found.items():
         values, ptr, made, plain = np.array(stored["values"]), stored["ptr"], [], []
@@ -65,7 +67,7 @@ def read_questions(keep: Path, without: tuple[str, ...] = ()) -> tuple[list[str]
             Group(
                 folder.parent.name,
                 set_name,
-                situation.rstrip("012") if "resume" in situation else situation,
+                situation.rstrip("01234") if "resume" in situation else situation,
                 made,
                 plain,
             )

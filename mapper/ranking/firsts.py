@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mapper.vocabulary import entries
 from ml.ensemble import conflicts
-from ml.ensemble.engine import Ranked
+from ml.ensemble.sheet import Ranked
 from ml.retrieval.index import Scope
 from ml.text import words
 from ml.types import Entry, Link, Term

@@ -9,21 +9,21 @@ from django.db.models import QuerySet
 from mapper.codelists.models import CodeList, SourceCode
 from mapper.errors import UserError
 from mapper.progress import Progress
-from mapper.ranking import store
+from mapper.ranking import shelving, store
 from mapper.ranking.firsts import review_firsts
 from mapper.ranking.models import Candidates
-from mapper.ranking.store import library as live_library
 from mapper.vocabulary import entries, lookup, releases
 from ml import arrays
-from ml.ensemble.engine import Engine, Ranked
+from ml.ensemble.engine import Engine
 from ml.ensemble.memory import Spellings
-from ml.ensemble.shortlist import Hint, Setting, unit_share
+from ml.ensemble.sheet import Ranked
+from ml.ensemble.shortlist import Hint, Setting
 from ml.knowledge import files
 from ml.library import Library
 from ml.retrieval.index import Scope
 from ml.types import RANKERS, Example, Term
 
-SIMILAR, SIMILAR_AMONG, UNIT_SAMPLE = 0.3, 20_000, 2000
+SIMILAR, SIMILAR_AMONG, SETTING_SAMPLE = 0.3, 20_000, 2000
 
 
 def scope_of(code_list: CodeList) -> Scope:
@@ -31,8 +31,8 @@ def scope_of(code_list: CodeList) -> Scope:
 
 
 def setting_of(code_list: CodeList) -> Setting:
-    units = list(code_list.codes().order_by("key").values_list("unit", flat=True)[:UNIT_SAMPLE])
-    return Setting(code_list.pk, sum(map(bool, units)) / max(1, len(units)), scope_of(code_list))
+    sample = code_list.codes().order_by("key").values_list("name", "unit")[:SETTING_SAMPLE]
+    return Setting.of(code_list.pk, [Term(name, unit=unit) for name, unit in sample], scope_of(code_list))
 
 
 def prepare(
@@ -44,7 +44,7 @@ def prepare(
 ) -> None:
     """Resumable. `quick` builds only what ranking cannot start without."""
     with releases.pinned():
-        shelf, partitions = store.shelf(), entries.partitions()
+        shelf, partitions = shelving.shelf(), entries.partitions()
         if not partitions:
             raise UserError("The vocabulary has no valid standard concept to map to.")
         is_new = not shelf.has_core()
@@ -53,7 +53,7 @@ def prepare(
         if not quick:
             shelf.build_sentences(Scope(tuple(domains), tuple(vocabularies)), progress)
     if is_new:
-        store.forget_other_releases()
+        shelving.forget_other_releases()
 
 
 def prepare_for(code_list: CodeList, *, quick: bool = False, progress: Progress = arrays.silent) -> None:
@@ -63,37 +63,28 @@ def prepare_for(code_list: CodeList, *, quick: bool = False, progress: Progress 
 
 
 def is_prepared_for(code_list: CodeList) -> bool:
-    return store.shelf().has_all(scope_of(code_list))
+    return shelving.shelf().has_all(scope_of(code_list))
 
 
 def library(domains: Iterable[str] = (), vocabularies: Iterable[str] = ()) -> Library:
     prepare(domains=domains, vocabularies=vocabularies)
-    return live_library()
+    return store.library()
 
 
 def version() -> str:
     """Changes with the release, its finished indexes, the knowledge files and the active model."""
     if lookup.live_release() is None:
         return ""
-    shelf, active = store.shelf(), store.active_version()
+    shelf, active = shelving.shelf(), store.active_version()
     parts = repr((shelf.folder.name, shelf.parts(), files.stamp())).encode()
     return f"{blake2b(parts, digest_size=6).hexdigest()}-{active.pk if active else 0}"
-
-
-def notices() -> list[str]:
-    if lookup.live_release() is None or not (shelf := store.shelf()).failure.exists():
-        return []
-    return [
-        f"The sentence model {shelf.model_name} could not be loaded, so diagnoses are ranked less well. "
-        "On a server with no network, set LEVERET_SENTENCE_MODEL to a folder that holds it."
-    ]
 
 
 class Session:
     """The live model with a memory of these decisions. Keep it while they and `version()` stay the same."""
 
     def __init__(self, corpus: Sequence[Example]) -> None:
-        self.version, library = version(), live_library()
+        self.version, library = version(), store.library()
         self.engine = Engine(library, store.model(store.active_version(), library), corpus, store.weights())
 
     def rank_terms(
@@ -105,7 +96,7 @@ class Session:
         ranker: str = "ensemble",
         top: int = 100,
     ) -> list[Ranked]:
-        setting = Setting(0, unit_share(terms), Scope(tuple(domains), tuple(vocabularies)))
+        setting = Setting.of(0, terms, Scope(tuple(domains), tuple(vocabularies)))
         return self.engine.rank(terms, _known(ranker), top, setting)
 
     def rank_codes(

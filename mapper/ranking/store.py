@@ -1,6 +1,5 @@
-"""Where ranking keeps its files, and which of them are live."""
+"""Opens the live library, model and weights."""
 
-import shutil
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -9,33 +8,11 @@ from django.conf import settings
 
 from mapper.errors import UserError
 from mapper.ranking.models import ModelVersion
-from mapper.vocabulary import lookup
+from mapper.ranking.shelving import shelf
 from ml.ensemble.confidence import Calibration
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import DEFAULT_WEIGHTS, Ranker
 from ml.library import Library
-from ml.shelf import Shelf
-
-# Raise this when the layout or meaning of a library's files changes; they are then built again.
-LAYOUT = 1
-
-
-def shelf() -> Shelf:
-    release = lookup.live_release()
-    if release is None:
-        raise UserError("No vocabulary is loaded. Load an Athena download or the LOINC table first.")
-    cache = settings.LEVERET_HOME / "ranking" / "cache"
-    return Shelf(
-        cache / "libraries" / f"{release.stamp}-{LAYOUT}", cache / "sentence-models", settings.LEVERET_SENTENCE_MODEL
-    )
-
-
-def forget_other_releases() -> None:
-    live = shelf().folder
-    for folder in live.parent.iterdir():
-        if folder != live:
-            shutil.rmtree(folder, ignore_errors=True)
-
 
 _open: dict[tuple[object, ...], Library] = {}
 
@@ -56,6 +33,12 @@ def active_version() -> ModelVersion | None:
     return ModelVersion.objects.filter(active=True).first()
 
 
+def is_outdated() -> bool:
+    """The active model was trained on other encoders, such as an earlier release's, and applies only in part."""
+    version = active_version()
+    return version is not None and shelf().has_core() and version.fingerprint != library().fingerprint
+
+
 def model(version: ModelVersion | None, library: Library) -> Model:
     if version is None or not version.folder.exists():
         return Model()
@@ -63,7 +46,7 @@ def model(version: ModelVersion | None, library: Library) -> Model:
     if version.fingerprint == library.fingerprint:
         return found
     same_subword = version.fingerprint.split("/")[0] == library.fingerprint.split("/")[0]
-    return replace(found, tuned=found.tuned if same_subword else None, heads={}, calibration=Calibration())
+    return replace(found, tuned=found.tuned if same_subword else None, heads={}, ranker=None, calibration=Calibration())
 
 
 def weights() -> Ranker:

@@ -17,8 +17,8 @@ from mapper.ranking import service, store
 from mapper.ranking.firsts import review_firsts
 from mapper.ranking.models import ModelVersion
 from ml import arrays
-from ml.ensemble.engine import Engine, Ranked
-from ml.ensemble.model import Model
+from ml.ensemble.engine import Engine
+from ml.ensemble.sheet import Ranked
 from ml.ensemble.shortlist import Setting
 from ml.library import Library
 from ml.types import Example
@@ -55,7 +55,7 @@ def _trial(
     hidden = {example.id for example in asked}
     known = [example for example in corpus if example.id not in hidden]
     previous, new = store.model(old, library), fitting.fit(library, known, toki=None)
-    new.heads = previous.heads
+    new.heads, new.ranker = previous.heads, previous.ranker
     figures = {"Decisions in the trial": float(len(asked))}
     for label, model in (("previous", previous), ("new", new)):
         found = fitting.answers(Engine(library, model, known, store.weights()), asked, settings)
@@ -63,9 +63,7 @@ def _trial(
     return figures
 
 
-def _held_out(
-    found: list[tuple[Example, Ranked]], model: Model, settings: dict[int, Setting]
-) -> dict[int, list[HeldOut]]:
+def _held_out(found: list[tuple[Example, Ranked]], settings: dict[int, Setting]) -> dict[int, list[HeldOut]]:
     rows = {}
     for group, setting in settings.items():
         own = [(example, ranked) for example, ranked in found if example.group == group and ranked.keys]
@@ -73,7 +71,7 @@ def _held_out(
         rows[group] = [
             HeldOut(
                 example.id,
-                model.calibration.chance(ranked.logit, ranked.signs, group),
+                ranked.confidences[0],
                 ranked.keys[0] in example.concepts,
                 bool(first.conflicts or first.doubts),
                 {name: (score, key in example.concepts) for name, (key, score) in ranked.firsts.items()},
@@ -86,7 +84,7 @@ def _held_out(
 
 def train(corpus: Sequence[Example], *, progress: Progress = arrays.silent) -> ModelVersion:
     """Always keeps the new version, and makes it active unless it did worse than the active one."""
-    from ml.ensemble import fitting
+    from ml.ensemble import adapting, fitting
 
     lists = list(CodeList.objects.filter(pk__in={example.group for example in corpus}))
     service.prepare(quick=True, progress=progress)
@@ -95,18 +93,10 @@ def train(corpus: Sequence[Example], *, progress: Progress = arrays.silent) -> M
     library, old = store.library(), store.active_version()
     settings = {code_list.pk: service.setting_of(code_list) for code_list in lists}
     comparable = old and old.fingerprint == library.fingerprint and old.folder.exists()
-    progress(0, fitting.FOLDS + 2, "Comparing with the active model")
+    progress(0, 1, "Comparing with the active model")
     trial = _trial(library, corpus, settings, old) if old and comparable else {}
-
-    found = []
-    for fold, (known, asked) in enumerate(fitting.folds(corpus), 1):
-        progress(fold, fitting.FOLDS + 2, "Scoring decisions out of fold")
-        engine = Engine(library, fitting.fit(library, known, toki=None), known, store.weights())
-        found += fitting.answers(engine, asked, settings)
-    model = fitting.fit(
-        library, corpus, progress=lambda _, __, text: progress(fitting.FOLDS + 1, fitting.FOLDS + 2, text)
-    )
-    model.calibration = fitting.calibrate(found)
+    model = fitting.fit(library, corpus, progress=progress)
+    found = adapting.adapt(library, model, corpus, settings, store.weights(), progress)
 
     ranks = [fitting.reciprocal_rank(answer) for answer in found]
     metrics = {
@@ -118,7 +108,7 @@ def train(corpus: Sequence[Example], *, progress: Progress = arrays.silent) -> M
     with arrays.building(version.folder) as scratch:
         model.save(scratch)
         (scratch / "examples.json").write_text(json.dumps(list(map(_identity, corpus))), encoding="utf-8")
-        for group, rows in _held_out(found, model, settings).items():
+        for group, rows in _held_out(found, settings).items():
             (scratch / f"held-out-{group}.json").write_text(json.dumps(rows), encoding="utf-8")
     version.save()
     if not trial or trial["Mean reciprocal rank, new model"] >= trial["Mean reciprocal rank, previous model"]:

@@ -2,10 +2,15 @@
 
 from django.urls import reverse
 
-from mapper.jobs.runner import Run, handler
+from mapper.jobs.runner import Run, handler, start
 from mapper.vocabulary import inbox, loading, releases
 
 LOAD, SWITCH = "load_vocabulary", "switch_vocabulary"
+
+
+def _switch(name: str, run: Run) -> None:
+    loading.switch(name, user=run.job.user)
+    start("prepare_vocabulary", {"title": "Prepare the vocabulary for ranking"}, user=run.job.user, unique="live")
 
 
 @handler(LOAD, queue="train")
@@ -13,7 +18,7 @@ def load(run: Run) -> dict[str, str]:
     """The first release goes live at once. A later one waits until an admin has seen what it changes."""
     release = loading.stage(inbox.paths(run.params["inbox"], run.params["upload"]), run.progress)
     if releases.live() is None:
-        loading.switch(release.name, user=run.job.user)
+        _switch(release.name, run)
     inbox.forget(run.params["upload"])
     return {"next_url": reverse("vocabulary-upgrade" if releases.staged() else "vocabulary")}
 
@@ -21,5 +26,5 @@ def load(run: Run) -> dict[str, str]:
 @handler(SWITCH)
 def switch(run: Run) -> dict[str, str]:
     run.progress(0, 0, "Checking decisions against the release")
-    loading.switch(run.params["release"], user=run.job.user)
+    _switch(run.params["release"], run)
     return {"next_url": reverse("vocabulary-upgrade")}

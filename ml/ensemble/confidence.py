@@ -1,7 +1,7 @@
-"""The chance that a first candidate is right, adjusted to each list on its out-of-fold decisions."""
+"""The chance that a first candidate is right, and that it is not the whole mapping, fitted to each list's decisions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,49 +9,62 @@ from scipy.special import expit
 
 from ml.arrays import Array
 
-# How firmly the site's adjustment is held to none, and each list's to the site's.
-SITE_PRIOR, LIST_PRIOR = 8.0, 8.0
+# How firmly each list's weights are held to the site's, and the site's to zero.
+LIST_PRIOR, SITE_PRIOR = 8.0, 8.0
+# Few codes have several targets, so the odds start low, and their clues are held loosely.
+SEVERAL_LOG_ODDS, SEVERAL_PRIOR = -3.0, 1.0
+
+ByList = dict[int, list[float]]
 
 
-def _inputs(logits: Array, signs: Array) -> Array:
-    return np.column_stack([np.ones(len(logits)), logits / 2, signs])
-
-
-def _fit(inputs: Array, offsets: Array, right: Array, prior: float) -> Array:
-    """Ridge logistic regression by Newton's method."""
+def _logistic(inputs: Array, offsets: Array, outcomes: Array, prior: float) -> Array:
+    """Ridge logistic regression by damped Newton steps."""
     weights = np.zeros(inputs.shape[1])
-    for _ in range(25):
+    for _ in range(30):
         chance = expit(offsets + inputs @ weights)
         curvature = (inputs.T * (chance * (1 - chance))) @ inputs + prior * np.eye(len(weights))
-        weights += 0.6 * np.linalg.solve(curvature, inputs.T @ (right - chance) - prior * weights)
+        weights += np.clip(np.linalg.solve(curvature, inputs.T @ (outcomes - chance) - prior * weights), -0.5, 0.5)
     return weights
+
+
+def _by_list(inputs: Array, offsets: Array, outcomes: Array, groups: Array, prior: float, list_prior: float) -> ByList:
+    inputs = np.column_stack([np.ones(len(inputs)), inputs])
+    site, lists = _logistic(inputs, offsets, outcomes, prior), {}
+    for group in np.unique(groups).tolist():
+        own = groups == group
+        lists[group] = (
+            site + _logistic(inputs[own], offsets[own] + inputs[own] @ site, outcomes[own], list_prior)
+        ).tolist()
+    return lists
+
+
+def _chance(weights: list[float] | None, offset: float, inputs: Sequence[float]) -> float:
+    return float(expit(offset + (np.dot([1, *inputs], weights) if weights else 0)))
 
 
 @dataclass
 class Calibration:
-    """Corrections to the shipped log odds, from those odds and a few signs of the first candidate."""
+    """A list with no decisions of its own keeps the shipped odds: the site's were fitted on lists that had some."""
 
-    site: list[float] = field(default_factory=list)
-    lists: dict[int, list[float]] = field(default_factory=dict)
+    right: ByList = field(default_factory=dict)
+    several: ByList = field(default_factory=dict)
 
-    @classmethod
-    def fit(cls, logits: Array, signs: Array, right: Array, groups: Array) -> "Calibration":
-        inputs = _inputs(logits, signs)
-        site = _fit(inputs, logits, right, SITE_PRIOR)
-        lists = {}
-        for group in np.unique(groups).tolist():
-            own = groups == group
-            lists[group] = (site + _fit(inputs[own], logits[own] + inputs[own] @ site, right[own], LIST_PRIOR)).tolist()
-        return cls(site.tolist(), lists)
+    def fit_right(self, logits: Array, signs: Array, right: Array, groups: Array) -> None:
+        self.right = _by_list(np.column_stack([logits / 2, signs]), logits, right, groups, SITE_PRIOR, LIST_PRIOR)
 
-    def chance(self, logit: float, signs: Sequence[float] | Array, group: int) -> float:
-        """A list with no decisions of its own gets the shipped odds: the site's were fitted on lists that had some."""
-        weights = self.lists.get(group)
-        return float(expit(logit + (np.dot([1, logit / 2, *signs], weights) if weights else 0)))
+    def fit_several(self, clues: Array, several: Array, groups: Array) -> None:
+        offsets = np.full(len(clues), SEVERAL_LOG_ODDS)
+        self.several = _by_list(clues, offsets, several, groups, SEVERAL_PRIOR, 2 * SEVERAL_PRIOR)
+
+    def chance(self, logit: float, signs: Sequence[float], group: int) -> float:
+        return _chance(self.right.get(group), logit, [logit / 2, *signs])
+
+    def chance_of_several(self, clues: Sequence[float], group: int) -> float:
+        return _chance(self.several.get(group), SEVERAL_LOG_ODDS, clues)
 
     def to_json(self) -> dict[str, Any]:
-        return {"site": self.site, "lists": self.lists}
+        return asdict(self)
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Calibration":
-        return cls(data["site"], {int(group): weights for group, weights in data["lists"].items()})
+        return cls(**{name: {int(group): weights for group, weights in lists.items()} for name, lists in data.items()})

@@ -1,28 +1,22 @@
-"""Trains a model on decisions, and scores decisions with models that did not see them."""
+"""Trains a model on decisions, and asks it about others."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from hashlib import blake2b
 
-import numpy as np
-
 from ml.arrays import Progress, silent
 from ml.corpus.maxent import Maxent
 from ml.corpus.tfidf import TfIdf
 from ml.ensemble import tuning
-from ml.ensemble.confidence import Calibration
-from ml.ensemble.engine import Engine, Ranked
+from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
+from ml.ensemble.sheet import Ranked
 from ml.ensemble.shortlist import Setting, corpus_tokens
 from ml.library import Library
 from ml.text import words
 from ml.toki import training
 from ml.toki.settings import TokiSettings
 from ml.types import Example
-
-FOLDS = 5
-# Out-of-fold answers are wanted for this many decisions of a list, and of all lists together.
-PER_LIST, IN_ALL = 1500, 9000
 
 Answer = tuple[Example, Ranked]
 
@@ -51,41 +45,18 @@ def draw(example: Example) -> float:
     return int.from_bytes(blake2b(" ".join(words(example.term.name)).encode(), digest_size=6).digest()) / 2**48
 
 
-def answers(engine: Engine, examples: Sequence[Example], settings: Mapping[int, Setting]) -> Iterator[Answer]:
+def by_list(examples: Sequence[Example], settings: Mapping[int, Setting]) -> list[tuple[Setting, list[Example]]]:
     by_group = defaultdict(list)
     for example in examples:
         by_group[example.group].append(example)
-    for group, own in by_group.items():
-        ranked = engine.rank([example.term for example in own], top=10, setting=settings.get(group, Setting(group)))
-        yield from zip(own, ranked, strict=True)
+    return [(settings[group], own) for group, own in by_group.items()]
+
+
+def answers(engine: Engine, examples: Sequence[Example], settings: Mapping[int, Setting]) -> Iterator[Answer]:
+    for setting, own in by_list(examples, settings):
+        yield from zip(own, engine.rank([example.term for example in own], top=10, setting=setting), strict=True)
 
 
 def reciprocal_rank(answer: Answer) -> float:
     example, ranked = answer
     return next((1 / rank for rank, key in enumerate(ranked.keys, 1) if key in example.concepts), 0.0)
-
-
-def folds(examples: Sequence[Example]) -> Iterator[tuple[list[Example], list[Example]]]:
-    """(known, asked) for each fold. A large list is asked only in part."""
-    sizes: dict[int, int] = defaultdict(int)
-    for example in examples:
-        sizes[example.group] += 1
-    quota = min(PER_LIST, max(200, IN_ALL // max(1, len(sizes))))
-    places = [divmod(FOLDS * draw(example), 1) for example in examples]
-    for fold in range(FOLDS):
-        pairs = list(zip(examples, places, strict=True))
-        known = [example for example, (own, _) in pairs if own != fold]
-        if asked := [example for example, (own, rest) in pairs if own == fold and rest * sizes[example.group] < quota]:
-            yield known, asked
-
-
-def calibrate(found: Sequence[Answer]) -> Calibration:
-    found = [(example, ranked) for example, ranked in found if ranked.keys]
-    if not found:
-        return Calibration()
-    return Calibration.fit(
-        np.array([ranked.logit for _, ranked in found]),
-        np.array([ranked.signs for _, ranked in found]),
-        np.array([ranked.keys[0] in example.concepts for example, ranked in found]),
-        np.array([example.group for example, _ in found]),
-    )

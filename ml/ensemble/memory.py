@@ -1,11 +1,13 @@
 """What the corpus says without any training, so that a decision helps at once and an undone one stops."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Prefix
 from scipy import sparse
 
 from ml import arrays
@@ -19,7 +21,8 @@ from ml.retrieval.subword import bag_matrix
 from ml.text import fold, words
 from ml.types import Example, Term
 
-BUCKETS, NEIGHBOURS, SHARPNESS = 2**20, 40, 6
+BUCKETS, NEIGHBOURS, SHARPNESS, BESIDE = 2**20, 40, 6, 4
+_JOINED = np.array([[0, 1, 2**10, 2**20, 2**36, 2**42], [0, 1, 0, 2**20, 0, 0]]).T
 Features = dict[str, Array | float]
 
 
@@ -72,23 +75,61 @@ class Memory:
         repeated = [example for example in examples for _ in example.concepts]
         self.examples = [example for example, row in zip(repeated, rows, strict=True) if row >= 0]
         self.rows = rows[rows >= 0]
-        self.axes, self.groups = index.axes[self.rows], np.array([example.group for example in self.examples])
+        self.axes, self.groups = self._axes(self.rows), np.array([example.group for example in self.examples])
         terms = [clipped(example.term) for example in self.examples]
         self.context_ids: dict[str, int] = {}
         contexts = [[self.context_ids.setdefault(v, len(self.context_ids)) for v in context(term)] for term in terms]
         self.contexts = np.array(contexts).reshape(-1, 3)
         self.spellings = Spellings(terms)
-        self.senses = translation.learn(index, [words(term.name)[:24] for term in terms], self.rows) if terms else {}
+        names = [words(term.name)[:24] for term in terms]
+        self.senses, self.yields = translation.learn(index, names, self.rows) if terms else ({}, {})
         self.used, self.uses = np.unique(self.rows, return_counts=True)
         pairs = Counter(row for row, _ in set(zip(self.rows.tolist(), self.groups.tolist(), strict=True)))
         self.lists = np.array([pairs[row] for row in self.used.tolist()])
         self.embedded = np.flatnonzero(library.sentences.covers(self.rows)) if library.sentences else rows[:0]
         if library.sentences and len(self.embedded):
             self.meanings = library.sentences.model.remembered([terms[entry].name for entry in self.embedded])
+        self._by_code = lru_cache(maxsize=100)(self._sort_by_code)
         self._counts = lru_cache(maxsize=5000)(self._count)
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def _axes(self, rows: Array) -> Array:
+        """The six axes, then the five besides the component as one value, then property and system as one."""
+        axes = self.library.index.axes[rows]
+        return np.column_stack([axes, axes @ _JOINED])
+
+    def _sort_by_code(self, group: int) -> tuple[list[str], Array, float]:
+        """A list's codes in order, their entries, and how alike the concepts of adjacent codes are."""
+        entries = sorted(np.flatnonzero(self.groups == group).tolist(), key=lambda at: self.examples[at].term.code)
+        vectors = self.library.subword.vectors[self.rows[entries[:3000]]]
+        alike = float((vectors[1:] * vectors[:-1]).sum()) / (len(vectors) + 10)
+        return [self.examples[at].term.code for at in entries], np.array(entries, np.int64), alike
+
+    def filed_beside(self, term: Term, group: int) -> Near:
+        """The list's decided codes just before and after this one. Lists tend to file like with like."""
+        codes, entries, _ = self._by_code(group)
+        at = bisect_left(codes, term.code)
+        places = range(max(0, at - BESIDE), min(len(codes), at + BESIDE))
+        shared = [Prefix.normalized_similarity(term.code, codes[p]) / (0.5 + abs(p + 0.5 - at)) ** 0.3 for p in places]
+        return Near(entries[places.start : places.stop], np.array(shared))
+
+    def filing_votes(self, near: Near, rows: Array, vectors: Array, group: int) -> Features:
+        if not len(near.entries):
+            return {}
+        targets, weights = self.rows[near.entries], near.similarity**3 / ((near.similarity**3).sum() + 0.1)
+        cosines, order = vectors @ self.library.subword.vectors[targets].T, self._by_code(group)[2]
+        features: Features = {
+            "filed_in_order": order,
+            "filed": ((rows[:, None] == targets) * near.similarity).max(axis=1),
+            "filed_centre": cosines @ weights * order,
+            "filed_closest": (cosines * near.similarity).max(axis=1) * order,
+        }
+        if (axes := self._axes(rows)).any():
+            votes = weights @ (axes[:, None] == self.axes[near.entries]) * order
+            features.update((f"filed_axis_{axis}", column) for axis, column in enumerate(votes.T))
+        return features
 
     def spelt_like(self, terms: Sequence[Term], group: int) -> list[Near]:
         similarities = self.spellings.similarities(terms)
@@ -115,7 +156,7 @@ class Memory:
 
     def habits(self, query: Query, rows: Array, group: int) -> Features:
         """How the corpus, and this list above all, tends to choose."""
-        axes = self.library.index.axes[rows].T
+        axes = self._axes(rows).T
         unit, specimen, panel = (self.context_ids.get(value, -1) for value in context(query.term))
         own, size = self._counts(group, -1, 0)
         uses = arrays.look_up(self.used, self.uses, rows)
@@ -132,12 +173,14 @@ class Memory:
         component_uses = arrays.look_up(*self._counts(None, -1, 0)[0][1], axes[0]) * (axes[0] > 0)
         features |= {"component_uses": np.log1p(component_uses), "share_of_component": uses / (component_uses + 1)}
         features["list_component_uses"] = np.log1p(arrays.look_up(*own[1], axes[0]) * (axes[0] > 0))
+        alike, framed = (arrays.look_up(*own[axis + 1], axes[axis]) for axis in (6, 7))
+        features |= {"list_method_habit": alike / (framed + 1), "list_frame_seen": framed / (framed + 3)}
         for name, key, wanted in (
-            ("list", (group, -1, 0), (1, 3, 5)),
+            ("list", (group, -1, 0), (1, 3, 5, 6)),
             ("any_unit", (None, 0, unit), (1,)),
-            ("unit", (group, 0, unit), (1, 4)),
-            ("specimen", (group, 1, specimen), (3,)),
-            ("panel", (group, 2, panel), (0, 1, 2, 3, 4, 5)),
+            ("unit", (group, 0, unit), (1, 4, 6)),
+            ("specimen", (group, 1, specimen), (3, 6)),
+            ("panel", (group, 2, panel), (0, 1, 2, 3, 4, 5, 6)),
         ):
             counts, total = self._counts(*key)
             features[f"{name}_seen"] = total / (total + 2)
@@ -165,16 +208,20 @@ class Memory:
             "near_vote": hit @ weights,
             "near_centre": vectors @ (weights @ self.library.subword.vectors[targets]).astype(np.float32),
         }
-        axes = self.library.index.axes[rows]
-        if axes.any():
-            own_weights = close**3 * own
-            both = np.column_stack([weights, own_weights / (own_weights.sum() + 0.02)])
-            for axis in range(axes.shape[1]):
-                agree = axes[:, axis, None] == self.axes[near.entries, axis]
-                features[f"near_axis_{axis}"], features[f"own_axis_{axis}"] = (agree @ both).T
-                if axis == 0:
-                    features["near_component"] = (agree * near.similarity).max(axis=1)
+        if (axes := self._axes(rows)).any():
+            agree, own_weights = (axes[:, None] == self.axes[near.entries]).astype(np.float32), close**3 * own
+            for name, shares in (("near", weights), ("own", own_weights / (own_weights.sum() + 0.02))):
+                votes = shares.astype(np.float32) @ agree
+                features.update((f"{name}_axis_{axis}", column) for axis, column in enumerate(votes.T))
+            features["near_component"] = (agree[..., 0] * near.similarity).max(axis=1)
         return features
+
+    def share_with_several(self, near: Near | None) -> float:
+        """How many of these neighbours were given more than one target, the nearest counting most."""
+        if near is None:
+            return 0.0
+        weights = near.similarity**4
+        return float(weights @ [len(self.examples[at].targets) > 1 for at in near.entries] / (weights.sum() + 0.1))
 
     def meaning_votes(self, near: Near, rows: Array, group: int) -> Features:
         hit = (rows[:, None] == self.rows[near.entries]) * near.similarity

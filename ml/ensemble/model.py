@@ -7,6 +7,7 @@ from ml import arrays
 from ml.corpus.maxent import Maxent
 from ml.corpus.tfidf import TfIdf
 from ml.ensemble.confidence import Calibration
+from ml.ensemble.ranker import Ranker
 from ml.ensemble.tuned import Tuned
 from ml.toki.head import Head, load_heads, save_heads
 
@@ -20,12 +21,19 @@ class Model:
     tuned: Tuned | None = None
     heads: dict[str, Head] = field(default_factory=dict)
     calibration: Calibration = field(default_factory=Calibration)
+    ranker: Ranker | None = None
+
+    def weights_for(self, group: int, shipped: Ranker) -> Ranker:
+        """The adapted ranker has seen only codes of lists with decisions, so it serves only those lists."""
+        return self.ranker if self.ranker and group in self.ranker.groups else shipped
 
     def save(self, folder: Path) -> None:
         arrays.save(folder, {}, calibration=self.calibration.to_json())
         self.maxent.save(folder / "maxent")
         self.tfidf.save(folder / "tfidf")
         save_heads(self.heads, folder)
+        if self.ranker:
+            self.ranker.save(folder / "ranker.safetensors")
         if self.tuned:
             arrays.save(folder / "tuned", self.tuned._asdict())
 
@@ -37,4 +45,5 @@ class Model:
             Tuned(**arrays.load(folder / "tuned")[0]) if (folder / "tuned").exists() else None,
             load_heads(folder),
             Calibration.from_json(arrays.load(folder)[1]["calibration"]),
+            Ranker.load(folder / "ranker.safetensors") if (folder / "ranker.safetensors").exists() else None,
         )

@@ -1,4 +1,4 @@
-"""Fits the ranker's networks with a listwise loss."""
+"""Fits the ranker's networks with a listwise loss: from nothing, or onward from given weights."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,98 +9,131 @@ from torch.nn import functional
 
 from ml import torching
 from ml.arrays import Array
-from ml.ensemble.ranker import RELATIVE, Ranker
+from ml.ensemble.ranker import RELATIVE, SHARPENED, Ranker
 
-FIRST, SECOND, KEPT, BATCH = 96, 48, 40, 64
+FIRST, SECOND, KEPT, BATCH, DROPOUT = 96, 48, 40, 64, 0.1
 # Athena alone has none of these, so some questions are shown without them.
 FROM_LOINC_TABLE = ("common", "ranked", "below_best_sibling", "example_unit_fit")
+# A corpus holds only codes that have a concept, so some of its questions are shown without theirs.
+UNANSWERABLE = 0.04
+
+Weights = dict[str, torch.Tensor]
 
 
 class Question(NamedTuple):
     inputs: Array  # from `ranker.matrix`
     right: Array
-    weight: float = 1.0
+    group: int = 0
+    rules: Array | None = None  # log odds that are added to the network's
 
 
-class _Network(torch.nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.first, self.second = torch.nn.Linear(width, FIRST), torch.nn.Linear(FIRST, SECOND)
-        self.early, self.late = torch.nn.Linear(FIRST, 1, bias=False), torch.nn.Linear(SECOND, 1, bias=False)
-        self.context, self.favour = torch.nn.Linear(FIRST, SECOND, bias=False), torch.nn.Linear(1, SECOND, bias=False)
+class _Plan(NamedTuple):
+    epochs: int
+    rate: float
+    decay: float
+    without_table: float = 0.0
+    unanswerable: float = 0.0
 
-    def forward(self, inputs: torch.Tensor, padding: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        # One mask for a whole question, so that dropout disturbs the features and not the order.
-        hidden = self.first(inputs * self._mask(inputs, 0.1)).relu()
-        hidden = hidden * self._mask(hidden, 0.1)
-        early = self.early(hidden) + padding[..., None]
-        favour = early.softmax(dim=1)
-        context = self.context(favour.transpose(1, 2) @ hidden) + self.favour(favour)
-        return early[..., 0], (early + self.late((self.second(hidden) + context).relu()))[..., 0]
 
-    def _mask(self, like: torch.Tensor, rate: float) -> torch.Tensor:
-        return functional.dropout(torch.ones(len(like), 1, like.shape[2]), rate, self.training)
+class _Packed:
+    """Questions as equal-sized tensors, each cut down to its right candidates and those of highest priority."""
 
-    def weights(self, mean: Array, scale: Array) -> dict[str, Array]:
-        found = {name: layer.weight.detach().numpy().T for name, layer in self.named_children()}
-        found["first"] = found["first"] / scale[:, None]
-        found["first_bias"] = (self.first.bias.detach().numpy() - mean @ found["first"])[None]
-        found["second_bias"] = self.second.bias.detach().numpy()[None]
-        return found
+    def __init__(self, questions: Sequence[Question], priorities: Sequence[Array], groups: Sequence[int] = ()) -> None:
+        inputs = np.zeros((len(questions), KEPT, questions[0].inputs.shape[1]), np.float16)
+        right, offsets = np.zeros(inputs.shape[:2], bool), np.full(inputs.shape[:2], -1e4, np.float32)
+        for at, (question, priority) in enumerate(zip(questions, priorities, strict=True)):
+            kept = np.argsort(-(priority + 1e3 * question.right))[:KEPT]
+            inputs[at, : len(kept)], right[at, : len(kept)] = question.inputs[kept], question.right[kept]
+            offsets[at, : len(kept)] = 0 if question.rules is None else question.rules[kept]
+        self.inputs, self.right, self.offsets = map(torch.from_numpy, (inputs, right, offsets))
+        self.lists = torch.tensor([groups.index(question.group) if groups else 0 for question in questions])
+        step = max(1, len(inputs) // 3000)
+        sample = self.inputs[::step][self.offsets[::step] > -1e3].float()
+        self.mean, self.scale = sample.mean(dim=0), sample.std(dim=0, correction=0).clamp(min=0.15)
+
+
+def _mask(like: torch.Tensor) -> torch.Tensor:
+    """One mask for a whole question, so that dropout disturbs the features and not the order."""
+    return functional.dropout(torch.ones(len(like), 1, like.shape[2]), DROPOUT)
+
+
+def _forward(w: Weights, inputs: torch.Tensor, offsets: torch.Tensor, lists: torch.Tensor) -> list[torch.Tensor]:
+    """`Ranker.logits` for one network and many questions. Returns the first pass's logits and the final ones."""
+    hidden = ((inputs * _mask(inputs)) @ w["first"] + (w["first_bias"] + w["list_bias"][lists, None])).relu()
+    hidden = hidden * _mask(hidden)
+    early = hidden @ w["early"]
+    favour = early.masked_fill(offsets[..., None] < -1e3, -1e4).softmax(dim=1)
+    context = favour.transpose(1, 2) @ hidden @ w["context"] + w["second_bias"]
+    late = (hidden @ w["second"] + context + favour * w["favour"]).relu() @ w["late"]
+    return [early[..., 0] + offsets, (early + late)[..., 0] + offsets]
 
 
 def _loss(logits: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
     """Minus the log of the probability given to any right candidate, or to none when there is none."""
     logits, right = functional.pad(logits, (0, 1)), torch.cat([right, ~right.any(dim=1, keepdim=True)], dim=1)
-    return logits.logsumexp(dim=1) - logits.masked_fill(~right, -1e4).logsumexp(dim=1)
+    return (logits.logsumexp(dim=1) - logits.masked_fill(~right, -1e4).logsumexp(dim=1)).mean()
 
 
-class _Packed:
-    """Questions as equal-sized tensors, each cut down to the candidates that matter."""
-
-    def __init__(self, questions: Sequence[Question], priorities: Sequence[Array]) -> None:
-        inputs = np.zeros((len(questions), KEPT, questions[0].inputs.shape[1]), np.float16)
-        right, padding = np.zeros(inputs.shape[:2], bool), np.zeros(inputs.shape[:2], np.float32)
-        for at, (question, priority) in enumerate(zip(questions, priorities, strict=True)):
-            kept = np.argsort(-(priority + 1e3 * question.right))[:KEPT]
-            inputs[at, : len(kept)], right[at, : len(kept)] = question.inputs[kept], question.right[kept]
-            padding[at, len(kept) :] = -1e4
-        self.inputs, self.right, self.padding = map(torch.from_numpy, (inputs, right, padding))
-        self.weights = torch.tensor([question.weight for question in questions])
-
-
-def _train(packed: _Packed, names: list[str], mean: Array, scale: Array, epochs: int) -> dict[str, Array]:
-    network = _Network(len(mean))
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.15)
-    batches = [batch for _ in range(epochs) for batch in torch.randperm(len(packed.inputs)).split(BATCH)]
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=len(batches), pct_start=0.1)
-    optional = torch.tensor([name in FROM_LOINC_TABLE for name in (*names, *RELATIVE)])
-    shift, spread = torch.from_numpy(-mean / scale), torch.from_numpy(1 / scale)
-    for batch in batches:
-        shown = ~(optional & (torch.rand(len(batch), 1, 1) < 0.12))
-        early, final = network(
-            torch.addcmul(shift, packed.inputs[batch].float(), spread * shown), packed.padding[batch]
-        )
-        losses = _loss(final, packed.right[batch]) + 0.2 * _loss(early, packed.right[batch])
+def _train(w: Weights, packed: _Packed, names: Sequence[str], plan: _Plan) -> dict[str, Array]:
+    """Takes and returns weights over raw inputs, and learns over standardised ones."""
+    w = {name: values.clone() for name, values in w.items()}
+    w["first_bias"] += packed.mean @ w["first"]
+    w["first"] *= packed.scale[:, None]
+    shared = [values.requires_grad_() for name, values in w.items() if name != "list_bias"]
+    own = {"params": [w["list_bias"].requires_grad_()]}
+    optimiser = torch.optim.AdamW([{"params": shared}, own], weight_decay=plan.decay)
+    batches = [batch for _ in range(plan.epochs) for batch in torch.randperm(len(packed.inputs)).split(BATCH)]
+    optional = torch.tensor([name in FROM_LOINC_TABLE for name in (*names, *RELATIVE, *SHARPENED)])
+    for step, batch in enumerate(batches, 1):
+        rate = plan.rate * min(10 * step / len(batches), 1.1 * (1.01 - step / len(batches)))
+        optimiser.param_groups[0]["lr"], optimiser.param_groups[1]["lr"] = rate, 8 * rate * (len(w["list_bias"]) > 1)
+        shown = ~(optional & (torch.rand(len(batch), 1, 1) < plan.without_table))
+        inputs = torch.addcmul(-packed.mean / packed.scale, packed.inputs[batch].float(), shown / packed.scale)
+        hidden = packed.right[batch] & (torch.rand(len(batch), 1) < plan.unanswerable)
+        early, final = _forward(w, inputs, packed.offsets[batch].masked_fill(hidden, -1e4), packed.lists[batch])
         optimiser.zero_grad()
-        (losses * packed.weights[batch]).mean().backward()
+        (_loss(final, packed.right[batch] ^ hidden) + 0.2 * _loss(early, packed.right[batch] ^ hidden)).backward()
         optimiser.step()
-        schedule.step()
-    return network.weights(mean, scale)
+    w = {name: values.detach() for name, values in w.items()}
+    w["first"] /= packed.scale[:, None]
+    w["first_bias"] -= packed.mean @ w["first"]
+    return {name: values.numpy() for name, values in w.items()}
+
+
+def _untrained(packed: _Packed) -> Weights:
+    """A feature that never varies in training keeps a weight of 0, so it can do no harm where it does."""
+    shapes = {"first": (len(packed.mean), FIRST), "early": (FIRST, 1), "context": (FIRST, SECOND)}
+    shapes |= {"second": (FIRST, SECOND), "late": (SECOND, 1), "favour": (1, SECOND)}
+    w = {name: torch.randn(shape) * (3 * shape[0]) ** -0.5 for name, shape in shapes.items()}
+    w["first"] *= ((packed.mean != 0) / packed.scale)[:, None]
+    biases = {"first_bias": -(packed.mean @ w["first"])[None], "second_bias": torch.zeros(1, SECOND)}
+    return w | biases | {"list_bias": torch.zeros(1, FIRST)}
+
+
+def _stacked(names: Sequence[str], networks: list[dict[str, Array]], groups: Sequence[int] = ()) -> Ranker:
+    return Ranker(names, {name: np.stack([weights[name] for weights in networks]) for name in networks[0]}, groups)
 
 
 def fit(questions: Sequence[Question], names: list[str], networks: int = 3, epochs: int = 6, seed: int = 0) -> Ranker:
     """A first, quick network picks each question's hard candidates for the real ones."""
-    random = torching.generator(seed)
-    sample = np.concatenate([questions[i].inputs for i in random.permutation(len(questions))[:3000]]).astype(np.float32)
-    mean, scale = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.15)
-
-    def stacked(found: list[dict[str, Array]]) -> Ranker:
-        return Ranker(names, {name: np.stack([weights[name] for weights in found]) for name in found[0]})
-
-    scout = stacked(
-        [_train(_Packed(questions, [random.random(len(q.right)) for q in questions]), names, mean, scale, 1)]
-    )
+    random, plan = torching.generator(seed), _Plan(epochs, 4e-3, 0.15, without_table=0.12)
+    packed = _Packed(questions[::2], [random.random(len(question.right)) for question in questions[::2]])
+    scout = _stacked(names, [_train(_untrained(packed), packed, names, plan._replace(epochs=1))])
     priorities = [scout.logits(q.inputs.astype(np.float32)) + 1.5 * random.gumbel(size=len(q.right)) for q in questions]
     packed = _Packed(questions, priorities)
-    return stacked([_train(packed, names, mean, scale, epochs) for _ in range(networks)])
+    return _stacked(names, [_train(_untrained(packed), packed, names, plan) for _ in range(networks)])
+
+
+def adapt(
+    ranker: Ranker, questions: Sequence[Question], seed: int = 0, epochs: int = 3, rate: float = 2.5e-3
+) -> Ranker:
+    """The ranker, trained further on a site's own questions, with a bias for each list's conventions."""
+    torching.generator(seed)
+    groups, names = sorted({question.group for question in questions}), list(ranker.names)
+    packed = _Packed(questions, [np.zeros(len(question.right)) for question in questions], groups)
+    networks = []
+    for number in range(len(ranker.weights["first"])):
+        start = {name: torch.from_numpy(values[number]) for name, values in ranker.weights.items()}
+        start["list_bias"] = torch.zeros(len(groups), FIRST)
+        networks.append(_train(start, packed, names, _Plan(epochs, rate, 0.0, unanswerable=UNANSWERABLE)))
+    return _stacked(names, networks, groups)

@@ -1,7 +1,9 @@
 """Gathers each query's candidates from every retriever, and describes each (query, candidate) pair."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,18 +20,18 @@ from ml.library import Library
 from ml.retrieval.index import FACT, FACTS, Scope
 from ml.retrieval.lexical import Lexical
 from ml.retrieval.lexicon import How, Piece
-from ml.retrieval.query import Field, Query, Reader
+from ml.retrieval.query import Field, Origin, Query, Reader
 from ml.retrieval.subword import query_bag
-from ml.text import words
+from ml.text import MAX_CHARACTERS, words
 from ml.toki.encoders import SENTENCE, SUBWORD, best_vectors
 from ml.types import Term
 
 BATCH = 64
 # How many candidates each retriever adds, and how many TOKI rescores.
-DEPTHS = {"lexical": 110, "subword": 30, "sentence": 50, "memory": 20, "maxent": 5, "whoosh": 5, "toki": 16}
+DEPTHS = {"lexical": 110, "subword": 30, "sentence": 70, "memory": 20, "maxent": 5, "whoosh": 5, "toki": 16}
 OFF_DOMAIN = 0.8
 MAX_SUPPLIED = 200
-_NO_WORDS: dict[str, Any] = {"pieces": [Piece("")], "fields": [Field.NAME], "weights": [1.0]}
+_NO_WORDS: dict[str, Any] = {"pieces": [Piece("")], "fields": [Field.NAME], "weights": [1.0], "origins": [Origin("")]}
 _CLASSIFICATION_CODE = re.compile(r"[A-Z]\d\d(?:\.?\d{1,4})?")
 
 
@@ -40,10 +42,14 @@ class Setting(NamedTuple):
     # The share of its codes that have a unit. Where most do, a code without one is seldom a quantity.
     unit_share: float = 0.0
     scope: Scope = Scope()
+    # The share of its other names that have each of its words. A word that most have says little about any one.
+    word_shares: Mapping[str, float] = MappingProxyType({})
 
-
-def unit_share(terms: Sequence[Term]) -> float:
-    return sum(bool(term.unit) for term in terms) / max(1, len(terms))
+    @classmethod
+    def of(cls, group: int, terms: Sequence[Term], scope: Scope = Scope()) -> "Setting":  # noqa: B008
+        counts = Counter(word for term in terms for word in set(words(term.name[:MAX_CHARACTERS])))
+        shares = {word: (count - 1) / (len(terms) + 100) for word, count in counts.items()}
+        return cls(group, sum(bool(term.unit) for term in terms) / max(1, len(terms)), scope, shares)
 
 
 class Hint(NamedTuple):
@@ -71,6 +77,7 @@ class _Signals(NamedTuple):
     sentence: Array | None  # as typed, in English, and the two together
     spelt: Near | None
     meant: Near | None
+    filed: Near
     corpus: dict[str, tuple[Array, Array]]  # Maxent's and Whoosh's sorted rows and scores
 
 
@@ -78,7 +85,11 @@ class Shortlister:
     def __init__(self, library: Library, model: Model, memory: Memory) -> None:
         self.library, self.index, self.model, self.memory = library, library.index, model, memory
         self.reader = Reader(library.lexicon, lambda word: memory.senses.get(word, ()))
-        self.lexical, self.aligner, self.laboratory = Lexical(self.index), Aligner(self.index), Laboratory(self.index)
+        self.lexical, self.aligner, self.laboratory = (
+            Lexical(self.index),
+            Aligner(self.index, memory.yields),
+            Laboratory(self.index),
+        )
         self.heads = library.heads | model.heads
         self.corpus_methods = {}
         for name, method in (("maxent", model.maxent), ("whoosh", model.tfidf)):
@@ -127,10 +138,7 @@ class Shortlister:
             tuned, axes = self.model.tuned.apply(base, local_matrix(queries, bags, [group] * len(bags)))
         found = [library.subword.search(u, main, depths["subword"]) for u in (base, tuned) if u is not None and main]
         if library.sentences and (embedded := [number for number in main if number in library.sentences.parts]):
-            # Names that the English reading leaves as they are need only one pass through the model.
-            texts = [
-                (q.term.name, q.term.name if words(q.term.name) == words(q.english) else q.english) for q in queries
-            ]
+            texts = [library.sentences.model.wordings(query) for query in queries]
             distinct = list(dict.fromkeys(text for pair in texts for text in pair))
             vectors = dict(zip(distinct, library.sentences.model.encode(distinct), strict=True))
             pairs = np.array([[vectors[typed], vectors[english]] for typed, english in texts])
@@ -150,6 +158,7 @@ class Shortlister:
                 None if sentence is None else sentence[at],
                 spelt[at] if spelt else None,
                 meant[at] if meant else None,
+                memory.filed_beside(terms[at], group),
                 {name: (rows, scores[at]) for name, (rows, scores) in corpus.items()},
             )
             for at in range(len(queries))
@@ -174,7 +183,7 @@ class Shortlister:
         best = arrays.largest(rough, 4 * depths["lexical"])
         rows, u = rows[best], signal.base if signal.tuned is None else signal.tuned
         rows = rows[arrays.largest(rough[best] + 1.2 * self.library.subword.vectors[rows] @ u, depths["lexical"])]
-        found = [rows, index.parents_of(rows[:6])[0], *signal.found, *codes]
+        found = [rows, index.parents_of(rows[:10])[0], *signal.found, *codes, memory.rows[signal.filed.entries]]
         for near in filter(None, (signal.spelt, signal.meant)):
             top = arrays.largest(near.similarity, depths["memory"])
             found.append(memory.rows[near.entries[top[near.similarity[top] > 0.1]]])
@@ -187,11 +196,14 @@ class Shortlister:
         self, query: Query, signal: _Signals, rows: Array, setting: Setting, toki_depth: int
     ) -> tuple[Features, Array]:
         index, memory, vectors = self.index, self.memory, self.library.subword.vectors[rows]
-        features, names = self.aligner.align(query if query.pieces else query._replace(**_NO_WORDS), rows)
+        features, names = self.aligner.align(
+            query if query.pieces else query._replace(**_NO_WORDS), rows, setting.word_shares
+        )
         features.update(zip(FACTS, index.facts[rows].T, strict=True))
         features |= _query_features(query, setting) | self.laboratory.features(query, rows)
         features["subword"] = similarity = vectors @ signal.base
         if signal.spelt:
+            features |= memory.filing_votes(signal.filed, rows, vectors, setting.group)
             features |= memory.habits(query, rows, setting.group)
             features |= memory.votes(query, signal.spelt, rows, vectors, setting.group)
         for name, (known, scores) in signal.corpus.items():

@@ -13,8 +13,8 @@ from ml.retrieval.lexicon import How, Sense
 ROUNDS, FLOOR = 4, 0.22
 
 
-def learn(index: Index, names: Sequence[Sequence[str]], rows: Array) -> dict[str, list[Sense]]:
-    """For each local word, the words of concept names that it tends to produce."""
+def learn(index: Index, names: Sequence[Sequence[str]], rows: Array) -> tuple[dict[str, list[Sense]], dict[str, float]]:
+    """For each local word, the words of concept names that it tends to produce, and how often it produces any."""
     numbers: dict[str, int] = {"": 0}  # The empty word produces what no local word does.
     ptr, local = arrays.ragged([[0, *(numbers.setdefault(w, len(numbers)) for w in dict.fromkeys(n))] for n in names])
     at, lengths = arrays.gather(index.word_ptr, index.text_ptr[rows])
@@ -40,4 +40,5 @@ def learn(index: Index, names: Sequence[Sequence[str]], rows: Array) -> dict[str
             phrase = tuple(found for value, found in best if value > 0.6 * best[0][0])
             senses[text] = [Sense(phrase, min(0.88, 0.25 + best[0][0] * 0.75), How.LEARNT)]
             senses[text] += [Sense((found,), 0.25 + value * 0.6, How.LEARNT) for value, found in best[len(phrase) :]]
-    return senses
+    yields = np.bincount(word, counts * np.minimum(index.idf[target] / 0.3, 1), len(numbers))
+    return senses, dict(zip(numbers, np.minimum((yields + 1) / (np.bincount(local) + 1), 1).tolist(), strict=True))

@@ -13,7 +13,7 @@ from ml.library import Library
 from ml.retrieval.subword import WIDTH, query_bag
 from ml.types import Example
 
-AXIS_WIDTH, BATCH, EPOCHS, SCALE, NEAR, RANDOM, DROPOUT = 48, 256, 6, 20.0, 4, 512, 0.2
+AXIS_WIDTH, BATCH, EPOCHS, SCALE, NEAR, RANDOM, DROPOUT = 48, 256, 6, 15.0, 4, 512, 0.2
 
 
 def fit(library: Library, examples: Sequence[Example], seed: int = 0) -> Tuned | None:
@@ -30,7 +30,7 @@ def fit(library: Library, examples: Sequence[Example], seed: int = 0) -> Tuned |
     classes, labels = zip(*(np.unique(index.axes[rows, axis], return_inverse=True) for axis in AXES), strict=True)
     sizes, answers = [len(values) for values in classes], torch.from_numpy(np.array(labels))
 
-    table = torching.SparseTable(np.zeros((len(hashes), WIDTH + AXIS_WIDTH), np.float32), rate=0.012)
+    table = torching.SparseTable(np.zeros((len(hashes), WIDTH + AXIS_WIDTH), np.float32), rate=0.006)
     classifier = torch.nn.Linear(AXIS_WIDTH, sum(sizes))
     optimiser = torch.optim.AdamW(classifier.parameters(), 0.02, weight_decay=0.1)
     size = int(np.clip(len(rows) // 12, 8, BATCH))

@@ -6,16 +6,19 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from ml.knowledge import results, specimens, timing, units
-from ml.retrieval.lexicon import How, Lexicon, Piece, Sense
+from ml.knowledge import drugs, results, specimens, timing, units
+from ml.retrieval.lexicon import How, Lexicon, Piece, Sense, weaker
 from ml.text import MAX_CHARACTERS, SMALL_WORDS, words
 from ml.types import Term
 
 MAX_PIECES = 24
 # Classifications add these words to say that nothing more is known.
 FILLERS = SMALL_WORDS | {"other", "unspecified", "specified", "nos", "nec", "elsewhere", "classified", "test", "level"}
-_STRENGTH = re.compile(r"(\d+(?:[.,]\d+)?) ?(mcg|[uµμ]g|mg|g|microgram|gram)s?\b(?: ?/ ?(\d+(?:[.,]\d+)?) ?ml)?", re.I)
-_MILLIGRAMS = {"mg": 1, "g": 1000, "gram": 1000}
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_DIVIDER = re.compile(r"([()\[\]]|[,;:.]\s| [-–] )")
+# A word that this many concepts have is taken as meant, even where the glossary knows it as something else.
+ESTABLISHED = 4
+_CAPITALS = re.compile(r"\b[A-Z][A-Z\d]{1,4}\b")
 
 
 class Field(IntEnum):
@@ -25,29 +28,55 @@ class Field(IntEnum):
     CATEGORY = 3
 
 
+class Origin(NamedTuple):
+    """Where in its field a piece stands. Commas and dashes divide a name into parts."""
+
+    word: str
+    in_first_part: bool = True
+    in_last_part: bool = True
+    in_brackets: bool = False
+
+
 class Query(NamedTuple):
     term: Term
     pieces: list[Piece]
     fields: list[Field]
     weights: list[float]
-    english: str  # the name, with unknown words and abbreviations replaced by their best reading
+    origins: list[Origin]
+    readings: list[tuple[str, str]]  # each word of the name, and its best reading in English
     unit: str
     properties: frozenset[str]
     specimens: frozenset[str]
     timing: str
     scale: str
 
+    @property
+    def english(self) -> str:
+        return " ".join(reading for _, reading in self.readings if reading)
+
 
 def clipped(term: Term) -> Term:
     return Term(*(field[:MAX_CHARACTERS] for field in term))
 
 
-def in_milligrams(name: str) -> dict[str, str]:
-    """RxNorm writes strengths in mg and mg/mL: each amount's last number, with what RxNorm would write."""
-    amounts = {}
-    for amount, unit, volume in _STRENGTH.findall(name):
-        value = float(amount.replace(",", ".")) * _MILLIGRAMS.get(unit.lower(), 0.001)
-        amounts[amount.split(",")[-1]] = f"{value / (float(volume.replace(',', '.') or 1) or 1):g}"
+def origins(text: str) -> list[Origin]:
+    found, part, depth = [], 0, 0
+    for at, stretch in enumerate(_DIVIDER.split(text)):
+        if at % 2 == 0:
+            found += [(word, part, depth > 0) for word in words(stretch)]
+        elif stretch in "([)]":
+            depth = max(0, depth + (1 if stretch in "([" else -1))
+        else:
+            part += not depth
+    return [Origin(word, own == found[0][1], own == found[-1][1], inside) for word, own, inside in found[:MAX_PIECES]]
+
+
+def in_milligrams(name: str) -> dict[str, list[str]]:
+    """RxNorm writes strengths in mg and mg/mL: each number of a strength, with what RxNorm might write for it."""
+    amounts: dict[str, list[str]] = {}
+    for strength in drugs.strengths(name):
+        for number in _NUMBER.findall(strength.text) if "%" not in strength.text else ():
+            amounts.setdefault(number, []).extend(f"{value:g}" for _, value in strength.readings)
     return amounts
 
 
@@ -64,10 +93,11 @@ class Reader:
         unit = term.unit or units.in_name(term.name)
         return Query(
             term,
-            pieces=[piece for piece, _, _ in found],
-            fields=[field for _, _, field in found],
-            weights=[weight for _, weight, _ in found],
-            english=by_field[Field.NAME][1],
+            pieces=[piece for piece, _, _, _ in found],
+            fields=[field for _, _, _, field in found],
+            weights=[weight for _, weight, _, _ in found],
+            origins=[origin for _, _, origin, _ in found],
+            readings=by_field[Field.NAME][1],
             unit=units.canonical(unit),
             properties=units.properties(unit),
             specimens=specimens.of_term(term),
@@ -75,19 +105,32 @@ class Reader:
             scale=results.scale(term.examples),
         )
 
-    def _read_text(self, text: str) -> tuple[list[tuple[Piece, float]], str]:
-        found, amounts = words(text)[:MAX_PIECES], in_milligrams(text)
+    def _read_text(self, text: str) -> tuple[list[tuple[Piece, float, Origin]], list[tuple[str, str]]]:
+        places, amounts = origins(text), in_milligrams(text)
+        found, capitals = [place.word for place in places], {word.lower() for word in _CAPITALS.findall(text)}
         extra, english = self._phrases(found)
-        pieces = []
-        for at, word in enumerate(found):
+        pieces: dict[str, tuple[Piece, float, Origin]] = {}
+        for at, (word, place) in enumerate(zip(found, places, strict=True)):
             more = [*extra[at], *self.learnt(word)]
-            if word in amounts:
-                more += [sense._replace(strength=0.95) for sense in self.lexicon.plain(amounts[word])[:1]]
             parts = self.lexicon.read(word)
-            english.setdefault(at, " ".join(map(self._in_english, parts)) if self._readable(parts) else word)
-            pieces += [(part.plus(more) if more else part, word in FILLERS) for part in parts]
-        weighed = {piece.text: (piece, 0.1 if filler else self._weight(piece)) for piece, filler in pieces}
-        return list(weighed.values())[:MAX_PIECES], " ".join(filter(None, map(english.get, range(len(found)))))
+            if self._established(word) and word not in capitals:
+                parts = (Piece(word).plus(s if s.how == How.EXACT else weaker([s], 0.88)[0] for s in parts[0].senses),)
+            elif self._readable(parts):
+                english.setdefault(at, " ".join(map(self._in_english, parts)))
+            for part in parts:
+                same = [
+                    s for amount in amounts.get(part.text, ()) for s in weaker(self.lexicon.plain(amount)[:1], 0.95)
+                ]
+                piece = part.plus(more + same) if more or same else part
+                weight = 0.1 if word in FILLERS else self._weight(piece)
+                if before := pieces.get(piece.text):  # What a name says twice, it means.
+                    weight, place = 1.25 * weight, place._replace(in_first_part=before[2].in_first_part)
+                pieces[piece.text] = (piece, weight, place)
+        return list(pieces.values())[:MAX_PIECES], [(word, english.get(at, word)) for at, word in enumerate(found)]
+
+    def _established(self, word: str) -> bool:
+        number, ptr = self.lexicon.ids.get(word), self.lexicon.index.posting_ptr
+        return number is not None and len(word) > 2 and ptr[number + 1] - ptr[number] >= ESTABLISHED
 
     def _phrases(self, found: list[str]) -> tuple[list[list[Sense]], dict[int, str]]:
         """The readings that neighbouring words share: a glossary phrase, or one word that was typed apart."""
@@ -97,7 +140,7 @@ class Reader:
             for start in range(len(found) - length + 1):
                 span, places = found[start : start + length], range(start, start + length)
                 senses = self.lexicon.phrases.get(" ".join(span), [])
-                if senses and not english.keys() & set(places):
+                if senses and not english.keys() & set(places) and not all(map(self._established, span)):
                     english |= dict.fromkeys(places, "") | {start: self.lexicon.index.phrase(senses[0].words)}
                 senses = senses + [s._replace(strength=0.9 * s.strength) for s in self.lexicon.plain("".join(span))]
                 for place in places:

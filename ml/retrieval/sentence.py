@@ -14,6 +14,7 @@ from ml import arrays
 from ml.arrays import Array, Progress, silent
 from ml.retrieval import dense
 from ml.retrieval.index import Index, Kind, Partition
+from ml.retrieval.query import Query
 
 MAX_TOKENS, BATCH_TOKENS, BLOCK = 64, 1024, 2000
 
@@ -36,6 +37,17 @@ class SentenceModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         return tokenizer, onnxruntime.InferenceSession(self.folder / "model.onnx", options, ["CPUExecutionProvider"])
+
+    def knows(self, word: str) -> bool:
+        """A word that the model has a token for is no misspelling, and no abbreviation if it is this long."""
+        return len(word) > 4 and self._runtime[0].token_to_id(word) is not None
+
+    def wordings(self, query: Query) -> tuple[str, str]:
+        """The name as typed and in English; the same text twice where the English adds nothing."""
+        english = [reading if not reading or not self.knows(word) else word for word, reading in query.readings]
+        same = english == [word for word, _ in query.readings]
+        whole = any(not reading for _, reading in query.readings)
+        return query.term.name, query.term.name if same else query.english if whole else " ".join(english)
 
     def encode(self, texts: Sequence[str], batch_tokens: int = 1) -> Array:
         """Quantised results depend a little on the batch, so by default each text goes alone."""

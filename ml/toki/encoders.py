@@ -34,7 +34,7 @@ class SubwordEncoder:
     def texts(self, texts: Array) -> Array:
         return self.library.subword.text_vectors(texts)
 
-    def concepts(self, u: Array, rows: Array) -> Array:
+    def concepts(self, u: Array, rows: Array, *, skip_itself: bool = True) -> Array:
         return self.library.subword.vectors[rows]
 
     def search(self, sources: Array, count: int) -> Array:
@@ -50,18 +50,18 @@ class SentenceEncoder:
         self.partitions = sorted(self.sentences.parts)
 
     def sources(self, queries: Sequence[Query]) -> Array:
-        both = self.sentences.model.remembered([text for q in queries for text in (q.term.name, q.english)])
+        both = self.sentences.model.remembered([text for q in queries for text in self.sentences.model.wordings(q)])
         return arrays.unit_length(both[::2] + both[1::2])
 
     def texts(self, texts: Array) -> Array:
         return self.sentences.model.remembered(self.index.strings(texts))
 
-    def concepts(self, u: Array, rows: Array) -> Array:
-        """Each concept is its name nearest to `u`, other than `u` itself, which would teach nothing."""
+    def concepts(self, u: Array, rows: Array, *, skip_itself: bool = True) -> Array:
+        """Each concept is its name nearest to `u`. In training, `u` itself would teach nothing."""
         distinct, at = np.unique(rows, return_inverse=True)
         vectors, counts = self.sentences.vectors(distinct)
         similarities = vectors @ u
-        return vectors[best_vectors(np.where(similarities > 0.998, -1, similarities), counts)[at]]
+        return vectors[best_vectors(np.where(skip_itself & (similarities > 0.998), -1, similarities), counts)[at]]
 
     def search(self, sources: Array, count: int) -> Array:
         return self.sentences.search(sources, self.partitions, count)

@@ -4,7 +4,7 @@ from typing import Any
 
 from mapper.codelists.models import SourceCode
 from mapper.jobs.runner import Run, finisher, handler, start
-from review import decisions, pipeline
+from review import decisions, learning, pipeline
 from review.pipeline import list_of
 
 
@@ -31,6 +31,7 @@ def rank(run: Run) -> dict[str, Any] | None:
 @finisher("rank")
 @finisher("rerank")
 def after_ranking(run: Run) -> dict[str, Any] | None:
+    from mapper.ranking import store
     from review.auto_accept import accepting
 
     code_list = list_of(run)
@@ -38,6 +39,8 @@ def after_ranking(run: Run) -> dict[str, Any] | None:
         params = {"title": "Prepare the vocabulary", "rank_again": True}
         start("prepare", params, user=run.job.user, code_list=code_list, unique=str(code_list.pk))
         return None
+    if run.job.queue and run.job.kind == "rank" and store.is_outdated():
+        learning.train_soon(forced=True)
     return {"accepted": accepting.follow(code_list)}
 
 

@@ -28,7 +28,7 @@ LIST_TARGETS = "*"
 
 @require_GET
 def workbench(request: HttpRequest, list_id: int) -> HttpResponse:
-    from mapper.ranking.service import notices
+    from mapper.ranking.shelving import notices
 
     code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
     view = filters.view_of(code_list, user, request.GET)

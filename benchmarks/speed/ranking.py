@@ -1,0 +1,82 @@
+"""How long `map_codes` and `train` take as whole processes, and how accurate ranking stays at full size."""
+
+import csv
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from itertools import cycle, islice
+from pathlib import Path
+
+from benchmarks.ranking import data
+from ml.types import Example
+
+COLUMNS = (*data.TERM_COLUMNS, "source_code")
+
+
+def timed(label: str, home: Path, *command: object, one_core: bool = False) -> dict[str, float]:
+    """Runs one command of manage.py."""
+    pin = (lambda: os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})) if one_core else None
+    arguments, start = [sys.executable, "manage.py", *map(str, command)], time.perf_counter()
+    environment = os.environ | {"LEVERET_HOME": str(home)}
+    with subprocess.Popen(arguments, cwd=data.ROOT, env=environment, stdout=sys.stderr, preexec_fn=pin) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command[0]} failed.")
+    return {
+        f"{label}_seconds": time.perf_counter() - start,
+        f"{label}_cpu_seconds": usage.ru_utime + usage.ru_stime,
+        f"{label}_peak_mb": usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+    }
+
+
+def write(path: Path, examples: Iterable[Example], *, targets: bool = False) -> Path:
+    """Codes are numbered, because sets share some."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow([*COLUMNS, *["target_concept_id"] * targets])
+        writer.writerows([*e.term[:5], f"c{number}", *e.concepts[:targets]] for number, e in enumerate(examples))
+    return path
+
+
+def varied(examples: list[Example], count: int) -> list[Example]:
+    """The examples, then copies whose names each lack a letter, so that no cache has seen them."""
+    chance, found = random.Random(0), list(examples[:count])
+    for example in islice(cycle(examples), count - len(found)):
+        name, at = example.term.name, chance.randrange(len(example.term.name))
+        found.append(example._replace(term=example.term._replace(name=name[:at] + name[at + 1 :] or name)))
+    return found
+
+
+def everything(bench: Path, suite: str) -> list[Example]:
+    return [example for own in data.read_sets(bench, suite).values() for example in own]
+
+
+def map_codes(
+    label: str, home: Path, examples: list[Example], *options: str, count: int = 0, one_core: bool = False
+) -> dict[str, float]:
+    """Ranks the examples as one new list, padded to `count` codes. Accuracy is that of the examples themselves."""
+    codes = varied(examples, count or len(examples))
+    with tempfile.TemporaryDirectory() as folder:
+        given, out = write(Path(folder) / "codes.csv", codes), Path(folder) / "out.csv"
+        figures = timed(
+            label, home, "map_codes", given, "--list", Path(folder).name, "--out", out, *options, one_core=one_core
+        )
+        ranks = {(int(row["source_code"][1:]), int(row["concept_id"] or 0)): int(row["rank"]) for row in data.read(out)}
+    best = [min(ranks.get((number, key), 99) for key in e.concepts) for number, e in enumerate(examples[: len(codes)])]
+    figures |= {f"{label}_top{k}": 100 * sum(rank <= k for rank in best) / len(best) for k in (1, 10)}
+    return figures | {f"{label}_codes_a_second": len(codes) / figures[f"{label}_seconds"]}
+
+
+def train(home: Path, bench: Path, decisions: int = 82_000, concepts: int = 7_500) -> dict[str, float]:
+    labs = everything(bench, "labs")
+    kept = set(random.Random(0).sample(sorted({example.concepts[0] for example in labs}), concepts))
+    with tempfile.TemporaryDirectory() as folder:
+        corpus = varied([example for example in labs if example.concepts[0] in kept], decisions)
+        timed(
+            "import", home, "import_mappings", write(Path(folder) / "done.csv", corpus, targets=True), "--list", "done"
+        )
+    return timed("train", home, "train")
