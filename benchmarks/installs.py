@@ -83,7 +83,7 @@ def signed_in(programs: Path, command: str) -> Iterator[tuple[requests.Session, 
         browser = requests.Session()
         browser.trust_env = False
         browser.get(link[0])
-        browser.post(link[0], headers={"X-CSRFToken": browser.cookies["csrftoken"]})
+        browser.post(link[0], headers={"X-CSRFToken": str(browser.cookies["csrftoken"])})
         browser.headers["X-CSRFToken"] = str(browser.cookies["csrftoken"])
         yield browser, f"http://127.0.0.1:{port}"
     finally:
@@ -110,7 +110,7 @@ def check_demo(programs: Path) -> None:
         job = f"{site}/api/v1/jobs/1/"
         wait_for("a worker to rank", lambda: browser.get(job).json()["finished_at"], every=0.5)
         assert browser.get(job).json()["status"] == "done"
-        answer = {"status": "no_match", "version": 0}
+        answer: dict[str, str | int] = {"status": "no_match", "version": 0}
         browser.post(f"{site}/api/v1/lists/1/codes/1/decisions/", json=answer).raise_for_status()
     with signed_in(programs, "demo") as (browser, site):
         assert browser.get(f"{site}/api/v1/lists/1/codes/1/").json()["status"] == "no_match"

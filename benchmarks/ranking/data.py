@@ -37,7 +37,7 @@ def read_sets(bench: Path, suite: str) -> Sets:
     for group, path in enumerate(sorted((bench / suite).glob("*.csv")), 1):
         targets: dict[Term, list[Link]] = {}
         for row in read(path):
-            term = Term(*(row.get(column, "") for column in TERM_COLUMNS), code=row["source_code"])
+            term = Term(*(row.get(column, "") for column in TERM_COLUMNS))._replace(code=row["source_code"])
             targets.setdefault(term, []).append(Link(int(row["target_concept_id"])))
         sets[path.stem] = [
             Example(t, tuple(links), group, group * 10**6 + n) for n, (t, links) in enumerate(targets.items())

@@ -20,7 +20,7 @@ from ml.ensemble.ranker import DEFAULT_WEIGHTS, RELATIVE, SHARPENED, Ranker, mat
 from ml.ensemble.ranker_training import Question
 
 # Features that rules weigh, or that only describe one edition of a vocabulary.
-UNLEARNT = {"off_domain", "discouraged", "code"}
+UNLEARNT = {"off_domain", "discouraged", "code", "name_is_code"}
 
 
 class Group(NamedTuple):

@@ -24,7 +24,7 @@ def _install(bench: Path, keep: Path, suite: str, folder: str) -> Path:
 
 
 def _ranking(bench: Path, keep: Path) -> Figures:
-    figures = {}
+    figures: Figures = {}
     for suite in ("labs", "conditions"):
         with tempfile.TemporaryDirectory() as folder:
             home, examples = _install(bench, keep, suite, folder), ranking.everything(bench, suite)

@@ -69,10 +69,12 @@ class Aligner:
         idf = index.idf[found]
         matrix[slot[: len(found)], owner] = idf / np.bincount(owner, idf)[owner] * strength[owner]
         measures = np.zeros((len(query.pieces), len(Field) + len(EMPHASES) + 2), np.float32)
-        for at, (row, piece, field) in enumerate(zip(measures, query.pieces, query.fields, strict=True)):
-            row[field] = weight = query.weights[at]
+        for place, (row, piece, field) in enumerate(zip(measures, query.pieces, query.fields, strict=True)):
+            row[field] = weight = query.weights[place]
             if field == Field.NAME:
-                row[len(Field) : -2] = [weight * share for share in _emphases(query.origins[at], in_list, self.yields)]
+                row[len(Field) : -2] = [
+                    weight * share for share in _emphases(query.origins[place], in_list, self.yields)
+                ]
                 row[-2:] = MARKER.fullmatch(piece.text) is not None, piece.text in QUALIFIERS
         sense_ptr = arrays.pointers(len(piece.senses) for piece in query.pieces)
         return _Grid(words, vouched, matrix, np.append(hows, 0), sense_ptr, measures)
@@ -150,7 +152,7 @@ class Aligner:
             "worst_missed": missed.max(axis=1, initial=0),
             "all_missed": np.log1p(missed.sum(axis=1)),
             "first_piece": matched[:, 0],
-            "last_piece": matched[:, max(0, np.count_nonzero(weights) - 1)],
+            "last_piece": matched[:, max(0, int(np.count_nonzero(weights)) - 1)],
             "markers_missed": np.minimum(totals[-2] - sums[:, -2], 3),
             "qualifiers_missed": np.minimum(totals[-1] - sums[:, -1], 3),
             "initials": in_row @ (self.initials[grid.words] * grid.vouched[:, 1]),

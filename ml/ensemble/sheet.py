@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,7 @@ def _single_scores(f: dict[str, Array], size: int) -> dict[str, Array]:
     lexical = 0.3 * f["best_match"] + 0.3 * f["explains_name"] + 0.2 * f["name_match"] + 0.1 * f["spelling"]
     toki = f["toki"].astype(float)
     return {
-        "lexical": np.maximum(lexical + 0.1 * f["explains_specimen"], f["code"]),
+        "lexical": np.maximum(lexical + 0.1 * f["explains_specimen"], f["code"] | f["name_is_code"]),
         "maxent": f.get("maxent", np.zeros(size)),
         "whoosh": f.get("whoosh", np.zeros(size)),
         "toki": (toki > 0) / (1 + np.exp(20 - 20 * toki)),
@@ -79,8 +80,10 @@ def _single_scores(f: dict[str, Array], size: int) -> dict[str, Array]:
 
 
 def _rules(f: dict[str, Array]) -> Array:
-    """Log odds that are not learned: a matching code, a domain that the list did not ask for, LOINC's advice."""
-    return f["code"] * (1 + 2.5 * f["best_match"]) - 2.0 * f["off_domain"] - 1.5 * f["discouraged"]
+    """Log odds that are not learned: a matching code, a domain that the list did not ask for, LOINC's advice, and a
+    property that the unit rules out, which public mappings forgive more often than they should."""
+    against = 2.0 * f["off_domain"] + 1.5 * f["discouraged"] + 1.5 * (f.get("property_fit", 0) < 0)
+    return f["code"] * (1 + 2.5 * f["best_match"]) + 6.0 * f["name_is_code"] - against
 
 
 def sheet_of(shortlist: Shortlist, memory: Memory, weights: Ranker, group: int) -> Sheet:
@@ -110,7 +113,8 @@ def _with_suggestions(order: Array, suggested: Array) -> Array:
     return np.concatenate([rest[: SHOWN - len(lifted)], lifted, rest[SHOWN - len(lifted) :]])
 
 
-class Judge(NamedTuple):
+@dataclass
+class Judge:
     """Orders the sheets of one list."""
 
     index: Index

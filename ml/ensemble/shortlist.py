@@ -16,6 +16,7 @@ from ml.ensemble.laboratory import Laboratory
 from ml.ensemble.memory import Features, Memory, Near
 from ml.ensemble.model import Model
 from ml.ensemble.tuned import AXES, local_matrix
+from ml.knowledge import units
 from ml.library import Library
 from ml.retrieval.index import FACT, FACTS, Scope
 from ml.retrieval.lexical import Lexical
@@ -31,6 +32,7 @@ BATCH = 64
 DEPTHS = {"lexical": 110, "subword": 30, "sentence": 70, "memory": 20, "maxent": 5, "whoosh": 5, "toki": 16}
 OFF_DOMAIN = 0.8
 MAX_SUPPLIED = 200
+NO_ROWS = np.zeros(0, np.int64)
 _NO_WORDS: dict[str, Any] = {"pieces": [Piece("")], "fields": [Field.NAME], "weights": [1.0], "origins": [Origin("")]}
 _CLASSIFICATION_CODE = re.compile(r"[A-Z]\d\d(?:\.?\d{1,4})?")
 
@@ -65,6 +67,14 @@ class Shortlist(NamedTuple):
     features: Features
     names: Array  # each row's best-matching text
     near: Near | None
+
+
+class _Codes(NamedTuple):
+    """Rows found by code, under the names of their features."""
+
+    code: Array
+    name_is_code: Array
+    code_stem: Array  # of an ICD-like code, which national editions lengthen
 
 
 class _Signals(NamedTuple):
@@ -110,7 +120,7 @@ class Shortlister:
             signals = self._signals(queries, np.flatnonzero(allowed == 1).tolist(), setting.group, depths)
             for at, (query, signal) in enumerate(zip(queries, signals, strict=True), start):
                 codes = self._codes(query.term)
-                rows = self._retrieve(query, signal, codes, by_row, depths) if query.pieces else codes[0]
+                rows = self._retrieve(query, signal, codes, by_row, depths) if query.pieces else np.concatenate(codes)
                 rows = rows[allowed[self.index.partition_of(rows)] > 0]
                 rows = np.unique(self._hinted(rows, hints[at], signal.base) if hints and any(hints[at]) else rows)
                 if not len(rows):
@@ -118,7 +128,7 @@ class Shortlister:
                     continue
                 features, names = self._describe(query, signal, rows, setting, depths["toki"])
                 features["off_domain"] = allowed[self.index.partition_of(rows)] < 1
-                for name, found in zip(("code", "code_stem"), codes, strict=True):
+                for name, found in codes._asdict().items():
                     features[name] = (rows[:, None] == found).any(axis=1)
                 yield Shortlist(query, rows, features, names, signal.spelt)
 
@@ -133,7 +143,8 @@ class Shortlister:
         library, memory, terms = self.library, self.memory, [query.term for query in queries]
         bags = [query_bag(query, self.index) for query in queries]
         base = arrays.unit_length(library.subword.sums(bags))
-        tuned, axes, sentence, spelt, meant = None, [], None, None, None
+        axes: list[Array] = []
+        tuned, sentence, meant = None, None, None
         if self.model.tuned:
             tuned, axes = self.model.tuned.apply(base, local_matrix(queries, bags, [group] * len(bags)))
         found = [library.subword.search(u, main, depths["subword"]) for u in (base, tuned) if u is not None and main]
@@ -164,17 +175,18 @@ class Shortlister:
             for at in range(len(queries))
         ]
 
-    def _codes(self, term: Term) -> tuple[Array, Array]:
-        """Rows by the code itself, and by the stems of an ICD-like code, which national editions lengthen."""
-        exact = np.concatenate([self.lexical.by_code(text.strip()) for text in (term.code, term.name[:40])])
-        stems = [exact[:0]]
+    def _codes(self, term: Term) -> _Codes:
+        name = term.name.strip()[:40]
+        as_unit = self.lexical.by_code(units.canonical(name)) if units.properties(name) else NO_ROWS
+        exact, named = self.lexical.by_code(term.code.strip()), np.concatenate([self.lexical.by_code(name), as_unit])
+        stems = [NO_ROWS]
         for code in _CLASSIFICATION_CODE.findall(term.code.upper())[:3] if term.code[1:2].isdigit() else ():
             found = (self.lexical.by_code(code[:length]) for length in range(len(code), 2, -1))
-            stems.append(next((rows for rows in found if len(rows)), exact[:0]))
-        return exact, np.concatenate(stems)
+            stems.append(next((rows for rows in found if len(rows)), NO_ROWS))
+        return _Codes(exact, named, np.concatenate(stems))
 
     def _retrieve(
-        self, query: Query, signal: _Signals, codes: tuple[Array, Array], allowed: Array | None, depths: dict[str, int]
+        self, query: Query, signal: _Signals, codes: _Codes, allowed: Array | None, depths: dict[str, int]
     ) -> Array:
         index, memory = self.index, self.memory
         rows, explains, explained = self.lexical.search(query, allowed)

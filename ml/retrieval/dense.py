@@ -19,7 +19,7 @@ def write_index(vectors: Array, path: Path) -> None:
     import faiss
 
     cells = int(len(vectors) ** 0.5)
-    index = faiss.index_factory(vectors.shape[1], f"IVF{cells},SQ8", faiss.METRIC_INNER_PRODUCT)
+    index: Any = faiss.index_factory(vectors.shape[1], f"IVF{cells},SQ8", faiss.METRIC_INNER_PRODUCT)
     index.cp.niter = 8
     index.train(np.ascontiguousarray(vectors[:: max(1, len(vectors) // (45 * cells))]))
     for start in range(0, len(vectors), 100_000):

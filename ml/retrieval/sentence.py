@@ -56,7 +56,7 @@ class SentenceModel:
         for at, text in enumerate(texts):
             ids = tokenizer.encode(text.lower()).ids
             by_length[len(ids)].append((at, ids))
-        vectors = {}
+        vectors: dict[int, Array] = {}
         for length, group in by_length.items():
             size = max(1, batch_tokens // length)
             for start in range(0, len(group), size):

@@ -1,5 +1,6 @@
 """Turns a sentence-transformers model into a quantised ONNX file, so that using it needs no torch."""
 
+import logging
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -39,6 +40,7 @@ def export(name: str, folder: Path) -> None:
             dynamo=False,
         )
     # Seven-bit weights cannot overflow on processors without VNNI.
+    logging.getLogger().addFilter(lambda record: "pre-processing before quantization" not in record.getMessage())
     quantize_dynamic(exact, folder / "model.onnx", per_channel=True, reduce_range=True)
     exact.unlink()
 

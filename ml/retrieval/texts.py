@@ -52,6 +52,8 @@ def _loinc_texts(entry: Entry, axes: Axes) -> Iterator[tuple[Kind, str]]:
 
 def _raw_texts(entry: Entry) -> Iterator[tuple[Kind, str]]:
     yield Kind.NAME, entry.name
+    if entry.domain == "Unit":
+        yield Kind.SYNONYM, entry.code
     if entry.axes:
         yield from _loinc_texts(entry, entry.axes)
     else:

@@ -93,7 +93,7 @@ def test_a_decision_helps_a_similar_code_and_stops_when_undone(
     queue.claim(code_list, site_admin, [on_screen])
     state = approve(decided, key)
     run_jobs()
-    assert key in shown(waiting)
+    assert shown(waiting)[0] == key
     assert shown(on_screen) == before
 
     with django_capture_on_commit_callbacks(execute=True):

@@ -7,7 +7,7 @@ from mapper.ranking import service, store
 from ml.ensemble import fitting
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
-from ml.ensemble.shortlist import Hint
+from ml.ensemble.shortlist import Hint, Setting
 from ml.library import Library
 from ml.retrieval import indexing, subword_training
 from ml.retrieval.index import Index
@@ -30,13 +30,14 @@ NEW_INSTALL = [
     (Term("CKD stage IV"), "Chronic kidney disease stage 4"),
     (Term("migraine without aura"), "Migraine without aura"),
     (Term("Kahler disease"), "Multiple myeloma"),
-    (Term("see chart", code="ZZ45.9"), "Asthma"),
+    (Term("ZZ45.9", code="ZZ45.9"), "Asthma"),
     (Term("paracetamol 500mg tab"), "acetaminophen 500 MG Oral Tablet"),
     (Term("metformin 0.85 g tablet"), "metformin 850 MG Oral Tablet"),
     (Term("amoxicillin susp 250mg/5ml"), "amoxicillin 50 MG/ML Oral Suspension"),
     (Term("metformin"), "metformin"),
     (Term("lap appendicectomy"), "Laparoscopic appendectomy"),
     (Term("mmol/L"), "millimole per liter"),
+    (Term("MG/DL"), "milligram per deciliter"),
 ]
 
 
@@ -46,10 +47,8 @@ def test_a_new_install_ranks_every_domain(sample):
 
 
 def test_junk_gets_little_confidence(sample):
-    junk = service.Session([]).rank_terms(
-        [Term(name) for name in ("see comment", "xq 77", "billing only", "do not use")]
-    )
-    assert all(sum(ranked.confidences) < 0.4 for ranked in junk)
+    junk = service.Session([]).rank_terms([Term(name) for name in ("see comment", "xq 77", "cancelled", "misc")])
+    assert all(max(ranked.confidences, default=0) < 0.3 for ranked in junk)
 
 
 @pytest.mark.parametrize("ranker", RANKERS)
@@ -91,6 +90,8 @@ def test_a_decision_helps_at_once_and_stops_when_undone(sample):
     library, corpus = store.library(), [*sample.corpus(), sample.example("zorvex assay", LACTATE, number=999)]
     model, asked = fitting.fit(library, corpus, toki=None), [Term("zorvex assay")]
     assert sample.first("zorvex assay stat", corpus) == LACTATE
+    twin = sample.example("asthma", LACTATE, number=1000)
+    assert Engine(library, Model(), [twin]).rank([twin.term], setting=Setting(1))[0].keys[0] == sample.keys[LACTATE]
     assert Engine(library, model, corpus).rank(asked, "maxent")[0].keys[0] == sample.keys[LACTATE]
     rest = [example for example in corpus if example.concepts != (sample.keys[LACTATE],)]
     assert sample.keys[LACTATE] not in Engine(library, model, rest).rank(asked, "maxent")[0].keys

@@ -3,6 +3,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from mapper.jobs.models import Job
+from mapper.ranking import shelving
 from mapper.vocabulary import inbox, loading, releases, sample
 from tests.vocabulary.helpers import athena, edit, zipped
 
@@ -22,7 +23,8 @@ def test_the_first_upload_goes_live_and_the_next_waits_for_a_preview(admin, tmp_
     assert "athena.ohdsi.org" in page and "loinc.org" in page
     upload(admin, *sample.write_loinc_table(tmp_path / "loinc").iterdir())
     assert (releases.live().label, releases.live().counts["relationships"]) == ("LOINC table", 1)
-    assert Job.objects.get().next_url == reverse("vocabulary")
+    assert Job.objects.get(kind="load_vocabulary").next_url == reverse("vocabulary")
+    assert shelving.shelf().has_core()
 
     upload(admin, zipped(athena(tmp_path / "athena")))
     assert (releases.live().label, releases.staged().label) == ("LOINC table", "Athena v5.0 27-FEB-25 + LOINC table")

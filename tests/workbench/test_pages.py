@@ -209,5 +209,5 @@ def test_bad_numbers_are_refused(client, url, code_list, bad):
 
 
 def test_the_rankers_notices_are_shown(client, url, monkeypatch):
-    monkeypatch.setattr("mapper.ranking.service.notices", lambda: ["The model could not be downloaded."])
+    monkeypatch.setattr("mapper.ranking.shelving.notices", lambda: ["The model could not be downloaded."])
     assert "The model could not be downloaded." in client.get(url("workbench")).text
