@@ -16,7 +16,7 @@ from ml.acceptance.threshold import Curve
 GROWTH = 1.25
 # A batch is pooled with later ones until its check is expected to spare people this share of its first stage.
 # Every check has a fixed cost, so one large batch settles more codes than two small ones.
-WORTHWHILE = 0.6
+WORTHWHILE = 0.85
 # The first stage is the smallest that saves this share of what the best one would.
 NEARLY_BEST = 0.9
 

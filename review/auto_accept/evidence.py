@@ -53,8 +53,8 @@ def approval_of(mapping: Iterable[tuple[int, str]], concepts: "Mapping[int, Conc
 
 
 def _as_seen(decision_ids: list[int]) -> list[Trial]:
-    seen = Decision.objects.filter(pk__in=decision_ids, seen__confidence__gte=0).exclude(UNSEEN)
-    rows = list(with_targets(seen))
+    seen = Decision.objects.filter(pk__in=decision_ids).exclude(UNSEEN)
+    rows = [row for row in with_targets(seen) if row.seen.get("confidence") is not None]
     keys = {key for row in rows for key, _ in (*row.seen["mapping"], *row.seen["firsts"].values())}
     concepts = lookup.by_keys(keys)
 

@@ -6,6 +6,12 @@ from review.auto_accept import accepting, checking, planning
 from review.models import CodeState, Phase, Status
 
 
+@pytest.fixture(autouse=True)
+def small_batches_are_checked(monkeypatch):
+    """By default a batch waits until it has many hundreds of codes."""
+    monkeypatch.setattr("ml.acceptance.stages.WORTHWHILE", 0.6)
+
+
 def test_the_sample_leads_the_queue_and_looks_undecided(ranked):
     ranked.add(5, 0.3, frequency=1000), ranked.add(300, frequency=1)
     ranked.follow()

@@ -10,6 +10,7 @@ from mapper.jobs.models import Job, JobStatus
 from mapper.ranking.models import Candidates, ModelVersion
 from mapper.vocabulary import entries
 from review import answers, decisions, intake, learning, pipeline, queue
+from review.auto_accept import evidence
 from review.models import CodeState, Status, Training
 
 
@@ -161,3 +162,8 @@ def test_the_train_command_leaves_nothing_queued_and_an_admin_can_go_back(taught
 def test_train_with_no_approvals_says_so(db, capsys):
     call_command("train")
     assert "no approvals" in capsys.readouterr().out
+
+
+def test_a_code_decided_before_it_was_ranked_says_nothing_about_confidence(taught):
+    assert evidence.people_decided(taught).count() == 12
+    assert evidence.trials(taught) == []
