@@ -21,7 +21,7 @@ SPREAD_OF_LEVEL = 0.5
 SPREAD_OF_SLOPE = 0.12
 SPREAD_OF_SHAPE = 0.25
 # However much is known of the decided codes, those still waiting may differ from them by this much.
-SPREAD_OF_WAITING = 0.1
+SPREAD_OF_WAITING = 0.3
 # A code that is not more likely right than this is never accepted, however sure the codes above it are.
 LEAST_CHANCE = 0.7
 

@@ -104,7 +104,7 @@ def test_the_cold_threshold_survives_a_harder_institution():
 def test_evidence_wins_coverage_without_losing_precision():
     runs = np.array([accepted(0, 2000, seed) for seed in range(10)])
     assert runs[:, 0].min() > accepted(0, 0)[0] + 0.1
-    assert 0.95 < runs[:, 1].mean() < 0.965
+    assert 0.95 < runs[:, 1].mean() < 0.97
 
 
 def test_evidence_of_overconfidence_raises_the_threshold():
