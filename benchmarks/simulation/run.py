@@ -34,11 +34,6 @@ SETS = (
 )
 
 
-def read(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def install(args: argparse.Namespace, name: str, home: Path) -> None:
     """An empty database beside the suite's prepared vocabulary, which later processes will use."""
     suite, stem = name.split("/")
@@ -46,10 +41,10 @@ def install(args: argparse.Namespace, name: str, home: Path) -> None:
     shutil.copytree(args.keep / suite, home, ignore=shutil.ignore_patterns("leveret.sqlite3*"))
     os.environ["LEVERET_HOME"] = str(home)
     if not args.shipped:
-        weights = args.keep / f"half{int(stem in data.half(args.bench, 0))}.safetensors"
+        weights = data.held_out_weights(args.bench, args.keep, stem)
         if not weights.exists():
             raise SystemExit(f"{weights} is missing. Run benchmarks.ranking.weights, or pass --shipped.")
-        os.environ["LEVERET_WEIGHTS"] = str(weights.resolve())
+        os.environ["LEVERET_WEIGHTS"] = str(weights)
     subprocess.run([sys.executable, data.ROOT / "manage.py", "migrate", "--verbosity=0"], check=True)
 
 
@@ -60,7 +55,7 @@ def simulate(args: argparse.Namespace, name: str, scratch: Path) -> None:
     from benchmarks.simulation.reviewer import Reviewer, retrain_at_doublings
 
     rows, labels = {}, defaultdict(list)
-    for row in read(args.bench / f"{name}.csv"):
+    for row in data.read(args.bench / f"{name}.csv"):
         rows[row["source_code"]] = {column: text for column, text in row.items() if not column.startswith("target_")}
         labels[row["source_code"]].append(int(row["target_concept_id"]))
     # The order in which Usagi's sample was taken, so that it is among these. The list keeps that order.
@@ -75,11 +70,8 @@ def simulate(args: argparse.Namespace, name: str, scratch: Path) -> None:
     runs = [reviewer.work(learns=False, seed=seed, finish=False) for seed in range(2, 2 + args.seeds)]
     # Learning comes last, because it leaves models on disk.
     runs += [reviewer.work(learns=learns, seed=learns, finish=True) for learns in (False, True)]
-    usagi = {
-        row["source_code"]: int(row["rank"])
-        for row in read(args.bench / "usagi_ranks.csv")
-        if f"{row['suite']}/{row['set']}" == name and row["source_code"] in runs[-1].ranks
-    }
+    suite, stem = name.split("/")
+    usagi = {code: rank for code, rank in data.usagi_ranks(args.bench, suite)[stem].items() if code in runs[-1].ranks}
     result = {"set": name, "usagi": usagi, "runs": [asdict(run) for run in runs], "cpu_seconds": sum(os.times()[:2])}
     (args.out / f"{name.replace('/', '-')}.json").write_text(json.dumps(result))
 
