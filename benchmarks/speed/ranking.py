@@ -1,36 +1,17 @@
 """How long `map_codes` and `train` take as whole processes, and how accurate ranking stays at full size."""
 
 import csv
-import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterable
 from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.ranking import data
+from benchmarks.speed.timing import timed
 from ml.types import Example
 
 COLUMNS = (*data.TERM_COLUMNS, "source_code")
-
-
-def timed(label: str, home: Path, *command: object, one_core: bool = False) -> dict[str, float]:
-    """Runs one command of manage.py."""
-    pin = (lambda: os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})) if one_core else None
-    arguments, start = [sys.executable, "manage.py", *map(str, command)], time.perf_counter()
-    environment = os.environ | {"LEVERET_HOME": str(home)}
-    with subprocess.Popen(arguments, cwd=data.ROOT, env=environment, stdout=sys.stderr, preexec_fn=pin) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command[0]} failed.")
-    return {
-        f"{label}_seconds": time.perf_counter() - start,
-        f"{label}_cpu_seconds": usage.ru_utime + usage.ru_stime,
-        f"{label}_peak_mb": usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
-    }
 
 
 def write(path: Path, examples: Iterable[Example], *, targets: bool = False) -> Path:

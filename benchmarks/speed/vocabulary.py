@@ -5,17 +5,15 @@
 With paths it loads them into HOME first, which should be empty. Each step runs in a process of its own.
 """
 
-import json
-import os
 import random
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from benchmarks.speed import timing
+
 # Frequent words and short prefixes are the slowest to answer.
 TYPED = (
     "glucose serum",
@@ -34,27 +32,12 @@ TYPED = (
 
 def measure(home: Path, paths: Sequence[Path] = ()) -> dict[str, float]:
     """Load `paths` into `home`, if there are any, then search what is live there."""
-    environment = os.environ | {"LEVERET_HOME": str(home), "DJANGO_SETTINGS_MODULE": "mapper.settings"}
     figures = {}
     if paths:
-        command = [sys.executable, "manage.py", "load_vocabulary", *(str(path.resolve()) for path in paths)]
-        subprocess.run([*command[:2], "migrate", "-v0"], cwd=ROOT, env=environment, check=True)
-        start = time.perf_counter()
-        with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=sys.stderr) as loader:
-            _, status, usage = os.wait4(loader.pid, 0)
-        if status:
-            raise SystemExit("load_vocabulary failed.")
-        figures = {
-            "load_seconds": time.perf_counter() - start,
-            "load_cpu_seconds": usage.ru_utime + usage.ru_stime,
-            "load_peak_mb": usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
-            "disk_mb": sum(path.stat().st_size for path in (home / "vocabulary").rglob("*")) / 2**20,
-        }
-    script = f"import django; django.setup(); from {__spec__.name} import type_searches; type_searches()"
-    typed = subprocess.run(
-        [sys.executable, "-c", script], cwd=ROOT, env=environment, check=True, stdout=subprocess.PIPE
-    )
-    return figures | json.loads(typed.stdout)
+        timing.timed("migrate", home, "migrate", "-v0")
+        figures = timing.timed("load", home, "load_vocabulary", *(path.resolve() for path in paths))
+        figures["disk_mb"] = sum(path.stat().st_size for path in (home / "vocabulary").rglob("*")) / 2**20
+    return figures | timing.call(timing.environment(home), f"{__spec__.name}.type_searches")
 
 
 def keystrokes() -> list[tuple[str, list[str]]]:
@@ -75,7 +58,7 @@ def keystrokes() -> list[tuple[str, list[str]]]:
     return [(text[:end], domains) for text, domains in texts for end in range(1, len(text) + 1) if text[end - 1] != " "]
 
 
-def type_searches() -> None:
+def type_searches() -> dict[str, float]:
     from mapper.vocabulary.search import search
 
     search("warm")
@@ -89,7 +72,7 @@ def type_searches() -> None:
     for name, times in (("search", wall), ("search_cpu", cpu)):
         p95 = statistics.quantiles(times, n=20)[-1]
         figures |= {f"{name}_p50_ms": statistics.median(times), f"{name}_p95_ms": p95, f"{name}_max_ms": max(times)}
-    print(json.dumps(figures))
+    return figures
 
 
 if __name__ == "__main__":
