@@ -19,7 +19,7 @@ from ml.ensemble.tuned import AXES, local_matrix
 from ml.knowledge import units
 from ml.library import Library
 from ml.retrieval.index import FACT, FACTS, Scope
-from ml.retrieval.lexical import Lexical
+from ml.retrieval.lexical import Allowed, Lexical
 from ml.retrieval.lexicon import How, Piece
 from ml.retrieval.query import Field, Origin, Query, Reader
 from ml.retrieval.subword import query_bag
@@ -114,13 +114,13 @@ class Shortlister:
     ) -> Iterator[Shortlist]:
         partitions, scope = self.index.partitions, setting.scope
         allowed = np.array([1 if scope.prefers(p) else OFF_DOMAIN * scope.allows(p) for p in partitions], np.float32)
-        by_row = None if allowed.min() == 1 else allowed.repeat([p.stop - p.start for p in partitions])
+        reach = tuple(allowed.tolist())
         for start in range(0, len(terms), BATCH):
             queries = [self.reader.read(term) for term in terms[start : start + BATCH]]
             signals = self._signals(queries, np.flatnonzero(allowed == 1).tolist(), setting.group, depths)
             for at, (query, signal) in enumerate(zip(queries, signals, strict=True), start):
                 codes = self._codes(query.term)
-                rows = self._retrieve(query, signal, codes, by_row, depths) if query.pieces else np.concatenate(codes)
+                rows = self._retrieve(query, signal, codes, reach, depths) if query.pieces else np.concatenate(codes)
                 rows = rows[allowed[self.index.partition_of(rows)] > 0]
                 rows = np.unique(self._hinted(rows, hints[at], signal.base) if hints and any(hints[at]) else rows)
                 if not len(rows):
@@ -186,7 +186,7 @@ class Shortlister:
         return _Codes(exact, named, np.concatenate(stems))
 
     def _retrieve(
-        self, query: Query, signal: _Signals, codes: _Codes, allowed: Array | None, depths: dict[str, int]
+        self, query: Query, signal: _Signals, codes: _Codes, allowed: Allowed, depths: dict[str, int]
     ) -> Array:
         index, memory = self.index, self.memory
         rows, explains, explained = self.lexical.search(query, allowed)

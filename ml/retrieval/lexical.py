@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ml import arrays
 from ml.arrays import Array
 from ml.retrieval.index import Index
 from ml.retrieval.lexicon import Piece
@@ -14,8 +13,13 @@ from ml.retrieval.texts import code_hash
 
 POOL = 2000
 FIELD_WEIGHTS = {Field.NAME: 1.0, Field.LOCAL_NAME: 0.5, Field.SPECIMEN: 0.6, Field.CATEGORY: 0.25}
-# Postings cached per piece, in rows.
-CACHE_ROWS = 20_000_000
+# Postings cached by word and by piece, in rows.
+CACHE_ROWS = 30_000_000
+# A word finds at most this many concepts in each partition where the list looks, and in each of the others.
+DEEP, LIGHT = 60_000, 1000
+NO_PLACES = np.zeros(0, np.intp)
+
+Allowed = tuple[float, ...]
 
 
 class Hits(NamedTuple):
@@ -27,49 +31,81 @@ class Hits(NamedTuple):
 
 
 class Lexical:
+    """`allowed` weighs each partition: 1 where the list looks, 0 where it never does, and less elsewhere."""
+
     def __init__(self, index: Index) -> None:
         self.index = index
-        self._postings = lru_cache(maxsize=None)(self._merge)
+        self._edges = np.array([0, *(partition.stop for partition in index.partitions)], index.posting_rows.dtype)
+        self._postings, self._places = lru_cache(maxsize=None)(self._merge), lru_cache(maxsize=None)(self._prune)
         self._cached_rows = 0
+        # By row, the two shares of `Hits` as one complex number. It is all zeros between searches.
+        self._sums = np.zeros(len(index), np.complex64)
 
-    def _merge(self, piece: Piece) -> tuple[Array, Array, Array]:
+    def _prune(self, word: int, allowed: Allowed) -> Array:
+        """The places of a word's postings. Where a partition has too many, those whose names it says most about."""
+        index = self.index
+        first, last = index.posting_ptr[word : word + 2].tolist()
+        edges = first + index.posting_rows[first:last].searchsorted(self._edges)
+        kept = [NO_PLACES]
+        for partition in np.flatnonzero(np.diff(edges) * allowed).tolist():
+            start, stop = edges[partition : partition + 2]
+            limit = DEEP if allowed[partition] == 1 else LIGHT
+            if stop - start > limit:
+                kept.append(start + np.sort(np.argpartition(-index.posting_shares[start:stop], limit)[:limit]))
+            else:
+                kept.append(np.arange(start, stop))
+        self._cached_rows += sum(map(len, kept))
+        return np.concatenate(kept)
+
+    def _merge(self, piece: Piece, allowed: Allowed) -> tuple[Array, Array, Array]:
         """Each row that has any of a piece's readings, with the best of them."""
         index, parts = self.index, []
         for sense in piece.senses:
             if sense.strength < piece.strength - 0.45:
                 break
-            at, counts = arrays.gather(index.posting_ptr, word_ids := np.array(sense.words))
-            share = index.idf[word_ids] / index.idf[word_ids].sum()
-            part = (index.posting_rows[at], share.repeat(counts) * sense.strength, index.posting_shares[at])
-            part = _combine(np.add, *part) if len(counts) > 1 else part
-            parts.append((*part[:2], part[2] * sense.strength))
+            places = [self._places(word, allowed) for word in sense.words]
+            at, idf = np.concatenate(places), index.idf[list(sense.words)]
+            match = (idf / idf.sum() * sense.strength).repeat(list(map(len, places)))
+            part = (index.posting_rows[at], match, index.posting_shares[at] * sense.strength)
+            parts.append(_combine(np.add, *part) if len(places) > 1 else part)
         joined = [np.concatenate(column) for column in zip(*parts, strict=True)]
         rows, match, shares = _combine(np.maximum, *joined) if len(parts) > 1 else joined
         self._cached_rows += len(rows)
-        return rows, match, shares
+        return rows.astype(np.intp), match, shares
 
-    def search(self, query: Query, allowed: Array | None) -> Hits:
-        """The best few thousand rows. `allowed` weighs each row from 0 (never) to 1."""
+    def search(self, query: Query, allowed: Allowed) -> Hits:
+        """The best few thousand rows. The work follows the postings of the query's words, not the vocabulary's size."""
         if self._cached_rows > CACHE_ROWS:
             self._postings.cache_clear()
+            self._places.cache_clear()
             self._cached_rows = 0
-        explains, explained = np.zeros((2, len(self.index)), np.float32)
-        total, seen = 1e-6, set()
+        total, postings = 1e-6, {}
         for piece, field, weight in zip(query.pieces, query.fields, query.weights, strict=True):
-            if piece.senses and piece.text not in seen:
-                seen.add(piece.text)
-                rows, match, shares = self._postings(piece)
-                weight *= FIELD_WEIGHTS[field]
-                total += weight
-                np.add.at(explains, rows, match * np.float32(weight))
-                np.add.at(explained, rows, shares if field < Field.CATEGORY else shares * np.float32(0.5))
-        score = explains * np.float32(1.5 / total) + np.minimum(explained, 1)
-        if allowed is not None:
-            score *= allowed
-        rows = np.flatnonzero(score > 0.3 * score.max())
-        if len(rows) > POOL:
-            rows = rows[np.argpartition(score[rows], -POOL)[-POOL:]]
-        return Hits(rows, explains[rows] / total, np.minimum(explained[rows], 1))
+            if piece.senses and piece.text not in postings:
+                rows, match, shares = self._postings(piece, allowed)
+                total += weight * FIELD_WEIGHTS[field]
+                values = np.empty(len(rows), np.complex64)
+                values.real = match * np.float32(weight * FIELD_WEIGHTS[field])
+                values.imag = shares if field < Field.CATEGORY else shares * np.float32(0.5)
+                postings[piece.text] = (rows, values)
+        rows, sums = self._add_up(list(postings.values()))
+        explains, explained = sums.real / np.float32(total), np.minimum(sums.imag, 1)
+        score = 1.5 * explains + explained
+        best = np.flatnonzero(score > 0.3 * score.max(initial=0))
+        if len(best) > POOL:
+            score = score[best] * np.array(allowed, np.float32)[self.index.partition_of(rows[best])]
+            best = best[np.argpartition(score, -POOL)[-POOL:]]
+        return Hits(rows[best], explains[best], explained[best])
+
+    def _add_up(self, postings: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+        """Rows with the sums of their values. A row that comes again has 0."""
+        sums = [self._sums[:0]]
+        for rows, values in postings:
+            np.add.at(self._sums, rows, values)
+        for rows, _ in postings:
+            sums.append(self._sums[rows])
+            self._sums[rows] = 0
+        return np.concatenate([NO_PLACES, *(rows for rows, _ in postings)]), np.concatenate(sums)
 
     def by_code(self, code: str) -> Array:
         """Rows that have this code, or that a non-standard concept with this code maps to.

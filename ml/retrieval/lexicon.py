@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import Prefix
 
 from ml import arrays
+from ml.arrays import Array
 from ml.knowledge.words import glossary
 from ml.retrieval.index import INITIALS, Index
 from ml.text import SMALL_WORDS, index_words, is_unspaced, sound, words
@@ -68,6 +69,14 @@ def _prefix(word: str) -> str:
     return found[0] if (found := _OPPOSED.match(word)) else ""
 
 
+def _letters(texts: Sequence[str]) -> Array:
+    """For each text, a bit for each letter that it has, and another for each that it has twice."""
+    bits = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32) % 32
+    cells = arrays.owners(np.fromiter(map(len, texts), np.int64)) * 32 + bits
+    counts = np.bincount(cells, minlength=32 * len(texts)).reshape(-1, 32)
+    return np.packbits(np.hstack([counts > 0, counts > 1]), axis=1).view(np.uint64)[:, 0]
+
+
 class Lexicon:
     def __init__(self, index: Index) -> None:
         self.index, self.ids = index, index.word_ids
@@ -90,6 +99,7 @@ class Lexicon:
         for key in self.sounds:
             self.stems[_ENDING.sub("", key)].append(key)
         self.sorted_sounds = sorted(self.sounds)
+        self._by_initial = lru_cache(maxsize=1000)(self._with_initial)
         self.read = lru_cache(maxsize=200_000)(self._read)
 
     def plain(self, text: str) -> list[Sense]:
@@ -127,8 +137,8 @@ class Lexicon:
         key, keys = sound(word), self.sorted_sounds
         found: dict[str, float] = {}
         if len(key) >= 4:
-            initial = keys[bisect_left(keys, key[0]) : bisect_left(keys, key[0] + "\uffff")]
-            for other, ratio, _ in process.extract(key, initial, scorer=fuzz.ratio, score_cutoff=cutoff, limit=8):
+            similar = self._anagrams(key, cutoff)
+            for other, ratio, _ in process.extract(key, similar, scorer=fuzz.ratio, score_cutoff=cutoff, limit=8):
                 shared = Prefix.similarity(key, other) / min(len(key), len(other))
                 found[other] = 0.9 - 1.9 * (1 - ratio / 100) + 0.2 * shared - 0.15 - 0.1 * (len(key) < 6 > len(other))
         start = bisect_left(keys, key)
@@ -149,6 +159,18 @@ class Lexicon:
             for sense in weaker(self.sounds[other], strength)
             if sense.how == How.GLOSSARY or not self._opposed(prefix, self.index.words[sense.words[0]])
         ]
+
+    def _anagrams(self, key: str, cutoff: int) -> list[str]:
+        """The sounds with this initial that share enough letters, in any order, to reach the cutoff."""
+        sounds, letters, lengths = self._by_initial(key[0])
+        own = _letters([key])[0]
+        shared = np.bitwise_count(letters & own) + np.int32(len(key) - np.bitwise_count(own))
+        return sounds[200 * shared >= cutoff * (lengths + len(key))].tolist()
+
+    def _with_initial(self, initial: str) -> tuple[Array, Array, Array]:
+        keys = self.sorted_sounds
+        found = keys[bisect_left(keys, initial) : bisect_left(keys, initial + "\uffff")]
+        return np.array(found, object), _letters(found), np.fromiter(map(len, found), np.int32)
 
     @staticmethod
     def _opposed(prefix: str, other: str) -> bool:
