@@ -13,7 +13,7 @@ from mapper.accounts import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
-from review import answers, drafting, policy, steps, undoing, visibility
+from review import answers, assigning, drafting, policy, steps, undoing, visibility
 from review import ledger as totals
 from review.answers import Answer, TargetSpec
 from review.drafting import MACHINE_NAME, Recorded
@@ -87,16 +87,18 @@ def decide_many(
     answer: Answer | None,
     versions: Mapping[int, int] | None = None,
     as_of: int | None = None,
+    adding: TargetSpec | None = None,
 ) -> Batch:
     """Give many codes one answer under the list's policy, or with None approve what each one shows.
 
-    That is its current targets, else its first candidate. The batch's `size` counts the codes that changed,
-    and `skipped` those that someone else answered meanwhile or that cannot take the answer.
+    That is its current targets, else its first candidate, and with them the target of `adding`. The batch's `size`
+    counts the codes that changed, and `skipped` those that someone else answered meanwhile or that cannot take the
+    answer.
     """
     code_list = _authorised(user, code_list.pk, Role.REVIEWER)
     common = answers.checked(answer) if answer else None
     ids, release = list(states.order_by().values_list("pk", flat=True)), drafting.release_label()
-    note = Status(common.status).label if common else "Approved as shown"
+    note = Status(common.status).label if common else "Added a target" if adding else "Approved as shown"
     batch = Batch.objects.create(code_list=code_list, kind=Batch.Kind.BULK, author=user, note=note)
 
     def unchanged(state: CodeState) -> bool:
@@ -109,7 +111,7 @@ def decide_many(
         rows = {pk: drafting.person_row(user, seen[pk], release, batch=batch) for pk in chunk}
         with totals.locked(code_list.pk, in_turn=True) as ledger:
             fresh = [state for state in _read(code_list, chunk) if unchanged(state)]
-            given = dict.fromkeys(chunk, common) if common else drafting.approvals_as_shown(code_list, user, fresh)
+            given = dict.fromkeys(chunk, common) if common else drafting.as_shown(code_list, user, fresh, adding)
             taken = []
             for state in fresh:
                 if state.pk in given and not _repeats(code_list, state, user, given[state.pk]):
@@ -196,14 +198,20 @@ def settle(*, batch: Batch, among: Iterable[int] | None = None) -> int:
 
 def assign(*, code_list: CodeList, states: QuerySet[CodeState], assignee: User | None, user: User) -> int:
     """Give codes to a reviewer, or with None to nobody. Returns how many."""
-    return _deal(code_list, states, [assignee], user)
+    return assigning.deal(_authorised(user, code_list.pk, Role.ADMIN), states, [assignee] if assignee else [], user)
 
 
 def share_out(*, code_list: CodeList, states: QuerySet[CodeState], reviewers: Sequence[User], user: User) -> int:
     """Deal codes in turn, most frequent first, so that each reviewer gets as many, and as many that matter."""
     if not reviewers:
         raise UserError("Choose at least one reviewer to share the codes among.")
-    return _deal(code_list, states, list(dict.fromkeys(reviewers)), user)
+    return assigning.deal(_authorised(user, code_list.pk, Role.ADMIN), states, list(dict.fromkeys(reviewers)), user)
+
+
+def assignment_undo(*, batch: Batch, user: User) -> int:
+    """Take back an `assign` or a `share_out`, leaving later assignments alone. Returns how many codes went back."""
+    _authorised(user, batch.code_list_id, Role.ADMIN)
+    return assigning.take_back(batch)
 
 
 def comment_add(*, state: CodeState, user: User, text: str) -> Comment:
@@ -287,17 +295,3 @@ def _change_auto_accepts(batch: Batch, code_ids: Iterable[int], change: Callable
             steps.store(states, "settled", "check_sample")
         changed += len(states)
     return changed
-
-
-def _deal(code_list: CodeList, states: QuerySet[CodeState], people: Sequence[User | None], user: User) -> int:
-    _authorised(user, code_list.pk, Role.ADMIN)
-    for person in people:
-        if person is not None and not (person.is_active and (gate.role_on(person, code_list) or 0) >= Role.REVIEWER):
-            raise UserError(f"{person} is not a reviewer of this list.")
-    ordered = states.order_by("-frequency", "pk").values_list("pk", "code_list_id")
-    ids = [pk for pk, code_list_id in ordered if code_list_id == code_list.pk]
-    turns = [person.pk if person else None for person in people]
-    for chunk in chunks(CodeState(code_id=pk, assignee_id=turns[n % len(turns)]) for n, pk in enumerate(ids)):
-        with totals.locked(code_list.pk, in_turn=True):
-            steps.store(chunk, "assignee_id")
-    return len(ids)

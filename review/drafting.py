@@ -1,7 +1,7 @@
 """Turning answers into history rows and steps, for `review.decisions` to store."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -14,10 +14,13 @@ from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from review import answers, policy, visibility
 from review.answers import Answer, TargetSpec
-from review.models.decisions import FINAL, Batch, CodeState, Decision, Status
+from review.models.decisions import FINAL, Batch, CodeState, Decision, Status, TargetRole
 from review.steps import THIS, Position, Step
 
 MACHINE_NAME = "<auto>"
+# The statuses that `as_shown` passes over, without a target to add and with one.
+NOT_APPROVED_AS_SHOWN = (Status.DISPUTED, *FINAL)
+NOT_EXTENDED = (Status.DISPUTED, Status.NO_MATCH, Status.NOT_CLINICAL)
 
 
 @dataclass(frozen=True)
@@ -71,21 +74,33 @@ def answer_step(code_list: CodeList, state: CodeState, user: User, answer: Answe
     return Step(state, row, to, answer.targets)
 
 
-def approvals_as_shown(code_list: CodeList, user: User, states: list[CodeState]) -> dict[int, Answer]:
+def as_shown(
+    code_list: CodeList, user: User, states: list[CodeState], adding: TargetSpec | None = None
+) -> dict[int, Answer]:
+    """The answer that each code shows this person, with one more target if `adding`. Only valid answers are there."""
     firsts = dict(Candidates.objects.filter(pk__in=[state.pk for state in states]).values_list("pk", "mapping"))
     concepts = lookup.by_keys({key for mapping in firsts.values() for key, _ in mapping})
     offered = {}
     for shown in visibility.show(code_list, user, states):
         mapping = firsts.get(shown.code.pk, [])
         current = Answer.of(shown.answer) if shown.answer else None
-        if shown.status in (Status.DISPUTED, *FINAL):
+        if shown.status in (NOT_EXTENDED if adding else NOT_APPROVED_AS_SHOWN):
             continue
         if current and current.status in FINAL:
-            offered[shown.code.pk] = current
+            answer = current
         elif current and current.targets:
-            offered[shown.code.pk] = Answer(Status.APPROVED, current.targets, current.equivalence, current.comment)
+            answer = replace(current, status=Status.APPROVED)
         elif all(key in concepts for key, _ in mapping):
-            offered[shown.code.pk] = Answer(Status.APPROVED, tuple(TargetSpec.of(concepts[k], r) for k, r in mapping))
+            answer = Answer(Status.APPROVED, tuple(TargetSpec.of(concepts[key], role) for key, role in mapping))
+        else:
+            continue
+        if adding is None:
+            offered[shown.code.pk] = answer
+        elif current and current.status == Status.FLAGGED:
+            # A flag stays a flag, and never claims a candidate.
+            offered[shown.code.pk] = _extended(current, adding)
+        elif answer.status == Status.APPROVED and (answer is not current or adding.identity not in answer.mapping):
+            offered[shown.code.pk] = _extended(answer, adding)
     live = answers.live_concepts({target for answer in offered.values() for target in answer.targets})
     approvals = {}
     for pk, answer in offered.items():
@@ -94,6 +109,12 @@ def approvals_as_shown(code_list: CodeList, user: User, states: list[CodeState])
         except UserError:
             continue
     return approvals
+
+
+def _extended(answer: Answer, target: TargetSpec) -> Answer:
+    """An equivalence was stated for the events as they were, so another event ends it."""
+    equivalence = "" if target.role == TargetRole.MAPS_TO else answer.equivalence
+    return replace(answer, targets=(*answer.targets, target), equivalence=equivalence)
 
 
 def recorded_row(batch: Batch, recorded: Recorded, seen: dict[str, Any], release: str) -> Decision:

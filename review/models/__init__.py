@@ -1,5 +1,6 @@
 from review.models.auto_accept import Acceptance, Phase
 from review.models.decisions import (
+    Assignment,
     Batch,
     Claim,
     CodeState,
@@ -17,6 +18,7 @@ from review.models.tokens import Token
 
 __all__ = [
     "Acceptance",
+    "Assignment",
     "Batch",
     "Carried",
     "Claim",

@@ -61,7 +61,7 @@ class TargetRole(models.TextChoices):
 
 
 class Batch(models.Model):
-    """Decisions that were made together and are undone together."""
+    """Decisions, or assignments, that were made together and are undone together."""
 
     class Kind(models.TextChoices):
         BULK = "bulk"
@@ -69,6 +69,7 @@ class Batch(models.Model):
         AUTO_ACCEPT = "auto_accept"
         UPLOAD = "upload"
         UPGRADE = "upgrade"
+        ASSIGN = "assign"
 
     code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="batches")
     kind = models.CharField(max_length=20, choices=Kind)
@@ -247,6 +248,19 @@ class CodeState(models.Model):
     def for_code(cls, code: SourceCode) -> "CodeState":
         """The unsaved state of a new code."""
         return cls(code_id=code.pk, code_list_id=code.code_list_id, **cls.copies(code))
+
+
+class Assignment(models.Model):
+    """What a batch did to one code's assignee, for as long as the batch stands. See `review.assigning`."""
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="assignments")
+    code = models.ForeignKey(SourceCode, models.CASCADE, related_name="+")
+    # User ids, with None for nobody.
+    before = models.BigIntegerField(null=True, blank=True)
+    after = models.BigIntegerField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.code_id} assigned to {self.after}"
 
 
 class Claim(models.Model):
