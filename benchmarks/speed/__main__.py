@@ -1,8 +1,8 @@
 """Prints the speed figures of docs/performance.md.
 
-    python -m benchmarks.speed BENCH KEEP [PART ...]
+    python -m benchmarks.speed BENCH KEEP [PART ...] [--postgres]
 
-KEEP holds the prepared vocabularies and the generated full-size download between runs. Leave the machine idle.
+KEEP holds prepared vocabularies, lists and the generated full-size download between runs. Leave the machine idle.
 """
 
 import argparse
@@ -68,11 +68,13 @@ PARTS: dict[str, Callable[[Path, Path], Figures]] = {
     "ranking": _ranking,
     "training": _training,
     "loading": _loading,
-    "pages": lambda bench, keep: review.measure(),
-    "intake": lambda bench, keep: intake.measure(),
-    "formats": lambda bench, keep: formats.measure(),
     "full-loading": _full_loading,
     "full-ranking": _full_ranking,
+}
+ON_EITHER_DATABASE: dict[str, Callable[[Path, bool], Figures]] = {
+    "pages": review.measure,
+    "intake": lambda keep, postgres: intake.measure(postgres),
+    "formats": lambda keep, postgres: formats.measure(postgres),
 }
 
 
@@ -80,11 +82,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("bench", type=Path)
     parser.add_argument("keep", type=Path)
-    parser.add_argument("parts", nargs="*", default=list(PARTS), help=f"any of {', '.join(PARTS)}")
+    names = [*ON_EITHER_DATABASE, *PARTS]
+    parser.add_argument("parts", nargs="*", default=names, help=f"any of {', '.join(names)}")
+    parser.add_argument("--postgres", action="store_true", help=f"for {', '.join(ON_EITHER_DATABASE)}: start one")
     args = parser.parse_args()
+    if unknown := set(args.parts) - set(names):
+        parser.error(f"No such part: {', '.join(unknown)}")
+    bench, keep = args.bench.resolve(), args.keep.resolve()
     for part in args.parts:
-        for label, value in PARTS[part](args.bench.resolve(), args.keep.resolve()).items():
-            print(f"{part:14}{label:44}{value:12,.2f}", flush=True)
+        figures = PARTS[part](bench, keep) if part in PARTS else ON_EITHER_DATABASE[part](keep, args.postgres)
+        for label, value in figures.items():
+            print(f"{part:14}{label:52}{value:12,.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,32 +1,20 @@
-"""How importing a code list scales, and how long a reviewer's save waits meanwhile.
-
-    python -m benchmarks.speed.intake [SMALL LARGE]
-
-Each import runs in a process of its own, on a new SQLite database.
-"""
+"""How importing a code list grows with ten times the rows, and how long a reviewer's save waits meanwhile."""
 
 import csv
-import json
-import os
 import random
-import resource
-import statistics
-import subprocess
 import sys
-import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from select import select
 
-ROOT = Path(__file__).resolve().parents[2]
+from benchmarks.speed import homes, timing
+
 WORDS = "glucose sodium creatinine total free ratio antibody antigen screen level panel culture count fasting".split()  # noqa: SIM905
 
 
-def measure(small: int = 50_000, large: int = 500_000) -> dict[str, float]:
-    """A first import of each size, then one again with every frequency and a name in a hundred changed."""
-    figures = {f"{rows}_{name}": value for rows in (small, large) for name, value in _one_size(rows).items()}
-    for name in ("first_seconds", "first_cpu_seconds", "first_peak_mb", "again_cpu_seconds", "again_peak_mb"):
-        figures[f"ratio_{name}"] = figures[f"{large}_{name}"] / figures[f"{small}_{name}"]
-    return figures
+def measure(postgres: bool, rows: int = 50_000) -> dict[str, float]:
+    return timing.growth(partial(_one_size, postgres), rows)
 
 
 def write_codes(path: Path, rows: int, quarter: int) -> None:
@@ -40,46 +28,34 @@ def write_codes(path: Path, rows: int, quarter: int) -> None:
             writer.writerow([f"{number:07}", name, "Serum", "mg/dL", chance.choice(WORDS), f"{count:,}", "North"])
 
 
-def _one_size(rows: int) -> dict[str, float]:
+def _one_size(postgres: bool, rows: int) -> dict[str, float]:
+    """A first import, then one again with every frequency and a name in a hundred changed."""
     figures: dict[str, float] = {}
-    with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"LEVERET_HOME": folder, "DJANGO_SETTINGS_MODULE": "mapper.settings"}
-        environment |= {"DATABASE_URL": "", "REDIS_URL": ""}
-
-        def start(call: str) -> subprocess.Popen[bytes]:
-            script = f"import django; django.setup(); import {__spec__.name} as here; here.{call}"
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            return subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, env=environment, **pipes)  # type: ignore[call-overload]
-
-        subprocess.run([sys.executable, "manage.py", "migrate", "-v0"], cwd=ROOT, env=environment, check=True)
+    with homes.fresh(postgres) as variables:
         for quarter, step in enumerate(("first", "again")):
-            write_codes(Path(folder, "codes.csv"), rows, quarter)
-            with start("review_until_told()") as reviewer:
+            write_codes(Path(variables["LEVERET_HOME"], "codes.csv"), rows, quarter)
+            with timing.start(variables, f"{__name__}.review_until_told", step) as reviewer:
                 assert reviewer.stdout
                 reviewer.stdout.readline()
-                found = json.loads(start("import_codes()").communicate()[0]) | json.loads(reviewer.communicate()[0])
-            figures |= {f"{step}_{name}": value for name, value in found.items()}
+                figures |= timing.call(variables, f"{__name__}.import_codes", step) | timing.result(reviewer)
     return figures
 
 
-def import_codes() -> None:
+def import_codes(label: str) -> dict[str, float]:
     from django.conf import settings
 
     from mapper.codelists import files
     from review import intake, uploading
 
-    start, start_cpu = time.perf_counter(), time.process_time()
     code_list, choices = intake.get_or_create_list("Large"), files.Choices(whole=True)
-    uploading.file_import(code_list, files.read(choices.table(settings.LEVERET_HOME / "codes.csv"), choices, code_list))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    seconds = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - start_cpu}
-    print(json.dumps(seconds | {"peak_mb": peak}))
+    path = settings.LEVERET_HOME / "codes.csv"
+    return timing.spent(
+        label, lambda: uploading.file_import(code_list, files.read(choices.table(path), choices, code_list))
+    )
 
 
-def review_until_told() -> None:
+def review_until_told(label: str) -> dict[str, float]:
     """Save about five answers a second on another list, until standard input closes."""
-    from select import select
-
     from mapper.accounts.models import User
     from review import decisions, intake
     from review.models import Status
@@ -91,10 +67,4 @@ def review_until_told() -> None:
         answer, start = decisions.Answer(Status.FLAGGED, comment=str(len(waits))), time.perf_counter()
         state = decisions.decide(state=state, user=user, answer=answer, version=state.version)
         waits.append(1000 * (time.perf_counter() - start))
-    p95 = statistics.quantiles(waits, n=20, method="inclusive")[-1]
-    print(json.dumps({"save_p95_ms": p95, "save_worst_ms": max(waits)}))
-
-
-if __name__ == "__main__":
-    for name, value in measure(*map(int, sys.argv[1:])).items():
-        print(f"{name:32}{value:10.1f}")
+    return {f"{label}_save_p95_ms": timing.p95(waits), f"{label}_save_worst_ms": max(waits)}

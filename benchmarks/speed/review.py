@@ -1,90 +1,105 @@
-"""How long the review pages and the API take on a short list and on a long one.
+"""How long the review pages and the API take over HTTP, on a short list and on a long one.
 
-    python -m benchmarks.speed.review [--postgres] [SIZE...]
-
-Each size gets a database and a process of its own, so that a query which reads a whole table shows.
+Each size has a database and a web process of its own, so that a query which reads a whole table shows.
 """
 
-import json
 import os
+import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
-from urllib.error import URLError
-from urllib.request import Request, urlopen
 
 from benchmarks import services
+from benchmarks.speed import homes, timing
 
-ROOT = Path(__file__).resolve().parents[2]
 SIZES = (1_000, 100_000)
+REPEATS = 40
+WORK = "benchmarks.speed.review_work"
+DURING_RANKING = ("approve_and_next", "queue", "filter_status", "filter_text", "dashboard", "api_list")
 
 
-def measure(sizes: Sequence[int] = SIZES, *, repeats: int = 40, postgres: bool = False) -> dict[str, float]:
-    """Figures named `<size>_<work>_<statistic>`, and `ratio_<work>` of the medians at the two ends."""
-    figures: dict[str, float] = {}
-    for size in sizes:
-        with tempfile.TemporaryDirectory() as home, services.postgres() if postgres else nullcontext("") as url:
-            environment = os.environ | {
-                "DJANGO_SETTINGS_MODULE": "mapper.settings",
-                "LEVERET_HOME": home,
-                "DATABASE_URL": url,
-                "REDIS_URL": "",
-                "LEVERET_SENTENCE_MODEL": "",
-                "LEVERET_API_RATE": "1000000/minute",
-            }
-            script = (
-                f"import django; django.setup(); from benchmarks.speed.review_work import run; run({size}, {repeats})"
-            )
-            done = subprocess.run(
-                [sys.executable, "-c", script], cwd=ROOT, env=environment, check=True, stdout=subprocess.PIPE
-            )
-            timings, cookie, paths = json.loads(done.stdout)
-            figures |= {
-                f"{size}_{name}": value for name, value in (timings | _serve(environment, cookie, paths)).items()
-            }
-    small, large = min(sizes), max(sizes)
-    for name in timings:
-        if small != large and name.endswith("_p50_ms"):
-            figures[f"ratio_{name.removesuffix('_p50_ms')}"] = figures[f"{large}_{name}"] / figures[f"{small}_{name}"]
-    return figures
+class Site:
+    """A running web process, and a reviewer who is signed in to it."""
+
+    def __init__(self, variables: homes.Variables, stack: ExitStack) -> None:
+        self.variables, self.port = variables, services.free_port()
+        self.headers, self.reads, approvals = timing.call(variables, f"{WORK}.requests")
+        self.approvals = iter(approvals)
+        command, start = [sys.executable, "manage.py", "web", "--port", str(self.port)], time.perf_counter()
+        self.server = stack.enter_context(subprocess.Popen(command, cwd=timing.ROOT, env=variables, stdout=sys.stderr))
+        stack.callback(self.server.terminate)
+        services.wait_for("the web process", lambda: services.listening(self.port), seconds=60, every=0.02)
+        self.milliseconds("dashboard")
+        self.start_seconds = time.perf_counter() - start
+
+    def milliseconds(self, work: str) -> float:
+        requests = [next(self.approvals), self.reads["queue"]] if work == "approve_and_next" else [self.reads[work]]
+        start = time.perf_counter()
+        for method, path, body in requests:
+            with closing(HTTPConnection("127.0.0.1", self.port)) as connection:
+                connection.request(method, path, body, self.headers["api" if work.startswith("api") else "page"])
+                response = connection.getresponse()
+                content = response.read()
+            if response.status != 200:
+                raise SystemExit(f"{path} answered {response.status}: {content[:500]!r}")
+        return 1000 * (time.perf_counter() - start)
+
+    def stop(self) -> float:
+        """Returns the process's peak megabytes."""
+        self.server.terminate()
+        return timing.peak_mb(os.wait4(self.server.pid, 0)[2])
+
+    @contextmanager
+    def ranking(self) -> Iterator[None]:
+        """Another process is ranking the list, and has stored its first chunk."""
+        with timing.start(self.variables, f"{WORK}.rank_for_ever") as ranker:
+            try:
+                timing.call(self.variables, f"{WORK}.wait_for_ranking")
+                yield
+                if ranker.poll() is not None:
+                    raise SystemExit("Ranking stopped.")
+            finally:
+                ranker.kill()
 
 
-def _serve(environment: dict[str, str], cookie: str, paths: list[str]) -> dict[str, float]:
-    """Start a web process, time its first page, and weigh it after it has served them all."""
-    port = services.free_port()
-
-    def fetch(path: str) -> bytes:
-        with urlopen(Request(f"http://127.0.0.1:{port}{path}", headers={"Cookie": cookie})) as response:
-            return bytes(response.read())
-
-    def first_page() -> bytes | None:
-        with suppress(URLError):
-            return fetch(paths[0])
-        return None
-
-    command = [sys.executable, "-m", "waitress", f"--listen=127.0.0.1:{port}", "mapper.wsgi:application"]
-    start = time.perf_counter()
-    with subprocess.Popen(command, cwd=ROOT, env=environment) as server:
-        try:
-            services.wait_for("the web process", first_page, seconds=60, every=0.02)
-            figures = {"web_start_seconds": time.perf_counter() - start}
-            if (process := Path(f"/proc/{server.pid}")).exists():
-                ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
-                figures["web_start_cpu_seconds"] = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-                for path in paths * 5:
-                    fetch(path)
-                fields = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
-                figures["web_memory_mb"] = int(fields["RssAnon"].split()[0]) / 1024
-            return figures
-        finally:
-            server.terminate()
+def measure(keep: Path, postgres: bool, sizes: Sequence[int] = SIZES) -> dict[str, float]:
+    """Figures named `<work>_<size>_<statistic>`, and `<work>_ratio` of the medians at the two ends."""
+    with ExitStack() as stack:
+        sites = {}
+        for size in sizes:
+            kept = keep / f"pages-{'postgres' if postgres else 'sqlite'}-{size}"
+            variables = stack.enter_context(homes.copy_of(kept, postgres, partial(_build, size)))
+            sites[size] = Site(variables, stack)
+        times = _in_turns(sites, ["approve_and_next", *sites[sizes[0]].reads])
+        for size, site in sites.items():
+            with site.ranking():
+                for work, found in _in_turns({size: site}, DURING_RANKING).items():
+                    times[f"{work}_during_ranking"] |= found
+        figures = {}
+        for work, by_size in times.items():
+            for size, (first, *later) in by_size.items():
+                figures[f"{work}_{size}_first_ms"] = first
+                figures[f"{work}_{size}_p50_ms"] = statistics.median(later)
+                figures[f"{work}_{size}_p95_ms"] = timing.p95(later)
+            figures[f"{work}_ratio"] = figures[f"{work}_{max(sizes)}_p50_ms"] / figures[f"{work}_{min(sizes)}_p50_ms"]
+        large = sites[max(sizes)]
+        return figures | {"web_start_seconds": large.start_seconds, "web_peak_mb": large.stop()}
 
 
-if __name__ == "__main__":
-    chosen = [int(argument) for argument in sys.argv[1:] if argument != "--postgres"]
-    for label, value in measure(chosen or SIZES, postgres="--postgres" in sys.argv).items():
-        print(f"{label:48}{value:10,.2f}")
+def _build(size: int, variables: homes.Variables) -> None:
+    timing.call(variables, f"{WORK}.build", size)
+
+
+def _in_turns(sites: dict[int, Site], works: Iterable[str]) -> dict[str, dict[int, list[float]]]:
+    """Sizes and works alternate, so that a busy moment of the machine falls on them all."""
+    times: dict[str, dict[int, list[float]]] = defaultdict(dict)
+    for work in list(works) * (1 + REPEATS):
+        for size, site in sites.items():
+            times[work].setdefault(size, []).append(site.milliseconds(work))
+    return times

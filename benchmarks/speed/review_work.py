@@ -1,20 +1,14 @@
-"""The work that `benchmarks.speed.review` times. It runs in a process with Django set up on an empty database."""
+"""The list and the requests that `benchmarks.speed.review` times. Each function runs in a process of its own."""
 
-import json
 import random
-import statistics
-import subprocess
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlencode
 
 from django.conf import settings
-from django.core.management import call_command
-from django.db import connection, transaction
+from django.db import transaction
 from django.test import Client
 from django.urls import reverse
+from django.utils.crypto import get_random_string
 
 from benchmarks import services
 from mapper import bulk
@@ -41,17 +35,15 @@ FILTERS: dict[str, dict[str, str]] = {
     "filter_column": {"column": "ward", "value": "ward 3"},
     "sort_confidence": {"sort": "-confidence"},
     "sort_name": {"sort": "name"},
-    # These pass over the whole list.
-    "scan_rare_text": {"q": "c0000777"},
-    "scan_rare_column": {"column": "ward", "value": "nowhere"},
-    "scan_sort_column": {"sort": "column:ward"},
+    "sort_assignee": {"sort": "assignee"},
+    "sort_column": {"sort": "column:ward"},
+    "filter_rare_text": {"q": "c0000777"},
+    "filter_rare_column": {"column": "ward", "value": "nowhere"},
 }
 
 
-def build(size: int) -> tuple[CodeList, User]:
+def build(size: int) -> None:
     """A ranked list with Zipf frequencies, of which the most frequent part is decided and the rest shared out."""
-    call_command("migrate", verbosity=0)
-    sample.load_sample()
     chance = random.Random(0)
     concepts = [c for c in lookup.by_keys(row.id for row in sample.rows().values()).values() if c.is_target]
     code_list = intake.get_or_create_list("Speed")
@@ -96,76 +88,40 @@ def build(size: int) -> tuple[CodeList, User]:
     )
     decisions.share_out(code_list=code_list, states=states, reviewers=people, user=people[0])
     progress.of_list(code_list)
-    if connection.vendor == "postgresql":  # What autovacuum does within a minute.
-        connection.cursor().execute("VACUUM ANALYZE")
-    return code_list, people[0]
+    pipeline.rank_list_now(code_list, [])  # Prepares the vocabulary.
 
 
-def requests(code_list: CodeList, user: User, client: Client) -> dict[str, Callable[[], Any]]:
-    def url(name: str, *arguments: int, **query: str) -> str:
-        return reverse(name, args=[code_list.pk, *arguments], query=query)
+def requests() -> list[Any]:
+    """Headers, the requests that can be repeated, and approvals. A request is a method, a path and a body."""
+    code_list, user = CodeList.objects.get(), User.objects.get(username="reviewer1")
 
-    def ok(response: Any) -> Any:
-        assert response.status_code == 200, response.content[:500]
-        return response
+    def request(method: str, name: str, *arguments: int, body: str = "", **query: str) -> tuple[str, str, str]:
+        return method, reverse(name, args=[code_list.pk, *arguments], query=query), body
 
-    def getter(path: str, **headers: str) -> Callable[[], Any]:
-        return lambda: ok(client.get(path, headers=headers))
-
-    view = filters.view_of(code_list, user, {"status": ["not_reviewed"], "assignee": "me"})
-    waiting = iter(view.page(size=1000).rows)
-    approval = {"status": Status.APPROVED, "target": f"{sample.key('Asthma')}:{MAPS_TO}", "version": 0}
-
-    def approve_and_next() -> None:
-        ok(client.post(url("workbench-decide", next(waiting).pk), approval))
-        ok(client.post(url("workbench-next")))
-
-    bearer = f"Bearer {tokens.token_issue(user=user, name='speed', read_only=True)}"
+    client, csrf = Client(), get_random_string(32)
+    client.force_login(user)
+    session = client.cookies[settings.SESSION_COOKIE_NAME].value
+    headers = {
+        "page": {
+            "Cookie": f"{settings.SESSION_COOKIE_NAME}={session}; {settings.CSRF_COOKIE_NAME}={csrf}",
+            "X-CSRFToken": csrf,
+            "Content-Type": "application/x-www-form-urlencoded",
+        },
+        "api": {"Authorization": f"Bearer {tokens.token_issue(user=user, name='speed', read_only=True)}"},
+    }
     far = filters.view_of(code_list, user).page(size=int(progress.of_list(code_list).codes * 0.8)).next
-    return {
-        "approve_and_next": approve_and_next,
-        "queue": lambda: ok(client.post(url("workbench-next"))),
-        "queue_by_confidence": lambda: ok(client.post(url("workbench-next", sort="-confidence"))),
-        **{name: getter(url("codes", **query)) for name, query in FILTERS.items()},
-        "far_page": getter(url("codes", cursor=far)),
-        "dashboard": getter(url("dashboard")),
-        "api_list": getter(url("api-codes"), Authorization=bearer),
-        "api_far_page": getter(url("api-codes", cursor=far), Authorization=bearer),
+    reads = {
+        "queue": request("POST", "workbench-next"),
+        "queue_by_confidence": request("POST", "workbench-next", sort="-confidence"),
+        **{name: request("GET", "codes", **query) for name, query in FILTERS.items()},
+        "far_page": request("GET", "codes", cursor=far),
+        "dashboard": request("GET", "dashboard"),
+        "api_list": request("GET", "api-codes"),
+        "api_far_page": request("GET", "api-codes", cursor=far),
     }
-
-
-def timed(work: Callable[[], Any]) -> tuple[float, float]:
-    """Wall and processor seconds."""
-    wall, cpu = time.perf_counter(), time.process_time()
-    work()
-    return time.perf_counter() - wall, time.process_time() - cpu
-
-
-def time_requests(name: str, work: Callable[[], Any], repeats: int) -> dict[str, float]:
-    work()
-    walls, cpus = zip(*(timed(work) for _ in range(repeats)), strict=True)
-    return {
-        f"{name}_p50_ms": 1000 * statistics.median(walls),
-        f"{name}_p95_ms": 1000 * statistics.quantiles(walls, n=20)[-1],
-        f"{name}_cpu_p50_ms": 1000 * statistics.median(cpus),
-    }
-
-
-def time_bulk(code_list: CodeList, user: User, rows: int) -> dict[str, float]:
-    states = decisions.states_of(code_list)
-    last = states.order_by("pk").values_list("pk", flat=True)[rows - 1]
-    given = Answer(Status.APPROVED, (TargetSpec(concept_id=sample.key("Sepsis")),))
-    chosen = states.filter(pk__lte=last)
-    works: dict[str, Callable[[], Any]] = {
-        "bulk": lambda: decisions.decide_many(code_list=code_list, states=chosen, user=user, answer=given),
-        "undo": lambda: decisions.batch_undo(batch=code_list.batches.latest("pk"), user=user),
-    }
-    rounds = [{name: timed(work) for name, work in works.items()} for _ in range(3)]
-    return {
-        f"{name}_{rows}_{unit}": statistics.median(times[name][at] for times in rounds)
-        for name in works
-        for at, unit in enumerate(("seconds", "cpu_seconds"))
-    }
+    waiting = filters.view_of(code_list, user, {"status": ["not_reviewed"], "assignee": "me"}).page(size=200).rows
+    approval = urlencode({"status": Status.APPROVED, "target": f"{sample.key('Asthma')}:{MAPS_TO}", "version": 0})
+    return [headers, reads, [request("POST", "workbench-decide", state.pk, body=approval) for state in waiting]]
 
 
 def rank_for_ever() -> None:
@@ -175,32 +131,5 @@ def rank_for_ever() -> None:
         pipeline.rank_list_now(code_list, ids)
 
 
-@contextmanager
-def ranking() -> Iterator[None]:
-    """Another process is ranking the list, and has stored its first chunk."""
-    script = f"import django; django.setup(); from {__name__} import rank_for_ever; rank_for_ever()"
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.DEVNULL) as ranker:
-        try:
-            services.wait_for("ranking", Job.objects.filter(kind="rank", done__gt=0).exists)
-            yield
-        finally:
-            ranker.kill()
-
-
-def run(size: int, repeats: int) -> None:
-    """Prints the figures, a session cookie and some paths, as JSON."""
-    code_list, user = build(size)
-    client = Client(SERVER_NAME="localhost")
-    client.force_login(user)
-    figures: dict[str, float] = {}
-    works = requests(code_list, user, client)
-    for name, work in works.items():
-        figures |= time_requests(name, work, max(repeats // 4, 2) if name.startswith("scan") else repeats)
-    with ranking():
-        for name in ("approve_and_next", "filter_status", "dashboard", "api_list"):
-            figures |= time_requests(f"{name}_during_ranking", works[name], repeats)
-    for rows in (size // 100, size // 10):
-        figures |= time_bulk(code_list, user, rows)
-    cookie = f"{settings.SESSION_COOKIE_NAME}={client.cookies[settings.SESSION_COOKIE_NAME].value}"
-    paths = [reverse(name, args=[code_list.pk]) for name in ("workbench", "codes", "dashboard", "api-codes")]
-    print(json.dumps([figures, cookie, [*paths, reverse("api-concepts", query={"q": "glucose"})]]))
+def wait_for_ranking() -> None:
+    services.wait_for("ranking", Job.objects.filter(kind="rank", done__gt=0).exists)

@@ -3,10 +3,11 @@
 import json
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +57,28 @@ def call(variables: dict[str, str], function: str, *arguments: object) -> Any:
     return result(start(variables, function, *arguments))
 
 
-def seconds(work: Callable[[], object]) -> tuple[float, float]:
-    """By the wall clock, and of this process on the processor."""
+def spent(label: str, work: Callable[[], object]) -> dict[str, float]:
+    """What some work costs this process. The peak is that of the process so far."""
     wall, cpu = time.perf_counter(), time.process_time()
     work()
-    return time.perf_counter() - wall, time.process_time() - cpu
+    return {
+        f"{label}_seconds": time.perf_counter() - wall,
+        f"{label}_cpu_seconds": time.process_time() - cpu,
+        f"{label}_peak_mb": peak_mb(resource.getrusage(resource.RUSAGE_SELF)),
+    }
+
+
+def p95(values: Sequence[float]) -> float:
+    return statistics.quantiles(values, n=20, method="inclusive")[-1]
+
+
+def growth(run: Callable[[int], dict[str, float]], rows: int) -> dict[str, float]:
+    """The medians of three runs on `rows`, one run on ten times as many, and the ratios of their seconds."""
+    before, large, *after = (run(size) for size in (rows, 10 * rows, rows, rows))
+    figures = {}
+    for name, value in large.items():
+        small = statistics.median(found[name] for found in (before, *after))
+        figures |= {f"{name}_{rows}": small, f"{name}_{10 * rows}": value}
+        if name.endswith("seconds"):
+            figures[f"{name}_ratio"] = value / small
+    return figures
