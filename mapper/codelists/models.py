@@ -47,6 +47,8 @@ class CodeList(models.Model):
     visible_through = models.BigIntegerField(default=0)
     # The list's PendingChanges belong to an import that has committed, so they must be applied, not dropped.
     changes_committed = models.BooleanField(default=False)
+    # The batch of an import that has not committed. If the import dies, these answers are taken back.
+    unfinished_batch = models.BigIntegerField(null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -118,6 +120,22 @@ class PendingChange(models.Model):
 
     def __str__(self) -> str:
         return f"Change to {self.code_id}"
+
+
+class SortKey(models.Model):
+    """A code's place in the order of one column. See `review.sort_keys`."""
+
+    code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="+", db_index=False)
+    code = models.ForeignKey(SourceCode, models.CASCADE, related_name="sort_keys")
+    column = models.TextField()
+    text = models.TextField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("code_list", "column", "code"), name="one_sort_key_per_cell"),)
+        indexes = (models.Index(fields=("code_list", "column", "text", "code"), name="sort_key_order"),)
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Upload(models.Model):
