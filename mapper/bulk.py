@@ -4,16 +4,20 @@ The ORM's bulk methods build their SQL inside the transaction, which takes sever
 `Statement` is built beforehand, so on SQLite other writers get their turn while the next one is being built.
 """
 
+import gc
 import json
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
-from django.db import connection, models, transaction
+from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 
 BATCH_SIZE = 1000
+# A waiting SQLite writer polls at least this often at first, so no pause between turns is shorter.
+_LEAST_PAUSE = 0.026
+_THRESHOLDS = gc.get_threshold()
 
 T = TypeVar("T")
 _turns = threading.local()
@@ -21,12 +25,44 @@ _turns = threading.local()
 
 class Statement(NamedTuple):
     sql: str
-    rows: list[list[Any]]
+    rows: Sequence[Sequence[Any]]
 
     def execute(self) -> None:
-        if self.rows:
-            with connection.cursor() as cursor:
+        if not self.rows:
+            return
+        with connection.cursor() as cursor:
+            if self.sql.startswith("COPY"):
+                with connection.wrap_database_errors, cursor.copy(self.sql) as copy:
+                    for row in self.rows:
+                        copy.write_row(row)
+            else:
                 cursor.executemany(self.sql, self.rows)
+
+
+@contextmanager
+def many_rows() -> Iterator[None]:
+    """Around work that holds a whole file in memory and writes it.
+
+    A full garbage collection would visit every row, for seconds and perhaps within a transaction. And each batch
+    touches pages all over the indexes, which SQLite would by default spill early and copy out of its log every time.
+    """
+    roomy = {"cache_size": -65_536, "wal_autocheckpoint": 16_000} if connection.vendor == "sqlite" else {}
+    usual = _set_pragmas(roomy)
+    gc.set_threshold(*_THRESHOLDS[:2], 2**30)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*_THRESHOLDS)
+        _set_pragmas(usual)
+
+
+def _set_pragmas(values: Mapping[str, int]) -> dict[str, int]:
+    """Returns what they were."""
+    connection.ensure_connection()
+    before = {name: connection.connection.execute(f"PRAGMA {name}").fetchone()[0] for name in values}
+    for name, value in values.items():
+        connection.connection.execute(f"PRAGMA {name} = {value}")
+    return before
 
 
 @contextmanager
@@ -37,7 +73,7 @@ def turn() -> Iterator[None]:
     with transaction.atomic():
         began = time.monotonic()
         yield
-    _turns.next = time.monotonic() + (time.monotonic() - began) / 2
+    _turns.next = time.monotonic() + max((time.monotonic() - began) / 2, _LEAST_PAUSE)
 
 
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
@@ -52,9 +88,11 @@ def insert(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> Stat
     fields = [field for field in model._meta.concrete_fields if not isinstance(field, computed)]
     given = [field for field in fields if field.attname in names]
     others = [field for field in fields if field.attname not in names]
-    defaults = [_adapter(field)(field.get_default()) for field in others]
-    columns = ", ".join(_quote(field.column) for field in given + others)
-    sql = f"INSERT INTO {_quote(model._meta.db_table)} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
+    defaults = tuple(_adapted(field, [field.get_default()])[0] for field in others)
+    into = f"{_quote(model._meta.db_table)} ({', '.join(_quote(field.column) for field in given + others)})"
+    sql = f"INSERT INTO {into} VALUES ({', '.join(['%s'] * len(fields))})"
+    if connection.vendor == "postgresql":
+        sql = f"COPY {into} FROM STDIN"
     return Statement(sql, [values + defaults for values in _values(given, rows)])
 
 
@@ -74,17 +112,17 @@ def update(model: type[models.Model], rows: Mapping[int, Mapping[str, Any]]) -> 
     return statements
 
 
-def _values(fields: Sequence[models.Field], rows: Sequence[Mapping[str, Any]]) -> list[list[Any]]:
-    adapters = [(field.attname, _adapter(field)) for field in fields]
-    return [[adapt(row[name]) for name, adapt in adapters] for row in rows]
+def _values(fields: Sequence[models.Field], rows: Sequence[Mapping[str, Any]]) -> Iterator[tuple[Any, ...]]:
+    return zip(*(_adapted(field, [row[field.attname] for row in rows]) for field in fields), strict=True)
 
 
-def _adapter(field: models.Field) -> Callable[[Any], Any]:
+def _adapted(field: models.Field, values: list[Any]) -> list[Any]:
     if isinstance(field, models.JSONField):
-        return json.dumps
+        return ["[]" if value == [] else json.dumps(value) for value in values]
     if isinstance(field, models.DateField):
-        return lambda value: field.get_db_prep_save(value, connection)
-    return lambda value: value
+        database = connections[DEFAULT_DB_ALIAS]  # The `connection` proxy would look it up for each value.
+        return [field.get_db_prep_save(value, database) for value in values]
+    return values
 
 
 def _quote(name: str | None) -> str:
