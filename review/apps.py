@@ -1,6 +1,15 @@
 from importlib import import_module
+from typing import Any
 
 from django.apps import AppConfig
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+
+
+def _without_jit(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
+    """PostgreSQL would spend longer compiling a filter on a long list than running it."""
+    if connection.vendor == "postgresql":
+        connection.connection.execute("SET jit = off")
 
 
 class ReviewConfig(AppConfig):
@@ -10,3 +19,4 @@ class ReviewConfig(AppConfig):
         """Connect the modules that listen for signals."""
         import_module("review.learning")
         import_module("review.upgrade")
+        connection_created.connect(_without_jit)

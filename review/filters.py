@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import django_filters
 from django import forms
-from django.db.models import F, Func, Q, QuerySet, TextField, Value
-from django.db.models.functions import Coalesce, Left, Length, Lower
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery, TextField, Value
+from django.db.models.functions import Coalesce, Length, Lower
 
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList
+from mapper.codelists import stored_cells
+from mapper.codelists.models import CodeList, SourceCode
+from mapper.codelists.stored_cells import OWN_COLUMNS
 from mapper.errors import UserError
-from review import ledger, paging
+from review import ledger, paging, sort_keys
 from review.models.decisions import SEARCH_LENGTH, CodeState, Status, folded
 from review.states import states_of
 
@@ -20,7 +22,6 @@ DEFAULT_SORT = "-frequency"
 COLUMN_SORT = "column:"
 # Counting stops here unless the totals have the answer, since it would otherwise read the whole list.
 COUNT_LIMIT = 200
-OWN_COLUMNS = ("specimen", "unit", "category", "local_name", "examples")
 # Ascending orders. Each is an index, read forwards or backwards.
 SORTS = {
     "frequency": ("frequency", "-pk"),
@@ -42,18 +43,6 @@ class Matches(NamedTuple):
 
     def __str__(self) -> str:
         return f"over {self.number:,}" if self.more else f"{self.number:,}"
-
-
-class JsonText(Func):
-    """A JSON object's value at any key. Django's own transform takes a header such as `2024` for an array index."""
-
-    output_field = TextField()
-
-    def as_sql(self, compiler: Any, connection: Any, *args: Any, **kwargs: Any) -> Any:
-        (column, _), (key, params) = map(compiler.compile, self.get_source_expressions())
-        if connection.vendor == "postgresql":
-            return f"({column} ->> {key}::text)", params
-        return f"(SELECT cell.value FROM json_each({column}) cell WHERE cell.key = {key})", params
 
 
 class _Frequency(django_filters.Filter):
@@ -111,15 +100,16 @@ class CodeFilter(django_filters.FilterSet):
     def order(self) -> tuple[str, ...]:
         """The arguments of `order_by`, for a queryset that went through `sortable`."""
         name = self.sort_name.removeprefix("-")
-        ascending = ("sort_text", "pk") if name.startswith(COLUMN_SORT) else SORTS[name]
+        ascending = ("sort_text", "sort_id") if name.startswith(COLUMN_SORT) else SORTS[name]
         return paging.reverse(ascending) if self.sort_name.startswith("-") else ascending
 
     def sortable(self, states: QuerySet[CodeState]) -> QuerySet[CodeState]:
         name = self.sort_name.removeprefix("-")
-        if "sort_text" not in (field.removeprefix("-") for field in self.order):
-            return states
-        text = F("assignee__username") if name == "assignee" else self._cell(name.removeprefix(COLUMN_SORT))
-        return states.annotate(sort_text=Coalesce(Lower(Left(text, 100)), Value(""), output_field=TextField()))
+        if name.startswith(COLUMN_SORT):
+            return sort_keys.annotated(states, self.code_list, name.removeprefix(COLUMN_SORT))
+        if name == "assignee":
+            return states.annotate(sort_text=Coalesce(Lower("assignee__username"), Value(""), output_field=TextField()))
+        return states
 
     def page(self, cursor: str = "", size: int = 50) -> paging.Page[CodeState]:
         page = paging.page(self.sortable(self.qs), self.order, cursor, size, 0 if cursor else COUNT_LIMIT)
@@ -137,13 +127,6 @@ class CodeFilter(django_filters.FilterSet):
         if found is None:
             found = self.qs.order_by(*paging.reverse(SORTS["frequency"])).values("pk")[: COUNT_LIMIT + 1].count()
         return Matches(min(found, COUNT_LIMIT), found > COUNT_LIMIT)
-
-    def _cell(self, column: str) -> F | Func:
-        if column in self.code_list.extra_columns:
-            return Coalesce(JsonText("code__extra", Value(column)), Value(""), output_field=TextField())
-        if column in OWN_COLUMNS:
-            return F(f"code__{column}")
-        raise UserError(f"This list has no column “{column[:100]}”.")
 
     def _unchanged(self, states: QuerySet[CodeState], name: str, value: str) -> QuerySet[CodeState]:
         return states
@@ -174,13 +157,15 @@ class CodeFilter(django_filters.FilterSet):
         return states.filter(assignee=User.objects.filter(username=value).values("pk")[:1])
 
     def _column(self, states: QuerySet[CodeState], name: str, column: str) -> QuerySet[CodeState]:
-        value, states = self.form.cleaned_data["value"], states.alias(cell=self._cell(column))
+        value = self.form.cleaned_data["value"]
         # The indexed text rules out most codes without reading them, unless it had to be cut short.
         states = states.alias(length=Length("search_text"))
         states = states.filter(Q(search_text__contains=folded(value)) | Q(length=SEARCH_LENGTH))
         # SQLite's LIKE ignores the case of ASCII letters only.
         lookup = {"cell__icontains": value} if value.isascii() else {"cell__iregex": re.escape(value)}
-        return states.filter(**(lookup if value else {"cell": ""}))
+        code = SourceCode.objects.filter(pk=OuterRef("pk")).alias(cell=stored_cells.cell(self.code_list, column))
+        # Given a join, PostgreSQL would read every code first.
+        return states.filter(Subquery(code.values(fits=Q(**lookup) if value else Q(cell=""))))
 
 
 def columns_of(code_list: CodeList) -> list[str]:

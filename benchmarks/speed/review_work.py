@@ -19,7 +19,7 @@ from mapper.jobs.models import Job
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup, sample
 from ml.types import MAPS_TO
-from review import decisions, filters, intake, pipeline, progress
+from review import decisions, filters, intake, pipeline, progress, sort_keys
 from review.answers import Answer, TargetSpec
 from review.api import tokens
 from review.models import Batch, Status
@@ -98,6 +98,7 @@ def requests() -> list[Any]:
     def request(method: str, name: str, *arguments: int, body: str = "", **query: str) -> tuple[str, str, str]:
         return method, reverse(name, args=[code_list.pk, *arguments], query=query), body
 
+    sort_keys.build(code_list, "ward")  # What a worker does once somebody sorts by it.
     client, csrf = Client(), get_random_string(32)
     client.force_login(user)
     session = client.cookies[settings.SESSION_COOKIE_NAME].value

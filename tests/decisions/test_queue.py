@@ -1,5 +1,6 @@
 """The queue, the filters and their pages, and same-name offers."""
 
+import secrets
 from collections import Counter
 
 import pytest
@@ -7,11 +8,12 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from mapper.codelists.models import Policy
+from mapper.codelists.models import Policy, SortKey
 from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
+from mapper.jobs.models import Job
 from mapper.ranking.models import Candidates
-from review import decisions, filters, history, offers, progress, queue, visibility
+from review import decisions, filters, history, intake, offers, progress, queue, sort_keys, visibility
 from review.models import Claim
 from tests.decisions.helpers import FLAG, NO_MATCH, A, answer, approval, new_list, numbered, use_policy
 
@@ -169,3 +171,31 @@ def test_queries_do_not_grow_with_rows(code_list, reviewer):
         return len(captured)
 
     assert queries(5) == queries(500)
+
+
+def test_a_column_sorts_alike_before_and_after_it_is_indexed(code_list, reviewer, monkeypatch, run_jobs):
+    monkeypatch.setattr(sort_keys, "FEW", 2)
+    header = secrets.token_hex(2000)
+
+    def upload(**cells):
+        rows = [CodeRow(code, code, extra={header: cell}) for code, cell in cells.items()]
+        intake.codes_add(made, rows, refresh=["extra"])
+
+    def order(sign=""):
+        view = filters.view_of(made, reviewer, {"sort": f"{sign}column:{header}"})
+        first = view.page(size=2)
+        return "".join(state.code.code for state in first.rows + view.page(first.next).rows)
+
+    made, _ = new_list("Wards", [CodeRow("a", "a")], code_list)
+    upload(b="West", c="east", d="North", e="east")
+    assert (order(), SortKey.objects.count()) == ("acedb", 0)
+    run_jobs()
+    assert (order(), order("-"), SortKey.objects.count()) == ("acedb", "bdeca", 5)
+    upload(a="South", b="Annex")
+    assert order() == "bceda" and not Job.objects.filter(kind="sort_keys", status="waiting").exists()
+    upload(f="Basement")
+    assert order() == "bfceda"
+    run_jobs()
+    assert (order(), SortKey.objects.count()) == ("bfceda", 6)
+    view = filters.view_of(made, reviewer, {"sort": f"column:{header}"})
+    assert "".join(state.code.code for state in queue.upcoming(view)) == "bfceda"
