@@ -1,8 +1,8 @@
 """Adding codes to a list and changing them: all or nothing, and never in a long transaction.
 
 New codes are written above `CodeList.visible_through`, and changes to old ones as PendingChanges. One short
-transaction then commits the import. What an import leaves before that is dropped by the next one; what it leaves
-after that is finished by the next one, or by a job.
+transaction then commits the import. What a killed import leaves before that is dropped or taken back, and what it
+leaves after that is finished: by the next import or export, or by a job.
 """
 
 import re
@@ -17,7 +17,7 @@ from typing import cast
 from django.conf import settings
 from django.db import connection
 from django.db.models import Max, QuerySet
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from mapper import bulk
 from mapper.accounts.models import User
@@ -31,14 +31,16 @@ from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
 from mapper.progress import Progress, silent
 from mapper.ranking.models import Candidates
-from review import decisions, ledger
-from review.models import Batch, CodeState, Status
+from review import decisions, ledger, sort_keys, steps
+from review.models import Batch, CodeState, Ledger, Status
 
 __all__ = ["CodeRow", "Keying", "codes_add", "get_or_create_list", "load_sample_list", "staging"]
 
 _RANKED_BY = {*TEXT_FIELDS, "supplied"}
 # The commit applies a full batch, so that most uploads land at once. Later ones are small, for reviewers' sake.
-_LATER_BATCH = 250
+_LATER_BATCH = 500
+# Changes to these alone leave a code's searched and sorted text as it was.
+_NOT_TEXT = {"frequency", "vanished", "key", "supplied", "suggested"}
 _UNDECIDED = (Status.NOT_REVIEWED, Status.FLAGGED, Status.REOPENED)
 
 
@@ -97,13 +99,13 @@ def staging(code_list: CodeList, *, user: User | None = None) -> Iterator[None]:
     if code_list.pk in _open.imports:
         yield
         return
-    with _lock(code_list):
+    with _lock(code_list), bulk.many_rows():
         _recover(code_list)
         staged = _open.imports[code_list.pk] = _Import(code_list.keying, code_list.extra_columns)
         try:
             yield
             _commit(code_list, staged, user)
-        except Exception:
+        except (Exception, KeyboardInterrupt):
             if not connection.needs_rollback:
                 _recover(code_list)
             raise
@@ -152,6 +154,14 @@ def stage(code_list: CodeList, plan: changes.Plan, *, progress: Progress = silen
     return [ids[key] for key in plan.keys]
 
 
+def provisional(batch: Batch) -> None:
+    """Save a batch that is taken back unless this `staging` commits, even if the process is killed."""
+    with bulk.turn():
+        batch.save()
+        CodeList.objects.filter(pk=batch.code_list_id).update(unfinished_batch=batch.pk)
+        _recover_later(batch.code_list)
+
+
 def _insert(code_list: CodeList, new: Sequence[changes.New]) -> dict[str, int]:
     rows = [
         {"code_list_id": code_list.pk, "key": key, "export_code": export_code} | {f: getattr(row, f) for f in FIELDS}
@@ -185,16 +195,30 @@ def _commit(code_list: CodeList, staged: _Import, user: User | None) -> None:
             key_separator=staged.keying.separator,
             short_codes=staged.keying.short_codes,
             changes_committed=True,
+            unfinished_batch=None,
         )
+        code_list.refresh_from_db()
         if not _apply_batch(code_list, bulk.BATCH_SIZE):
-            params = {"title": "Finish an interrupted upload"}
-            runner.start("finish_upload", params, code_list=code_list, unique=str(code_list.pk), delay=60)
+            _recover_later(code_list)
 
 
 def recover(code_list: CodeList) -> None:
-    """Finish or drop whatever a killed import left."""
-    with _lock(code_list):
-        _recover(code_list)
+    """Finish or drop whatever a killed import left. If an import is running, look again later."""
+    try:
+        with _lock(code_list).acquire(blocking=False):
+            _recover(code_list)
+    except Timeout:
+        _recover_later(code_list)
+    code_list.refresh_from_db()
+
+
+def _recover_later(code_list: CodeList) -> None:
+    params = {"title": "Tidy up if an import was interrupted"}
+    runner.start("finish_upload", params, code_list=code_list, unique=str(code_list.pk), delay=60)
+
+
+def _recovery_jobs(code_list: CodeList) -> QuerySet[Job]:
+    return Job.objects.filter(kind="finish_upload", code_list=code_list, status=JobStatus.WAITING)
 
 
 def _lock(code_list: CodeList) -> FileLock:
@@ -205,6 +229,10 @@ def _recover(code_list: CodeList) -> None:
     _apply_committed(code_list)
     _delete(PendingChange.objects.filter(code_list=code_list))
     _delete(SourceCode.objects.filter(code_list=code_list, id__gt=code_list.visible_through))
+    if code_list.unfinished_batch:
+        decisions.batch_undo(batch=Batch.objects.get(pk=code_list.unfinished_batch), user=None)
+        CodeList.objects.filter(pk=code_list.pk).update(unfinished_batch=None)
+        _recovery_jobs(code_list).delete()
 
 
 def _delete(rows: QuerySet) -> None:
@@ -217,8 +245,7 @@ def _apply_committed(code_list: CodeList) -> None:
     code_list.refresh_from_db()
     while code_list.changes_committed:
         with bulk.turn():
-            if _apply_batch(code_list, _LATER_BATCH):
-                Job.objects.filter(kind="finish_upload", code_list=code_list, status=JobStatus.WAITING).delete()
+            _apply_batch(code_list, _LATER_BATCH)
         code_list.refresh_from_db()
 
 
@@ -227,17 +254,31 @@ def _apply_batch(code_list: CodeList, size: int) -> bool:
     pending = PendingChange.objects.filter(code_list=code_list)
     if batch := list(pending.order_by("id").values_list("id", "code_id", "values", "reopen")[:size]):
         values = {code_id: changed for _, code_id, changed, _ in batch}
-        with ledger.locked(code_list.pk):
+        with ledger.locked(code_list.pk) as totals:
             for statement in bulk.update(SourceCode, values):
                 statement.execute()
-            decisions.states_refresh(code_list, values)
+            reworded = {pk for pk in values if not _NOT_TEXT.issuperset(values[pk])}
+            _set_frequencies(totals, {pk: v["frequency"] for pk, v in values.items() if "frequency" in v})
+            decisions.states_refresh(code_list, reworded)
+            sort_keys.refresh(code_list, reworded)
             Candidates.objects.filter(pk__in=[pk for pk in values if not _RANKED_BY.isdisjoint(values[pk])]).delete()
             _reopen(code_list, {code_id: reason for _, code_id, _, reason in batch if reason})
         pending.filter(id__lte=batch[-1][0]).delete()
     if pending.exists():
         return False
     CodeList.objects.filter(pk=code_list.pk).update(changes_committed=False)
+    _recovery_jobs(code_list).delete()
     return True
+
+
+def _set_frequencies(totals: Ledger, frequencies: dict[int, int | None]) -> None:
+    """Most uploads change every frequency and little else, so this reads no code and rewrites no text."""
+    states = list(CodeState.objects.filter(pk__in=frequencies).only(*ledger.COUNTED))
+    with ledger.changing(totals, states):
+        for state in states:
+            state.frequency = frequencies[state.pk] or 0
+        totals.revision += any(state.status == Status.APPROVED for state in states)
+    steps.store(states, "frequency")
 
 
 def answered(code_ids: Sequence[int]) -> QuerySet[CodeState]:

@@ -16,6 +16,8 @@ from mapper.codelists.models import CodeList
 from review.models.decisions import FINAL, CodeState, Decision, Ledger, Status
 
 BAND_BITS = 5
+# The fields of a state that the totals read.
+COUNTED = ("status", "check_sample", "settled", "frequency", "decision")
 
 
 def band_of(frequency: int) -> int:
@@ -83,7 +85,7 @@ def count_answer(ledger: Ledger, row: Decision, sign: int) -> None:
 
 
 def _take_in(ledger: Ledger, ids: list[int]) -> None:
-    states = CodeState.objects.filter(pk__in=ids).only("status", "check_sample", "settled", "frequency", "decision")
+    states = CodeState.objects.filter(pk__in=ids).only(*COUNTED)
     _count_states(ledger, list(states), 1)
     rows = list(Decision.objects.filter(code_id__in=ids).defer("seen", "before", "comment"))
     undone = {row.undoes for row in rows}

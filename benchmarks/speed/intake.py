@@ -48,10 +48,13 @@ def import_codes(label: str) -> dict[str, float]:
     from review import intake, uploading
 
     code_list, choices = intake.get_or_create_list("Large"), files.Choices(whole=True)
-    path = settings.LEVERET_HOME / "codes.csv"
-    return timing.spent(
-        label, lambda: uploading.file_import(code_list, files.read(choices.table(path), choices, code_list))
-    )
+
+    def as_the_job_does() -> None:
+        with intake.staging(code_list):
+            file = files.read(choices.table(settings.LEVERET_HOME / "codes.csv"), choices, code_list)
+            uploading.file_import(code_list, file)
+
+    return timing.spent(label, as_the_job_does)
 
 
 def review_until_told(label: str) -> dict[str, float]:

@@ -61,6 +61,11 @@ class CodeList(models.Model):
         return SourceCode.objects.filter(code_list=self, id__lte=self.visible_through)
 
     @property
+    def is_half_written(self) -> bool:
+        """Part of an import can be seen, and part is still to come."""
+        return self.changes_committed or self.unfinished_batch is not None
+
+    @property
     def keying(self) -> Keying:
         return Keying(tuple(self.key_columns), self.key_separator, self.short_codes)
 

@@ -1,11 +1,8 @@
 """The one way in for finished mappings. Pages, the command and the API all call `import_mappings`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-
-from django.db import transaction
 
 from mapper import bulk
 from mapper.accounts.models import User
@@ -22,9 +19,6 @@ from review.formats.report import Report
 from review.models import Batch, Carried, CodeState, Status
 
 __all__ = ["NeedsColumns", "Options", "Report", "import_into_named_list", "import_mappings", "preview"]
-
-# So many answers on codes that people can see are written in one transaction; more are undone if the import fails.
-ONE_TRANSACTION = 2000
 
 
 def preview(*, path: Path, code_list: CodeList | None, options: Options, progress: Progress = silent) -> Report:
@@ -88,19 +82,12 @@ def _import(
         staged = [record for record in plan.answers if record.id not in visible]
         shown = [record for record in plan.answers if record.id in visible]
         if plan.answers:
-            batch.save()
-        try:
-            _record(batch, staged, progress)
-            _carry(code_list, [record for record in plan.records if record.id not in visible], progress)
-            at_once = len(shown) <= ONE_TRANSACTION
-            with transaction.atomic() if at_once else nullcontext():
-                report.overtaken = len(_record(batch, shown, silent if at_once else progress))
-            drafts = [record for record, here in plan.drafts if here]
-            _carry(code_list, [r for r in shown if r.status != Status.NOT_REVIEWED] + drafts, silent)
-        except BaseException:
-            if batch.pk:
-                decisions.batch_undo(batch=batch, user=None)
-            raise
+            intake.provisional(batch)
+        _record(batch, staged, progress)
+        _carry(code_list, [record for record in plan.records if record.id not in visible], progress)
+        report.overtaken = len(_record(batch, shown, progress))
+        drafts = [record for record, here in plan.drafts if here]
+        _carry(code_list, [r for r in shown if r.status != Status.NOT_REVIEWED] + drafts, silent)
     report.list_id, report.batch_id = code_list.pk, batch.pk
     return report
 
@@ -152,9 +139,11 @@ def _carry(code_list: CodeList, records: Sequence[Record], progress: Progress) -
             for r in page
             if (draft := r.draft()) or r.score or r.reviewer
         ]
-        Carried.objects.bulk_create(
-            rows, update_conflicts=True, unique_fields=["code"], update_fields=["score", "reviewer", "draft"]
-        )
+        if rows:
+            with bulk.turn():
+                Carried.objects.bulk_create(
+                    rows, update_conflicts=True, unique_fields=["code"], update_fields=["score", "reviewer", "draft"]
+                )
         for name in {record.reviewer for record in page} & people.keys():
             with ledger.locked(code_list.pk):
                 theirs = CodeState.objects.filter(pk__in=[r.id for r in page if r.reviewer == name], assignee=None)

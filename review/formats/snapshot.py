@@ -17,6 +17,7 @@ from mapper.progress import Progress, silent
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from mapper.vocabulary.releases import Release
+from review import intake
 from review.answers import TargetSpec
 from review.formats.records import MAPPED, Heading, Mapped, Record, to_millis
 from review.models import Batch, Carried, Comment, Decision, Status, Target
@@ -37,7 +38,9 @@ def live_release() -> Release:
 def heading(code_list: CodeList, release_name: str = "") -> Heading:
     release = live_release()
     code_list.refresh_from_db()
-    if code_list.changes_committed:
+    if code_list.is_half_written:
+        intake.recover(code_list)
+    if code_list.is_half_written:
         raise UserError("An upload is being applied to this list. Try again in a moment.")
     return Heading(
         code_list.name,

@@ -3,9 +3,10 @@ import pytest
 from mapper.codelists.models import CodeList, Membership, Role, SourceCode
 from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
+from mapper.jobs.models import Job
 from mapper.vocabulary import sample
 from review import corpus, decisions
-from review.formats import importing, matching, planning
+from review.formats import matching, planning
 from review.models import Batch, Decision
 from tests.decisions.helpers import answer, auto_accept, new_list
 from tests.formats.helpers import (
@@ -242,21 +243,59 @@ def test_a_bad_file_names_its_fault_and_leaves_nothing(text, cause):
     assert not (CodeList.objects.exists() or SourceCode.objects.exists())
 
 
-@pytest.mark.parametrize("one_transaction", [0, 2000])
-def test_an_import_that_fails_midway_leaves_the_list_as_it_was(monkeypatch, one_transaction):
+class Killed(BaseException):
+    """Like a kill, it lets no clean-up run."""
+
+
+def stop_midway(monkeypatch, stop):
+    """Imports into a list of two codes, and stops when one of them is answered. Returns how the list stood."""
     new_list("Ward", [CodeRow("1", "One"), CodeRow("2", "Two")])
     before, record_many = standing(), decisions.record_many
 
-    def fail_on_old_codes(*, batch, rows):
+    def stop_on_old_codes(*, batch, rows):
         rows = list(rows)
         record_many(batch=batch, rows=rows[:1])
         if len(rows) == 2:
-            raise OSError("No space left on device")
+            raise stop
         return []
 
-    monkeypatch.setattr(importing, "ONE_TRANSACTION", one_transaction)
-    monkeypatch.setattr(decisions, "record_many", fail_on_old_codes)
-    with pytest.raises(OSError, match="No space"):
+    with monkeypatch.context() as patch, pytest.raises(stop):
+        patch.setattr(decisions, "record_many", stop_on_old_codes)
         bring(f"{TABLE}1,One,{A}\n2,Two,{A}\n3,New,{A}\n")
-    assert standing() == before
-    assert SourceCode.objects.count() == 2
+    return before
+
+
+@pytest.mark.parametrize("stop", [OSError, KeyboardInterrupt])
+def test_an_import_that_fails_midway_leaves_the_list_as_it_was(monkeypatch, stop):
+    assert stop_midway(monkeypatch, stop) == standing()
+    assert SourceCode.objects.count() == 2 and not Job.objects.filter(kind="finish_upload").exists()
+
+
+@pytest.mark.parametrize("by", ["worker", "export", "import"])
+def test_a_killed_import_is_taken_back(monkeypatch, run_jobs, by):
+    before = stop_midway(monkeypatch, Killed)
+    assert standing()["1"] == ("approved", [A])
+    if by == "worker":
+        run_jobs()
+    elif by == "export":
+        assert rows("stcm") == []
+    else:
+        bring(f"{TABLE}2,Two,\n")
+    assert standing() == before and SourceCode.objects.count() == 2
+
+
+def test_a_running_import_is_neither_taken_back_nor_exported(monkeypatch, run_jobs):
+    new_list("Ward", [CodeRow("1", "One")])
+    record_many = decisions.record_many
+
+    def interfere(**arguments):
+        skipped = record_many(**arguments)
+        run_jobs()
+        with pytest.raises(UserError, match="being applied"):
+            exported("stcm")
+        return skipped
+
+    monkeypatch.setattr(decisions, "record_many", interfere)
+    bring(f"{TABLE}1,One,{A}\n")
+    assert not Job.objects.filter(kind="finish_upload", status="waiting").exists()
+    assert [row["source_code"] for row in rows("stcm")] == ["1"]
