@@ -1,3 +1,4 @@
+import gc
 from typing import Any
 
 from django.conf import settings
@@ -22,6 +23,7 @@ class Command(LeveretCommand):
 
         serving.exit_with_supervisor()
         get_resolver().check()  # Imports the pages now, so that the first request is not slow.
+        gc.freeze()  # Or a request would now and then wait while the collector visits every imported object.
         proxy = {"trusted_proxy": settings.LEVERET_PROXY, "trusted_proxy_headers": "x-forwarded-for"}
         waitress.serve(
             application,
