@@ -11,6 +11,7 @@ SMALL_WORDS = frozenset({"of", "the", "and", "in", "to", "with", "or", "a", "by"
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]+|\d+\.\d+|[^\W_{_UNSPACED}]+")
 _ASCII_WORD = re.compile(r"\d+\.\d+|[a-z0-9]+")
+_SIGNED = re.compile(r"\d+(?:[.,]\d+)?|[^\W\d_]+|[#%+<>≤≥/]|(?<=\w)-(?!\w)")
 _IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LETTERS = str.maketrans(
@@ -37,6 +38,11 @@ def fold(text: str) -> str:
 def words(text: str) -> list[str]:
     folded = fold(text)
     return (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)
+
+
+def signature(text: str) -> list[str]:
+    """The words and the signs that change a name's meaning: `Baso#` is not `Baso%`, nor is `CD4+` `CD4-`."""
+    return _SIGNED.findall(fold(text[:MAX_CHARACTERS]))
 
 
 def is_unspaced(word: str) -> bool:

@@ -11,7 +11,7 @@ from mapper.codelists.models import CodeList
 from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from review import decisions, queue
-from review.models import CodeState, Status
+from review.models import CodeState, Phase, Status
 
 FIRST_CHUNK = 25
 CHUNK = 400
@@ -48,7 +48,7 @@ def rank_all_again(*, now: bool = False) -> None:
 
 
 def rerankable(code_list: CodeList) -> QuerySet[CodeState]:
-    """The codes whose candidates may be replaced: unanswered, and not under a reviewer's cursor."""
+    """The codes whose candidates may be replaced: unanswered or pooled, and not under a reviewer's cursor."""
     return decisions.states_of(code_list).filter(_RANKED & _unanswered(code_list))
 
 
@@ -66,7 +66,10 @@ def list_of(run: runner.Run) -> CodeList:
 
 
 def _unanswered(code_list: CodeList) -> Q:
-    return Q(status__in=UNANSWERED) & ~Q(pk__in=queue.held_ids(code_list))
+    """An auto-accept that awaits its check stays as it is; a better ranking only tells the check which are surest."""
+    pools = code_list.acceptances.filter(phase=Phase.POOLING).values("pk")
+    pooled = Q(status=Status.AUTO_ACCEPTED, decision__batch__in=pools)
+    return (Q(status__in=UNANSWERED) | pooled) & ~Q(pk__in=queue.held_ids(code_list))
 
 
 def _in_order(states: QuerySet[CodeState]) -> list[int]:

@@ -32,9 +32,16 @@ def _searches(ranks: list[int]) -> str:
     return f"{np.mean([not 0 < rank <= 5 for rank in ranks]):.1%}"
 
 
+def _other_seeds(result: Json, whole: Json) -> str:
+    """The share of the list that the first check alone settles: the mean, and the range."""
+    again = [run for run in result["runs"] if not run["finished"] and run["learning"] == whole["learning"]]
+    shares = [_total(run, "settled") / len(whole["ranks"]) for run in again]
+    return f"{np.mean(shares):.1%} ({min(shares):.0%}–{max(shares):.0%})" if shares else "–"
+
+
 def _table(results: list[Json]) -> list[str]:
     heads = ["Set", "Codes", "Learning", "Settled unseen", "Right", "Checked", "Settled per check"]
-    heads += ["First right", "Searches", "Usagi's searches"]
+    heads += ["First right", "Searches", "Usagi's searches", "First check, other seeds"]
     rows = [heads, ["---"] * len(heads)]
     for result in results:
         for run in _whole(result):
@@ -51,6 +58,7 @@ def _table(results: list[Json]) -> list[str]:
                     f"{np.mean([rank == 1 for rank in run['ranks'].values()]):.1%}",
                     _searches([run["ranks"][code] for code in usagi]),
                     _searches(list(usagi.values())),
+                    _other_seeds(result, run),
                 ]
             )
     return [f"| {' | '.join(row)} |" for row in rows]
@@ -63,13 +71,6 @@ def _trust(results: list[Json]) -> list[str]:
     for name, what in (("confirmed", "settled batch"), ("settled", "batch's unseen codes")):
         good = sum(all(b[f"{name}_wrong"] <= (1 - PRECISION) * b[name] for b in run["batches"]) for run in settling)
         lines.append(f"Of those, every {what} met {PRECISION:.0%} in {good}.")
-    for result in results:
-        if first := [run for run in result["runs"] if not run["finished"] and run["batches"]]:
-            shares = [_total(run, "settled") / len(run["ranks"]) for run in first]
-            lines.append(
-                f"- {result['set']}, first check alone, {len(first)} seeds: settles {np.mean(shares):.1%} of the codes "
-                f"({min(shares):.1%} to {max(shares):.1%}) for {np.mean([run['checked'] for run in first]):.0f} checks."
-            )
     return lines
 
 
@@ -86,7 +87,7 @@ def _plot(results: list[Json]) -> Figure:
             accepted.plot(100 * np.array(run["accepted"]) / codes, color=colour, label=f"accepted, {label}")
             accepted.plot(100 * np.array(run["settled"]) / codes, ":", color=colour, label=f"settled, {label}")
         right.set(title=f"{result['set']}: first candidate right", ylabel=f"% of the last {WINDOW}", ylim=(0, 101))
-        accepted.set(title="auto-accepted", ylabel="% of the list", ylim=(-1, 60))
+        accepted.set(title="auto-accepted", ylabel="% of the list", ylim=(-1, 80))
         right.set_xlim(left=0)
     for top, bottom in zip(grid[0], grid[-1], strict=True):
         top.legend(fontsize="small")

@@ -19,7 +19,7 @@ from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from ml.types import MAPS_TO
 from review import decisions, filters, intake, learning, pipeline, queue
-from review.auto_accept import accepting, planning
+from review.auto_accept import accepting, checking, planning
 from review.auto_accept.evidence import approval_of
 from review.models import CodeState, Phase, Status
 
@@ -54,37 +54,48 @@ class Reviewer:
         self.concepts = lookup.by_keys(key for keys in labels.values() for key in keys)
         self._set(auto_accept=False)
         pipeline.rank_list_now(self.list, list(self.names))
-        self._ranked = sqlite3.connect(":memory:")
+        self._ranked, self._unchecked = sqlite3.connect(":memory:"), sqlite3.connect(":memory:")
         connection.connection.backup(self._ranked)
 
-    def work(self, *, learns: bool, seed: int, finish: bool) -> Outcome:
-        """Start again from the first ranking. Review the whole list, or without `finish` only check its first batch."""
+    def work(self, *, learns: bool, seed: int) -> Outcome:
+        """Start again from the first ranking, and review the whole list."""
         self._ranked.backup(connection.connection)
         random.seed(seed)
         self._set(auto_accept=True, trains=learns)
-        accepting.follow(self.list)
-        if not finish and (pool := planning.pool_of(self.list)):
-            accepting.check_now(acceptance=pool, user=self.user)
-        outcome, view = Outcome(learns, seed, finish), filters.view_of(self.list, self.user)
+        outcome, view = Outcome(learns, seed, finished=True), filters.view_of(self.list, self.user)
         accepted = decisions.states_of(self.list).filter(status=Status.AUTO_ACCEPTED)
         offered: dict[int, list[int]] = {}
-        while finish or self.list.acceptances.values_list("phase", flat=True).first() == Phase.CHECKING:
-            states = queue.upcoming(view, limit=BURST, hold=0)
-            if not finish:
-                states = [state for state in states if state.check_sample]
-            if not states:
-                break
+        connection.connection.backup(self._unchecked)
+        accepting.follow(self.list)
+        while states := queue.upcoming(view, limit=BURST, hold=0):
             counts = accepted.count(), accepted.filter(settled=True).count()
             for state in states:
                 offered[state.pk] = self._answer(state, outcome)
                 outcome.accepted.append(counts[0])
                 outcome.settled.append(counts[1])
+            if not self.list.acceptances.exclude(frozen_at=None).exists():
+                connection.connection.backup(self._unchecked)
             _run_jobs()
         for pk, ranked in Candidates.objects.exclude(pk__in=offered).values_list("pk", "ranked"):
             offered[pk] = [key for key, *_ in ranked]
         outcome.ranks = {self.names[pk]: self._rank(pk, keys) for pk, keys in offered.items()}
         outcome.batches = self._batches()
         outcome.trainings = Job.objects.filter(kind="train", result__has_key="version").count()
+        return outcome
+
+    def check_again(self, seed: int) -> Outcome:
+        """Go back to just before the first check of the last `work`, and draw that check with another seed."""
+        self._unchecked.backup(connection.connection)
+        random.seed(seed)
+        outcome = Outcome(self.list.trains, seed)
+        accepting.follow(self.list)
+        if pool := planning.pool_of(self.list):
+            accepting.check_now(acceptance=pool, user=self.user)
+        while drawn := list(decisions.states_of(self.list).filter(check_sample=True)):
+            for state in drawn:
+                self._answer(state, outcome)
+            checking.advance(self.list)
+        outcome.batches = self._batches()
         return outcome
 
     def _set(self, **settings: bool) -> None:

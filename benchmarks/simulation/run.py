@@ -67,11 +67,12 @@ def simulate(args: argparse.Namespace, name: str, scratch: Path) -> None:
 
     retrain_at_doublings(args.first_training)
     reviewer = Reviewer(questions, {code.strip(): keys for code, keys in labels.items()})
-    runs = [reviewer.work(learns=False, seed=seed, finish=False) for seed in range(2, 2 + args.seeds)]
-    # Learning comes last, because it leaves models on disk.
-    runs += [reviewer.work(learns=learns, seed=learns, finish=True) for learns in (False, True)]
+    runs = []
+    for learns in (False, True):  # Learning comes last, because it leaves models on disk.
+        runs.append(reviewer.work(learns=learns, seed=0))
+        runs += [reviewer.check_again(seed) for seed in range(1, 1 + args.seeds)]
     suite, stem = name.split("/")
-    usagi = {code: rank for code, rank in data.usagi_ranks(args.bench, suite)[stem].items() if code in runs[-1].ranks}
+    usagi = {code: rank for code, rank in data.usagi_ranks(args.bench, suite)[stem].items() if code in runs[0].ranks}
     result = {"set": name, "usagi": usagi, "runs": [asdict(run) for run in runs], "cpu_seconds": sum(os.times()[:2])}
     (args.out / f"{name.replace('/', '-')}.json").write_text(json.dumps(result))
 
@@ -83,7 +84,7 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="the folder for results, the table and the plots")
     parser.add_argument("--sets", nargs="*", default=SETS)
     parser.add_argument("--codes", type=int, default=1500, help="at most this many codes of each set")
-    parser.add_argument("--seeds", type=int, default=8, help="further draws of each set's first check")
+    parser.add_argument("--seeds", type=int, default=9, help="further draws of each run's first check")
     parser.add_argument("--first-training", type=int, default=200, help="approvals; later ones double")
     parser.add_argument("--shipped", action="store_true", help="use the shipped weights, which saw these sets")
     args = parser.parse_args()

@@ -21,9 +21,10 @@ SPREAD_OF_LEVEL = 0.5
 SPREAD_OF_SLOPE = 0.12
 SPREAD_OF_SHAPE = 0.25
 # However much is known of the decided codes, those still waiting may differ from them by this much.
-SPREAD_OF_WAITING = 0.3
-# A code that is not more likely right than this is never accepted, however sure the codes above it are.
-LEAST_CHANCE = 0.7
+SPREAD_OF_WAITING = 0.15
+# However sure the codes above it are, a code's own chance of being wrong may be at most this many times what the
+# list allows, and never above the second figure.
+OWN_RISK, WORST_RISK = 2.0, 0.3
 
 _KNOTS = np.linspace(-6, 7, 14)
 _PRIOR_MEAN = DRIFT + DRIFT_PER_LOG_ODDS * np.maximum(_KNOTS, 0)
@@ -87,10 +88,14 @@ class Calibration:
         return Curve(chance, precision, np.hypot(error / (precision * (1 - precision)), SPREAD_OF_WAITING))
 
 
-def how_many(confidences: ArrayLike, curve: Curve, precision: float) -> int:
-    """How many of these codes, surest first, meet the precision with the margin. Equal confidences stay together."""
+def how_many(confidences: ArrayLike, first: Curve, whole: Curve, precision: float) -> int:
+    """How many of these codes to accept, surest first. Equal confidences stay together.
+
+    Their `first` candidates must meet the precision with the margin, and their `whole` mappings must be expected to.
+    """
     last_of_equals = np.diff(np.asarray(confidences, dtype=float), append=-1.0) != 0
-    enough = np.flatnonzero(last_of_equals & (curve.cautious() >= precision) & (curve.chance >= LEAST_CHANCE))
+    earned = 1 - first.chance <= min(OWN_RISK * (1 - precision), WORST_RISK)
+    enough = np.flatnonzero(last_of_equals & earned & (first.cautious() >= precision) & (whole.precision >= precision))
     return int(enough[-1]) + 1 if len(enough) else 0
 
 

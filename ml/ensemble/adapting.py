@@ -20,7 +20,7 @@ from ml.ensemble.shortlist import Setting
 from ml.library import Library
 from ml.types import Example
 
-FOLDS = 5
+FOLDS, PARTS = 5, 3
 # Out-of-fold answers are wanted for about this many decisions, and for at least this many of each list.
 IN_ALL, PER_LIST = 10_000, 200
 # With fewer decisions than these, in all and in one list, the shipped ranker stays as it is.
@@ -59,6 +59,13 @@ def _adapted(library: Library, weights: Ranker, scored: Sequence[Scored]) -> Ran
     return ranker_training.adapt(weights, questions) if questions else weights
 
 
+def _crossed(library: Library, weights: Ranker, scored: Sequence[Scored]) -> list[Judged]:
+    """Each decision with a ranker that was adapted to the other parts."""
+    parts = [(int(1000 * fitting.draw(pair[0])) % PARTS, pair) for pair in scored]
+    rankers = [_adapted(library, weights, [pair for part, pair in parts if part != own]) for own in range(PARTS)]
+    return [(*pair, rankers[part]) for part, pair in parts]
+
+
 def _answers(library: Library, judged: Sequence[Judged], calibration: Calibration) -> list[Answer]:
     return [(e, Judge(library.index, w, calibration, e.group).order(sheet, "ensemble", 10)) for e, sheet, w in judged]
 
@@ -85,9 +92,7 @@ def adapt(
     judged = [(*pair, weights) for pair in large]
     if len(large) >= LEAST_IN_ALL:
         progress(FOLDS, FOLDS + 1, "Adapting the ranker to these lists")
-        halves = [[pair for pair in large if int(1000 * fitting.draw(pair[0])) % 2 == side] for side in (0, 1)]
-        rankers = [_adapted(library, weights, half) for half in reversed(halves)]
-        crossed = [(*pair, ranker) for half, ranker in zip(halves, rankers, strict=True) for pair in half]
+        crossed = _crossed(library, weights, large)
         if _quality(library, crossed) > _quality(library, judged):
             judged, model.ranker = crossed, _adapted(library, weights, large)
     judged += [(*pair, weights) for pair in scored if sizes[pair[0].group] < LEAST_IN_LIST]

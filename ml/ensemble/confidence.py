@@ -39,7 +39,8 @@ def _by_list(inputs: Array, offsets: Array, outcomes: Array, groups: Array, prio
 
 
 def _chance(weights: list[float] | None, offset: float, inputs: Sequence[float]) -> float:
-    return float(expit(offset + (np.dot([1, *inputs], weights) if weights else 0)))
+    """A stored model may weigh only the first of the inputs, so new ones go at the end."""
+    return float(expit(offset + (np.dot([1, *inputs][: len(weights)], weights) if weights else 0)))
 
 
 @dataclass

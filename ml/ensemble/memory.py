@@ -18,10 +18,12 @@ from ml.library import Library
 from ml.retrieval import dense
 from ml.retrieval.query import Query, clipped
 from ml.retrieval.subword import bag_matrix
-from ml.text import fold, words
+from ml.text import fold, signature, words
 from ml.types import Example, Term
 
 BUCKETS, NEIGHBOURS, SHARPNESS, BESIDE = 2**20, 40, 6, 4
+# The most that two names can be alike when they differ in a sign, or in the order or number of their words.
+NEARLY = 0.99
 _JOINED = np.array([[0, 1, 2**10, 2**20, 2**36, 2**42], [0, 1, 0, 2**20, 0, 0]]).T
 Features = dict[str, Array | float]
 
@@ -195,7 +197,11 @@ class Memory:
         weights = (close * (1 + 0.1 * own)) ** SHARPNESS
         weights /= weights.sum() + 0.002
         hit = rows[:, None] == targets
-        ways = np.array([near.similarity, close, close * own, close * ~own, near.similarity * same.all(axis=1) * own])
+        twins = near.similarity * same.all(axis=1) * own
+        for at in np.flatnonzero(twins > NEARLY):
+            if signature(self.examples[near.entries[at]].term.name) != signature(query.term.name):
+                twins[at] = NEARLY
+        ways = np.array([near.similarity, close, close * own, close * ~own, twins])
         best = np.zeros((len(rows), len(ways)))
         candidate, neighbour = hit.nonzero()
         np.maximum.at(best, candidate, ways.T[neighbour])

@@ -20,7 +20,7 @@ from ml.types import Link
 SIGNS = ("near_own", "near_other", "best_match", "explains_name", "near_vote", "has_unit", "common")
 CLUES = ("explains_name", "best_match", "near_own", "pieces")
 NEAR_TIE, REUSE, ALIKE, SHOWN = 0.5, 0.93, 0.8, 5
-# A twin has the same words, unit, specimen and panel, in the same list. Its concept leads by these log odds.
+# A twin has the same name, unit, specimen and panel, in the same list. Its concept leads by these log odds.
 TWIN, TWIN_LEAD = 0.998, 2.5
 # Above this chance of needing several targets, a code is left to a person.
 SEVERAL = 0.12
@@ -122,10 +122,18 @@ class Judge:
     calibration: Calibration
     group: int
 
+    def _signs(self, sheet: Sheet, logits: Array, best: int) -> tuple[float, ...]:
+        """`SIGNS`, the candidate's leads over none and over the next, and the hints that it is not the whole story."""
+        lead = logits[best] - np.delete(logits, best).max(initial=logits[best] - 8)
+        features = sheet.inputs[best, [self.weights.names[name] for name in SIGNS]].tolist()
+        reused = bool(sheet.reused.get(int(sheet.rows[best])))
+        return tuple(map(float, (*features, logits[best] / 5, lead / 4, sheet.partial[best], reused, *sheet.clues)))
+
     def order(self, sheet: Sheet, ranker: str, top: int, suggested: Sequence[int] = ()) -> Ranked:
         if not len(sheet.rows):
             return Ranked([], [], [], {})
-        chances = np.exp(arrays.log_softmax(np.append(sheet.logits(self.weights, self.group), 0.0).astype(float)))[:-1]
+        logits = sheet.logits(self.weights, self.group).astype(float)
+        chances = np.exp(arrays.log_softmax(np.append(logits, 0.0)))[:-1]
         keys, ties = self.index.keys[sheet.rows], self.index.name_order[sheet.rows]
         scores = sheet.singles | {"ensemble": chances}
         orders = {name: np.lexsort((ties, -values))[: np.count_nonzero(values)] for name, values in scores.items()}
@@ -134,7 +142,7 @@ class Judge:
         best = orders["ensemble"][0]
         chance = float(np.clip(chances[best], 1e-6, 1 - 1e-6))
         logit = float(np.log(chance / (1 - chance)))
-        signs = tuple(sheet.inputs[best, [self.weights.names[name] for name in SIGNS]].tolist())
+        signs = self._signs(sheet, logits, best)
         first = self.calibration.chance(logit, signs, self.group)
         confidences = np.minimum(chances * (1 - first) / (1 - chance), first)
         confidences[best] = first

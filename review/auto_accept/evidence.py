@@ -23,8 +23,10 @@ UNSEEN = Q(batch__kind=Batch.Kind.BULK) & ~Q(batch__note=Status.APPROVED.label)
 
 class Trial(NamedTuple):
     confidence: float
-    # As in a check, only the whole set of targets is right.
+    # The first candidate was among the targets.
     right: bool
+    # The mapping on offer had exactly the targets, as a check demands.
+    whole: bool
     blocked: bool
     # {ranker: (the score of its first candidate, whether that was right)}
     firsts: Mapping[str, tuple[float, bool]]
@@ -37,7 +39,8 @@ def trials(code_list: CodeList) -> list[Trial]:
     decided = dict(people_decided(code_list).values_list("pk", "decision_id"))
     held_out = {row.code_id: row for row in training.held_out(code_list) if row.code_id in decided}
     others = sorted(pk for code_id, pk in decided.items() if pk and code_id not in held_out)[-NEWEST:]
-    return [Trial(row.confidence, row.whole, row.blocked, row.firsts) for row in held_out.values()] + _as_seen(others)
+    scored = [Trial(row.confidence, row.right, row.whole, row.blocked, row.firsts) for row in held_out.values()]
+    return scored + _as_seen(others)
 
 
 def people_decided(code_list: CodeList) -> QuerySet[CodeState]:
@@ -69,7 +72,9 @@ def _as_seen(decision_ids: list[int]) -> list[Trial]:
             ranker: (score, agrees(mapping_for(key, shown), answer))
             for ranker, (key, score) in row.seen["firsts"].items()
         }
-        found.append(Trial(row.seen["confidence"], agrees(shown, answer), row.seen["blocked"], firsts))
+        first = approval_of(shown[:1], concepts)
+        right = first is not None and first.status == answer.status and first.mapping <= answer.mapping
+        found.append(Trial(row.seen["confidence"], right, agrees(shown, answer), row.seen["blocked"], firsts))
     return found
 
 

@@ -19,7 +19,7 @@ class Plan:
     options: Options
     trials: list[Trial]
     calibration: threshold.Calibration
-    # The curve covers the codes that are in the pool already, then those that may join it.
+    # The curve covers the codes that are in the pool already and those that will join it, surest first.
     curve: threshold.Curve
     pooled: int
     count: int
@@ -45,34 +45,42 @@ class Plan:
         """The score and the outcome of each reviewed code that no check would have held back."""
         free = [trial for trial in self.trials if not trial.blocked]
         if self.typed is None:
-            return [(trial.confidence, trial.right) for trial in free]
+            return [(trial.confidence, trial.whole) for trial in free]
         return [trial.firsts[self.typed.ranker] for trial in free if self.typed.ranker in trial.firsts]
 
 
 def plan(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False) -> Plan:
     options, trials = eligibility.options(code_list, typed, asked=asked), evidence.trials(code_list)
     calibration = calibrate(trials)
+    pool = None if typed else pool_of(code_list)
+    pooled = [member.confidence for member in pool.still_accepted()] if pool else []
     if typed:
-        pooled: list[float] = []
-        confidences = [option.confidence for option in options.free if option.score >= typed.threshold]
+        batch = [option.confidence for option in options.free if option.score >= typed.threshold]
     else:
-        # New codes join the pool and are checked with it, so it is the two together that must meet the precision.
-        pool = pool_of(code_list)
-        pooled = [member.confidence for member in pool.still_accepted()] if pool else []
         floor = raised_to(code_list)
-        confidences = pooled + [option.confidence for option in options.free if option.confidence > floor]
-    curve = calibration.curve(confidences)
-    size = len(confidences) if typed else threshold.how_many(confidences, curve, code_list.required_precision)
-    return Plan(code_list, typed, options, trials, calibration, curve, len(pooled), max(0, size - len(pooled)))
+        waiting = [option.confidence for option in options.free if option.confidence > floor]
+        lowest = _earned(sorted(pooled + waiting, reverse=True), trials, calibration, code_list.required_precision)
+        batch = sorted(pooled + [confidence for confidence in waiting if confidence >= lowest], reverse=True)
+    curve = calibration.curve(batch)
+    return Plan(code_list, typed, options, trials, calibration, curve, len(pooled), len(batch) - len(pooled))
+
+
+def _earned(confidences: list[float], trials: list[Trial], whole: threshold.Calibration, precision: float) -> float:
+    """The threshold. New codes join the pool and are checked with it, so it is judged on the two together."""
+    first = calibrate(trials, whole=False).curve(confidences)
+    count = threshold.how_many(confidences, first, whole.curve(confidences), precision)
+    return confidences[count - 1] if count else float("inf")
 
 
 def pool_of(code_list: CodeList) -> Acceptance | None:
     return code_list.acceptances.filter(phase=Phase.POOLING, batch__undone_at=None).first()
 
 
-def calibrate(trials: list[Trial]) -> threshold.Calibration:
+def calibrate(trials: list[Trial], *, whole: bool = True) -> threshold.Calibration:
+    """From a confidence to the chance that the whole mapping is right, or only the first candidate."""
     free = [trial for trial in trials if not trial.blocked]
-    return threshold.Calibration([trial.confidence for trial in free], [trial.right for trial in free])
+    outcomes = [trial.whole if whole else trial.right for trial in free]
+    return threshold.Calibration([trial.confidence for trial in free], outcomes)
 
 
 def model_version() -> str:

@@ -18,7 +18,7 @@ class Phase(models.TextChoices):
 
 
 class Member(NamedTuple):
-    """An accepted code, as it stood when it was accepted."""
+    """An accepted code, and how sure its mapping is."""
 
     code_id: int
     score: float
@@ -68,9 +68,19 @@ class Acceptance(models.Model):
         return models.Q(status=Status.AUTO_ACCEPTED, decision__batch=self.pk)
 
     def still_accepted(self) -> list[Member]:
-        """Surest first."""
-        rows = CodeState.objects.filter(self.untouched()).values_list("pk", "decision__seen__accepted")
-        return sorted((Member(pk, **seen) for pk, seen in rows), key=lambda member: (-member.score, member.code_id))
+        """Surest first: by the typed score, or else by the newest ranking, where one that it now doubts comes last."""
+        now = (f"code__candidates__{name}" for name in ("confidence", "mapping", "conflicts", "doubts"))
+        rows = CodeState.objects.filter(self.untouched()).values_list(
+            "pk", "decision__seen__accepted", "decision__seen__mapping", *now
+        )
+        members = []
+        for pk, then, accepted, confidence, mapping, conflicts, doubts in rows:
+            if self.ranker or confidence is None:
+                members.append(Member(pk, **then))
+            else:
+                chance = confidence if sorted(mapping) == sorted(accepted) and not (conflicts or doubts) else 0.0
+                members.append(Member(pk, chance, chance))
+        return sorted(members, key=lambda member: (-member.score, member.code_id))
 
     @property
     def outcome(self) -> str:

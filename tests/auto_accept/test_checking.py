@@ -1,7 +1,8 @@
 import pytest
 
 from mapper.codelists.models import Policy
-from review import decisions, filters, queue, visibility
+from mapper.ranking.models import Candidates
+from review import decisions, filters, pipeline, queue, visibility
 from review.auto_accept import accepting, checking, planning
 from review.models import CodeState, Phase, Status
 
@@ -181,3 +182,20 @@ def test_a_check_moves_on_by_itself(ranked, run_jobs, django_capture_on_commit_c
     ranked.set(trains=False)
     run_jobs()
     assert ranked.batch().outcome == "Settled"
+
+
+def test_a_pooled_code_that_a_newer_ranking_doubts_is_checked_last_and_goes_back(ranked, monkeypatch):
+    monkeypatch.setattr("ml.acceptance.stages.WORTHWHILE", 1.0)
+    ranked.add(1, 0.2)
+    doubted, sure = ranked.add(100, 0.999), ranked.add(400)
+    ranked.follow()
+    assert set(pipeline.rerankable(ranked.list).values_list("pk", flat=True)) >= {*doubted, *sure}
+    Candidates.objects.filter(pk__in=doubted).update(mapping=[[ranked.other, "MAPS_TO"]], confidence=0.5)
+    ranked.follow()
+    assert ranked.accepted() == {*doubted, *sure}
+
+    accepting.check_now(acceptance=ranked.batch(), user=ranked.admin)
+    assert not pipeline.rerankable(ranked.list).filter(status=Status.AUTO_ACCEPTED).exists()
+    assert set(ranked.sample()) <= set(sure)
+    ranked.finish_check(wrong=doubted)
+    assert len(ranked.accepted(settled=True)) > 250 and ranked.accepted() <= set(sure)

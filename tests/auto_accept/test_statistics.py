@@ -86,12 +86,16 @@ def test_only_a_batch_large_enough_is_worth_checking():
     assert large.sizes[-1] == 1000
 
 
+def how_many(confidences, calibration, whole=None):
+    return threshold.how_many(confidences, *(c.curve(confidences) for c in (calibration, whole or calibration)), 0.95)
+
+
 def accepted(drift, decisions, seed=0):
     """The share accepted and its true precision, on a list whose confidences are off by `drift` in log odds."""
     random = np.random.default_rng(seed)
     past, waiting = random.normal(2, 2, decisions), -np.sort(-random.normal(2, 2, 2000))
     calibration = threshold.Calibration(chance(past), random.random(decisions) < chance(past + drift))
-    count = threshold.how_many(chance(waiting), calibration.curve(chance(waiting)), 0.95)
+    count = how_many(chance(waiting), calibration)
     return count / 2000, chance(waiting[:count] + drift).mean() if count else 1.0
 
 
@@ -115,10 +119,22 @@ def test_evidence_of_overconfidence_raises_the_threshold():
 
 def test_certain_confidences_that_prove_wrong_accept_nothing():
     calibration = threshold.Calibration([1.0] * 200, [False] * 200)
-    assert threshold.how_many([1.0] * 50, calibration.curve([1.0] * 50), 0.95) == 0
+    assert how_many([1.0] * 50, calibration) == 0
 
 
 def test_equal_confidences_stay_together_and_no_codes_is_fine():
     confidences = [0.999] * 100 + [0.85] * 1000
-    assert threshold.how_many(confidences, threshold.Calibration().curve(confidences), 0.95) == 100
-    assert threshold.how_many([], threshold.Calibration().curve([]), 0.95) == 0
+    assert how_many(confidences, threshold.Calibration()) == 100
+    assert how_many([], threshold.Calibration()) == 0
+
+
+def test_a_doubtful_code_does_not_ride_on_the_sure_ones():
+    calibration = threshold.Calibration([0.999] * 1000 + [0.85] * 1000, [True] * 1850 + [False] * 150)
+    assert how_many([0.999] * 1000 + [0.85] * 10, calibration) == 1000
+
+
+def test_right_first_candidates_are_not_enough_where_mappings_prove_incomplete():
+    sure = [0.99] * 500
+    first, whole = threshold.Calibration(sure, [True] * 500), threshold.Calibration(sure, [True] * 450 + [False] * 50)
+    assert how_many(sure, first) == 500
+    assert how_many(sure, first, whole) == 0

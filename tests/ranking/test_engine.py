@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from rapidfuzz import fuzz
 
 from mapper.ranking import service, store
 from ml.ensemble import fitting
@@ -9,7 +10,7 @@ from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
 from ml.ensemble.shortlist import Hint, Setting
 from ml.library import Library
-from ml.retrieval import indexing, subword_training
+from ml.retrieval import indexing, lexical, subword_training
 from ml.retrieval.index import Index
 from ml.retrieval.subword import Subword
 from ml.types import RANKERS, Entry, Term
@@ -95,6 +96,36 @@ def test_a_decision_helps_at_once_and_stops_when_undone(sample):
     assert Engine(library, model, corpus).rank(asked, "maxent")[0].keys[0] == sample.keys[LACTATE]
     rest = [example for example in corpus if example.concepts != (sample.keys[LACTATE],)]
     assert sample.keys[LACTATE] not in Engine(library, model, rest).rank(asked, "maxent")[0].keys
+
+
+def test_a_sign_keeps_two_names_from_being_twins(sample):
+    decided = sample.example("asthma#", LACTATE)
+    same, other = Engine(store.library(), Model(), [decided]).rank(
+        [Term("ASTHMA #"), Term("asthma%")], setting=Setting(1)
+    )
+    assert same.keys[0] == sample.keys[LACTATE]
+    assert other.keys[0] == sample.keys["Asthma"]
+
+
+def test_a_word_in_too_many_names_finds_those_that_it_says_most_about(sample, monkeypatch):
+    library = store.library()
+    query, allowed = library.reader.read(Term("diabetes")), (1.0,) * len(library.index.partitions)
+    everything = lexical.Lexical(library.index).search(query, allowed)
+    monkeypatch.setattr(lexical, "DEEP", 1)
+    search = lexical.Lexical(library.index).search
+    few = search(query, allowed)
+    assert 0 < len(few.rows) < len(everything.rows)
+    assert few.explained.max() == everything.explained.max()
+    assert search(query, allowed).explains.tolist() == few.explains.tolist()
+    assert not len(search(query, (0.0,) * len(allowed)).rows)
+
+
+def test_the_letter_filter_keeps_every_near_spelling(sample):
+    lexicon = store.library().lexicon
+    for key in [key[:2] + key[3:] + "es" for key in lexicon.sorted_sounds if len(key) > 4]:
+        near = {other for other in lexicon.sorted_sounds if other[0] == key[0] and fuzz.ratio(key, other) >= 70}
+        assert near <= set(lexicon._anagrams(key, 70))
+    assert "anemia" not in lexicon._anagrams("astmaes", 80)
 
 
 def test_target_vocabularies_filter_and_domains_only_hint(sample):

@@ -7,6 +7,7 @@ from mapper.errors import UserError
 from mapper.ranking import explain, service, shelving, store, training
 from mapper.ranking.models import Candidates, ModelVersion
 from ml.ensemble import fitting, ranker_training
+from ml.ensemble.confidence import Calibration
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import Ranker, matrix
 from ml.ensemble.ranker_training import Question
@@ -157,3 +158,8 @@ def test_the_ranker_adapts_to_each_lists_own_convention(tmp_path):
     model = Model(ranker=Ranker.load(tmp_path / "weights"))
     assert [model.weights_for(g, shipped).logits(question(g).inputs, g).argmax() for g in (1, 2)] == [0, 1]
     assert model.weights_for(3, shipped) is shipped
+
+
+def test_a_calibration_stored_with_fewer_signs_still_applies():
+    stored = Calibration.from_json({"right": {"1": [0.5, 0.0, 1.0]}, "several": {}})
+    assert stored.chance(0.0, [0.5, 9.0, 9.0], 1) == pytest.approx(0.731, abs=0.001)
