@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
-from functools import reduce
-from operator import or_
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.utils import timezone
@@ -85,18 +83,22 @@ def _waiting(view: CodeFilter, limit: int, exclude: Collection[int]) -> list[Cod
     colleagues = held(view.code_list).exclude(user=view.user).values("pk")
     states = view.sortable(view.qs).exclude(pk__in=colleagues).exclude(pk__in=exclude).order_by(*view.order)
     answerable = open_to(states, view.code_list, view.user)
-    drawn = states_of(view.code_list).filter(Exists(answerable.filter(pk=OuterRef("pk"))), lane=Lane.CHECK)
-    parts = [drawn.order_by("-frequency", "pk")]
+    whole = states_of(view.code_list)
+    drawn = whole.filter(Exists(answerable.filter(pk=OuterRef("pk")))).order_by("-frequency", "pk")
+    parts = [(drawn, Q(lane=Lane.CHECK))]
     if "status" in view.active:
-        parts.append(states)
+        parts.append((states, Q()))
     else:
-        first = states.filter(lane=Lane.FIRST_ANSWER)
-        parts += [first] if "assignee" in view.active else [first.filter(assignee=a) for a in (view.user, None)]
-        parts.append(answerable.filter(lane=Lane.SECOND_ANSWER))
+        owners = [Q()] if "assignee" in view.active else [Q(assignee=view.user), Q(assignee=None)]
+        parts += [(states, Q(owner, lane=Lane.FIRST_ANSWER)) for owner in owners]
+        parts.append((answerable, Q(lane=Lane.SECOND_ANSWER)))
 
-    # Each part is the head of an index, so the merged few are all that is ever sorted.
-    heads = reduce(or_, (Q(pk__in=part.values("pk")[:limit]) for part in parts))
+    # Each part is the head of an index, so the merged few are all that is ever sorted. Looking for the head of an
+    # empty part would read the whole index, so a look-up of no code stands in for it and keeps the number of queries
+    # fixed. As subqueries, the heads would make PostgreSQL read the whole table.
+    asked = [among.filter(part) if whole.filter(part).exists() else whole.filter(pk=0) for among, part in parts]
+    heads = [pk for part in asked for pk in part.values_list("pk", flat=True)[:limit]]
     own = Q(assignee=view.user, lane=Lane.FIRST_ANSWER)
     urgency = Case(When(lane=Lane.CHECK, then=0), When(own, then=1), default=2)
-    merged = view.sortable(CodeState.objects.filter(heads)).select_related("code", "assignee")
+    merged = view.sortable(CodeState.objects.filter(pk__in=heads)).select_related("code", "assignee")
     return list(merged.order_by(urgency, *view.order)[:limit])
