@@ -33,6 +33,8 @@ def upload_again(request: HttpRequest, list_id: int) -> HttpResponse:
         "importing": code_list.jobs.filter(kind__in=("import_upload", "recode")).first(),
         "ranking": code_list.jobs.filter(kind="rank").first(),
     }
+    # After the jobs: an import that shows as done is no longer watched, so its codes must show too.
+    code_list.refresh_from_db(fields=["visible_through"])
     return _choose_file(request, code_list, "lists/upload.html", context)
 
 

@@ -22,11 +22,23 @@ document.addEventListener("change", (event) => {
   if (event.target.matches("[data-autosubmit]")) event.target.form.requestSubmit();
 });
 
+// A job that finishes sends the browser on, which would cancel a link that the user has just followed. The page may
+// stay after all, as it does for a download, so the job is only held back for a while.
+const LEAVING_MS = 15_000;
+let leftAt = -Infinity;
+addEventListener("beforeunload", () => (leftAt = performance.now()));
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  const { xhr, requestConfig } = event.detail;
+  const sentOn = requestConfig.verb === "get" && xhr.getResponseHeader("HX-Redirect");
+  if (sentOn && performance.now() - leftAt < LEAVING_MS) event.preventDefault();
+});
+
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   const notice = document.getElementById("request-failed");
-  notice.hidden = Boolean(detail.successful);
-  if (detail.successful) return;
   const { xhr } = detail;
+  // htmx leaves `successful` unset on a reply that sends the browser on.
+  notice.hidden = detail.successful ?? xhr.status === 200;
+  if (notice.hidden) return;
   const reason = xhr.getResponseHeader("Content-Type")?.includes("json") && JSON.parse(xhr.responseText).detail;
   notice.textContent = xhr.status
     ? reason || `The server refused that (error ${xhr.status}). Reload the page and try again.`
