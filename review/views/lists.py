@@ -24,14 +24,16 @@ def home(request: HttpRequest) -> HttpResponse:
     user = gate.person(request.user)
     roles = dict(user.memberships.values_list("code_list_id", "role"))
     busy = {job.code_list_id: job for job in gate.jobs_for(user).filter(status__in=ACTIVE, code_list__isnull=False)}
+    code_lists = list(gate.lists_for(user))
+    figures = progress.of_lists(code_lists)
     rows = [
         {
             "list": code_list,
             "role": Role.ADMIN if user.is_superuser else Role(roles[code_list.pk]),
-            "progress": progress.of_list(code_list),
+            "progress": figures[code_list.pk],
             "job": busy.get(code_list.pk),
         }
-        for code_list in gate.lists_for(user)
+        for code_list in code_lists
     ]
     return render(request, "lists/home.html", {"rows": rows, "release": lookup.live_release()})
 
