@@ -20,7 +20,14 @@ if TYPE_CHECKING:
     from mapper.ranking.explain import Explanation
     from mapper.vocabulary.search import Hit
 
-SHOWN = 5
+# The candidates that fit on the screen at first. A LOINC row has one more line, for its axes.
+SHOWN, SHOWN_WITH_AXES = 8, 5
+_ROLE_BY_DOMAIN = {
+    "Meas Value": TargetRole.MAPS_TO_VALUE.value,
+    "Meas Value Operator": TargetRole.MAPS_TO_OPERATOR.value,
+    "Type Concept": TargetRole.MAPS_TO_TYPE.value,
+    "Unit": TargetRole.MAPS_TO_UNIT.value,
+}
 
 
 class Part(NamedTuple):
@@ -30,6 +37,11 @@ class Part(NamedTuple):
     @property
     def role_label(self) -> str:
         return TargetRole(self.role).label
+
+    @property
+    def usual_role(self) -> str:
+        """The role that it takes when it is added to other targets."""
+        return _ROLE_BY_DOMAIN.get(self.concept.domain, self.role)
 
 
 @dataclass
@@ -45,7 +57,11 @@ class Option:
     equivalence: str = ""
     matched: str = ""
     via: Concept | None = None
+    # Of the first part.
     explanation: "Explanation | None" = None
+    # The code's words that no part has, and what speaks against any part.
+    missing: list[str] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
     evidence: list[corpus.Evidence] = field(default_factory=list)
 
     @property
@@ -112,6 +128,13 @@ def candidates(ranking: Candidates | None, limit: int | None = SHOWN, besides: C
     return options
 
 
+def screenful(ranking: Candidates | None) -> tuple[list[Option], int]:
+    """The candidates that a code opens with, and how many more it has."""
+    best = candidates(ranking)
+    size = SHOWN_WITH_AXES if any(option.concept.axes for option in best[:SHOWN_WITH_AXES]) else SHOWN
+    return best[:size], max(len(ranking.ranked) - size, 0) if ranking else 0
+
+
 def first_candidates(code_ids: list[int]) -> dict[int, list[TargetSpec]]:
     mappings = dict(Candidates.objects.filter(pk__in=code_ids).values_list("pk", "mapping"))
     concepts = lookup.by_keys(key for mapping in mappings.values() for key, _ in mapping)
@@ -145,9 +168,20 @@ def explained(options: list[Option], code: SourceCode, user: User) -> list[Optio
     from mapper.ranking.explain import explain
 
     keys = list(dict.fromkeys(option.concept.key for option in options if option.concept.is_target))
-    explanations, evidence = explain(code, keys), corpus.evidence(user, code, keys, limit=2)
+    explanations = explain(code, {part.concept.key for option in options for part in option.parts})
+    evidence = corpus.evidence(user, code, keys, limit=2)
     for option in options:
         option.explanation, option.evidence = explanations.get(option.concept.key), evidence.get(option.concept.key, [])
+        whys = [(part, explanations[part.concept.key]) for part in option.parts if part.concept.key in explanations]
+        if whys:
+            option.missing = [word for word in whys[0][1].missing if all(word in why.missing for _, why in whys)]
+        option.conflicts = [
+            f"{part.concept.name}: {conflict.message}" if len(option.parts) > 1 else conflict.message
+            for part, why in whys
+            for conflict in why.conflicts
+            # The list's domains are those of its events. A value or a unit is expected to be in another.
+            if part.role == MAPS_TO or conflict.id != "domain"
+        ]
     return options
 
 

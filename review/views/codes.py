@@ -5,13 +5,13 @@ from typing import NamedTuple
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
-from django.views.decorators.http import require_GET
+from django.views.decorators.http import require_GET, require_POST
 
 from mapper.accounts import gate
 from mapper.codelists.models import Role
-from review import filters, options, visibility
+from review import assigning, filters, options, progress, selection, visibility
 from review.filters import COLUMN_SORT, OWN_COLUMNS
-from review.models import Batch, Status
+from review.models import Batch, Status, TargetRole
 from review.views import bulk, reading
 
 PAGE_SIZE = 50
@@ -47,7 +47,7 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
     columns = [*filled, *code_list.extra_columns]
     # Specimen and unit stand beside the name. The other columns follow the answer.
     near = len({"specimen", "unit"}.intersection(filled))
-    batches = Batch.objects.filter(code_list=code_list, kind=Batch.Kind.BULK, undone_at=None, size__gt=0)
+    batches = Batch.objects.filter(code_list=code_list, kind__in=bulk.UNDOABLE, undone_at=None, size__gt=0)
     context = {
         "code_list": code_list,
         "view": view,
@@ -68,13 +68,26 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
         "far": f"{near}:",
         "columns": filters.columns_of(code_list),
         "statuses": Status,
-        "people": bulk.reviewers_of(code_list),
+        "people": assigning.reviewers_of(code_list),
+        "roles": TargetRole,
+        "list_records": selection.list_records(progress.of_list(code_list)),
         "actions": bulk.actions_for(admin) if reading.has_role(user, code_list, Role.REVIEWER) else {},
-        "batches": (batches if admin else batches.filter(author=user))
+        "batches": (batches if admin else batches.filter(author=user, kind=Batch.Kind.BULK))
         .select_related("author")
         .order_by("-pk")[:RECENT_BATCHES],
     }
     return render(request, "codes/table.html", context)
 
 
-urlpatterns = [path("lists/<int:list_id>/codes/", codes, name="codes")]
+@require_POST
+def statistics(request: HttpRequest, list_id: int) -> HttpResponse:
+    code_list = gate.get_list(request.user, list_id)
+    _, states = reading.selected(request, code_list)
+    context = {"code_list": code_list, "summary": selection.summary(code_list, states), **selection.breakdowns(states)}
+    return render(request, "codes/statistics.html", context)
+
+
+urlpatterns = [
+    path("lists/<int:list_id>/codes/", codes, name="codes"),
+    path("lists/<int:list_id>/codes/statistics/", statistics, name="codes-statistics"),
+]

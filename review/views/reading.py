@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterable
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, QueryDict
 
 from mapper.accounts import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
-from review import answers
+from review import answers, filters
 from review.answers import Answer
 from review.models import CodeState
-from review.states import get_state
+from review.states import get_state, states_of
 
 MAX_NUMBERS = 5_000
 
@@ -46,6 +47,13 @@ def open_code(
 ) -> tuple[CodeList, User, CodeState]:
     code_list = gate.get_list(request.user, list_id, role)
     return code_list, gate.person(request.user), get_state(code_list, code_id)
+
+
+def selected(request: HttpRequest, code_list: CodeList) -> tuple[filters.CodeFilter, QuerySet[CodeState]]:
+    """The query string's view, and the codes that the table's form chose: the ticked ones, or all in the view."""
+    view = filters.view_of(code_list, gate.person(request.user), request.GET)
+    ticked = numbers(request.POST.getlist("code"))
+    return view, view.qs if request.POST.get("scope") == "all" else states_of(code_list).filter(pk__in=ticked)
 
 
 def has_role(user: User, code_list: CodeList, role: Role) -> bool:

@@ -14,16 +14,13 @@ from mapper.codelists.models import CodeList, Role
 from mapper.jobs.models import ACTIVE
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
-from review import corpus, filters, history, options, progress, queue, visibility
+from review import corpus, filters, history, options, progress, queue, searching, visibility
 from review.models import CodeState, Equivalence, Status, TargetRole
 from review.states import get_state
 from review.views import reading
 
 QUEUE_LENGTH = 14
-SEARCH_LENGTH = 20
 RELATIVES = 100
-# The vocabulary filter's value for the vocabularies that the list maps to.
-LIST_TARGETS = "*"
 
 
 @require_GET
@@ -40,7 +37,8 @@ def workbench(request: HttpRequest, list_id: int) -> HttpResponse:
         "notices": notices(),
         "release": lookup.live_release(),
         "facets": lookup.facets(),
-        "list_targets": LIST_TARGETS,
+        "list_targets": searching.LIST_TARGETS,
+        "orders": searching.ORDERS,
         "equivalences": [choice for choice in Equivalence if choice != Equivalence.UNMATCHED],
         "roles": TargetRole,
     }
@@ -77,14 +75,15 @@ def next_code(request: HttpRequest, list_id: int) -> HttpResponse:
 def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str, Any]:
     (shown,) = visibility.show(code_list, user, [state])
     ranking = Candidates.objects.filter(pk=state.pk).first()
-    offered = [*options.current(shown), *options.candidates(ranking)]
+    best, more = options.screenful(ranking)
+    offered = [*options.current(shown), *best]
     # One key must not replace a person's answer with a candidate that nobody picked.
     answered = shown.answer and shown.status not in (Status.NOT_REVIEWED, Status.FLAGGED)
     return {
         "shown": shown,
         "must_choose": answered and not any(option.own for option in offered),
         "options": options.explained(offered, state.code, user),
-        "more": max(len(ranking.ranked) - options.SHOWN, 0) if ranking else 0,
+        "more": more,
         "unranked": ranking is None,
         "events": history.of_code(code_list, user, state),
     }
@@ -96,8 +95,8 @@ def more_options(request: HttpRequest, list_id: int, code_id: int) -> HttpRespon
     code_list, user, state = reading.open_code(request, list_id, code_id)
     context: dict[str, Any] = {}
     if "q" in request.GET:
-        rows, widened = _search(request, code_list)
-        context = {"searched": True, "widened": widened}
+        rows, widened, more = _search(request, code_list)
+        context = {"searched": True, "widened": widened, "more_hits": more}
     elif "key" in request.GET:
         rows = options.reached(reading.number(request.GET["key"]))
     else:
@@ -107,17 +106,12 @@ def more_options(request: HttpRequest, list_id: int, code_id: int) -> HttpRespon
     return HttpResponse(render_to_string("workbench/_options.html", context))
 
 
-def _search(request: HttpRequest, code_list: CodeList) -> tuple[list[options.Option], bool]:
-    """The hits, and whether they lie outside the list's own vocabularies because those had none."""
-    from mapper.vocabulary.search import search
-
-    text = request.GET["q"]
-    chosen = {name: [v for v in request.GET.getlist(name) if v] for name in ("domains", "vocabularies", "classes")}
-    own = chosen["vocabularies"] == [LIST_TARGETS]
-    for vocabularies in (code_list.target_vocabularies, []) if own else (chosen["vocabularies"],):
-        if hits := search(text, **(chosen | {"vocabularies": vocabularies}), limit=SEARCH_LENGTH):
-            return options.found(hits), own and vocabularies != code_list.target_vocabularies
-    return [], False
+def _search(request: HttpRequest, code_list: CodeList) -> searching.Found:
+    given = request.GET
+    chosen = {
+        name: [value for value in given.getlist(name) if value] for name in ("domains", "vocabularies", "classes")
+    }
+    return searching.find(code_list, given["q"], order=given.get("order", ""), everything="all" in given, **chosen)
 
 
 @require_GET

@@ -7,10 +7,18 @@ document.getElementById("filters").addEventListener("formdata", ({ formData }) =
   for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
 });
 
+function showSelection(ticked) {
+  const line = document.getElementById("ticked-records");
+  const [records, whole] = [ticked.reduce((sum, box) => sum + Number(box.dataset.records), 0), Number(line.dataset.whole)];
+  const share = (records / whole).toLocaleString("en", { style: "percent", minimumFractionDigits: 1 });
+  document.getElementById("ticked").textContent = ticked.length;
+  line.textContent = ticked.length && whole ? `Ticked: ${records.toLocaleString("en")} records, ${share} of the list's` : "";
+}
+
 function tickRows(tickAll) {
   const boxes = [...table.querySelectorAll("[name=code]")];
   let last = null;
-  const count = () => (document.getElementById("ticked").textContent = boxes.filter((box) => box.checked).length);
+  const count = () => showSelection(boxes.filter((box) => box.checked));
   table.addEventListener("click", ({ target, shiftKey }) => {
     let range = target === tickAll ? boxes : [];
     if (boxes.includes(target)) {
@@ -46,4 +54,4 @@ function chooseColumns() {
 
 menu.hidden = !table;
 if (table) chooseColumns();
-if (document.getElementById("tick-all")) tickRows(document.getElementById("tick-all"));
+if (table) tickRows(document.getElementById("tick-all"));

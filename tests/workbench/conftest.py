@@ -1,4 +1,5 @@
 import pytest
+from django.urls import reverse
 
 from tests.workbench.helpers import Bench
 
@@ -22,3 +23,10 @@ def watched_page(new_page):
 def bench(watched_page, held_jobs, code_list, reviewer):
     """Call it to open the review screen. Nothing is ranked again behind the test's back."""
     return lambda user=reviewer, query="": Bench(watched_page(user), code_list, query)
+
+
+@pytest.fixture
+def url(client, code_list, reviewer):
+    """Signs the test client in as a reviewer. Call it for the address of one of the list's pages."""
+    client.force_login(reviewer)
+    return lambda name, *args, **query: reverse(name, args=[code_list.pk, *args], query=query)

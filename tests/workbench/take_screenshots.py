@@ -38,6 +38,8 @@ def test_take_screenshots(new_page, code_list, reviewer, reviewer2, list_admin):
     answer(reviewer, ids["00998"], status="not_clinical")
     answer(reviewer2, ids["00104"], status="flagged", comment="Is this total CO2?")
     page.goto(reverse("codes", args=[code_list.pk]))
+    for box in page.locator("#codes [name=code]").all()[3:6]:
+        box.check()
     take(page, "codes")
 
     set_policy(code_list, "dual")

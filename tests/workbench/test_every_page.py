@@ -90,6 +90,9 @@ def test_query_counts_are_the_same_for_5_codes_and_for_500(client, site_admin, r
         counts = {name: count_queries(lambda url=url: client.get(url)) for name, url in pages.items()}
         counts["next code"] = count_queries(lambda: client.post(url("workbench-next")))
         counts["bulk preview"] = count_queries(lambda: client.post(url("bulk"), {"action": "flagged", "scope": "all"}))
+        adding = {"action": "add", "scope": "all", "concept": sample.key(BLOOD_GLUCOSE)}
+        counts["add preview"] = count_queries(lambda: client.post(url("bulk"), adding))
+        counts["statistics"] = count_queries(lambda: client.post(url("codes-statistics"), {"scope": "all"}))
         fresh = iter(ids[3:])
         approval = {"status": "approved", "version": 0, "target": f"{sample.key(SERUM_GLUCOSE)}:MAPS_TO"}
         counts["approve"] = count_queries(lambda: client.post(url("workbench-decide", next(fresh)), approval))
@@ -97,6 +100,17 @@ def test_query_counts_are_the_same_for_5_codes_and_for_500(client, site_admin, r
         return counts
 
     assert measure(5) == measure(500)
+
+
+def test_the_home_page_costs_the_same_for_one_list_and_for_many(client, code_list, reviewer):
+    client.force_login(reviewer)
+    one = count_queries(lambda: client.get(reverse("home")))
+    for number in range(5):
+        other = intake.get_or_create_list(f"List {number}")
+        add_codes(other, 2)
+        Membership.objects.create(code_list=other, user=reviewer, role=Role.REVIEWER)
+    assert client.get(reverse("home")).text.count("0 of 2\n") == 5
+    assert count_queries(lambda: client.get(reverse("home"))) == one
 
 
 def test_axe_finds_no_serious_fault(watched_page, client, code_list, site_admin, reviewer, reviewer2):
@@ -129,11 +143,26 @@ def test_axe_finds_no_serious_fault(watched_page, client, code_list, site_admin,
     page.wait_for_url("**/bulk/*")
     check("bulk preview")
 
+    page.goto(pages["codes"])
+    page.get_by_label("all in this view").check()
+    page.get_by_role("button", name="Statistics").click()
+    page.wait_for_url("**/statistics/*")
+    check("statistics")
+
+    page.goto(pages["codes"])
+    page.get_by_label("Bulk action").select_option("add")
+    page.get_by_label("Concept name").fill("glucose")
+    page.get_by_role("button", name="Preview").click()
+    page.wait_for_url("**/bulk/*")
+    check("choosing a concept")
+
     screen = Bench(page, code_list, f"?code={ids[1]}")
     screen.press("1", "t", "e")
     page.wait_for_selector("#concept h3")
     check("a code with history and targets")
-    screen.press("?")
+    screen.search("glucose")
+    check("search results")
+    screen.press("Escape", "?")
     check("help")
     screen.press("Escape")
     screen.answer()

@@ -1,7 +1,9 @@
 """One reviewer, in Chromium, with no mouse."""
 
+import pytest
 from playwright.sync_api import expect
 
+from review import searching
 from review.models import Comment, Decision
 from tests.workbench.helpers import (
     BLOOD_GLUCOSE,
@@ -165,7 +167,10 @@ def test_walking_to_a_parent_selects_it(bench, code_list):
         expect(pane.locator("h3")).to_have_text("Myocardial infarction")
         screen.press("b")
         expect(pane.locator("h3")).to_have_text("Acute myocardial infarction")
-    screen.press("2")
+    expect(pane.get_by_role("button", name="Forward")).to_be_visible()
+    screen.press("Shift+B")
+    expect(pane.locator("h3")).to_have_text("Myocardial infarction")
+    expect(pane.get_by_role("button", name="Forward")).to_be_hidden()
     screen.answer()
     assert stored(ids[0]) == approved("Myocardial infarction")
 
@@ -219,3 +224,56 @@ def test_the_help_sheet_takes_no_answers(bench, code_list):
     screen.press("Escape")
     expect(screen.page.locator("#choices")).to_be_focused()
     assert not Decision.objects.exists()
+
+
+def test_results_are_sorted_and_extended_by_key(bench, code_list, monkeypatch):
+    monkeypatch.setattr(searching, "FIRST", 3)
+    ids = add_codes(code_list, 2)
+    screen = bench()
+    screen.press("a")
+    expect(screen.page.get_by_label("Search concepts")).to_have_value("Glucose")
+    expect(screen.rows).to_have_count(3)
+    names = screen.rows.locator(".name")
+    best = names.all_inner_texts()
+    screen.press("2", "m")
+    expect(screen.rows.nth(5)).to_be_attached()
+    expect(screen.selected).to_have_text(best[1])
+
+    by_name = sorted(names.all_inner_texts(), key=str.casefold)[:3]
+    assert by_name != best
+    for key, expected in (("o", by_name), ("Shift+O", best), ("o", by_name)):
+        screen.press(key)
+        expect(names).to_have_text(expected)
+    screen.answer()
+    assert stored(ids[0]) == approved(by_name[0])
+    expect(screen.page.locator("#order")).to_have_value("")
+
+
+@pytest.mark.parametrize(("key", "box"), [("/", "Search concepts"), ("c", "Comment")])
+def test_typing_ahead_goes_to_the_next_code_and_is_never_an_answer(bench, code_list, key, box):
+    ids = add_codes(code_list, 3)
+    screen, held = bench(), []
+    screen.comment("For the first")
+    screen.page.route("**/next/*", lambda route: held.append(route), times=1)
+    with screen.page.expect_request("**/next/*"):
+        screen.press("Enter")
+    screen.press(key, *"amo", "Enter")
+    held[0].continue_()
+    screen.shows(ids[1])
+    screen.settle()
+    screen.press(*"xicillin")
+    expect(screen.page.get_by_label(box, exact=True)).to_have_value("amoxicillin")
+    expect(screen.selected).to_have_text("amoxicillin" if key == "/" else SERUM_GLUCOSE)
+    assert list(Decision.objects.values_list("code_id", "comment")) == [(ids[0], "For the first")]
+
+
+def test_one_key_ticks_every_code_of_the_same_name_and_one_clears_an_answer(bench, code_list):
+    ids = [pk for ward in "ABC" for pk in add_codes(code_list, 1, name="Sugar", category=ward)]
+    screen = bench()
+    screen.answer()
+    screen.press("y", "a")
+    screen.answer()
+    expect(screen.page.locator("#said")).to_contain_text("Same answer given to 2 codes")
+    screen.answer("p")
+    screen.answer("Delete")
+    assert [state(pk).status for pk in ids] == ["not_reviewed", "approved", "approved"]

@@ -3,14 +3,15 @@
 import re
 
 import pytest
-from django.urls import reverse
 
 from mapper.vocabulary import loading, sample
-from review import decisions
+from mapper.vocabulary.models import Concept
+from review import decisions, searching
 from review.answers import Answer, targets_for
 from review.models import Batch, CodeState, Decision
 from tests.workbench.helpers import (
     BLOOD_GLUCOSE,
+    MOLAR_GLUCOSE,
     SERUM_GLUCOSE,
     SODIUM,
     add_codes,
@@ -24,12 +25,6 @@ from tests.workbench.helpers import (
 )
 
 pytestmark = pytest.mark.usefixtures("held_jobs")
-
-
-@pytest.fixture
-def url(client, code_list, reviewer):
-    client.force_login(reviewer)
-    return lambda name, *args, **query: reverse(name, args=[code_list.pk, *args], query=query)
 
 
 def screen(client, url, **fields):
@@ -211,3 +206,43 @@ def test_bad_numbers_are_refused(client, url, code_list, bad):
 def test_the_rankers_notices_are_shown(client, url, monkeypatch):
     monkeypatch.setattr("mapper.ranking.shelving.notices", lambda: ["The model could not be downloaded."])
     assert "The model could not be downloaded." in client.get(url("workbench")).text
+
+
+def test_every_target_of_a_mapping_is_checked_for_conflicts(client, url, code_list):
+    code_list.target_domains = ["Measurement"]
+    code_list.save()
+    (code_id,) = add_codes(code_list, 1, name="Glucose", specimen="Serum", unit="mg/dL")
+    together = [(MOLAR_GLUCOSE, "MAPS_TO"), ("Sepsis", "MAPS_TO"), ("milligram per deciliter", "MAPS_TO_UNIT")]
+    rank([code_id], [SERUM_GLUCOSE], together)
+    unit, domain = re.findall(r'class="conflict">(.*?)<', screen(client, url)["options"])
+    assert unit.startswith(MOLAR_GLUCOSE)
+    assert "not reported in mg/dL" in unit
+    assert domain.startswith("Sepsis: The concept is in the Condition domain")
+
+
+def test_rows_without_axes_leave_room_for_more_candidates(client, url, code_list):
+    (code_id,) = add_codes(code_list, 1)
+    conditions = Concept.objects.filter(domain="Condition", standard="S", invalid_reason="")
+    rank([code_id], conditions.values_list("name", flat=True)[:10])
+    rows = screen(client, url)["options"]
+    assert rows.count('class="option"') == 8
+    assert "Show 2 more" in rows
+
+
+def test_results_are_sorted_before_they_are_cut(client, url, code_list, monkeypatch):
+    monkeypatch.setattr(searching, "FIRST", 3)
+    (code_id,) = add_codes(code_list, 1)
+
+    def found(**query):
+        reply = client.get(url("workbench-options", code_id, q="glucose", **query))
+        return [option.concept for option in reply.context["options"]], "Show more" in reply.text
+
+    everything, more = found(all=1)
+    assert not more
+    assert found() == (everything[:3], True)
+    by_system = sorted(everything, key=lambda concept: (not concept.axis_system, concept.axis_system.casefold()))
+    assert by_system[:3] != everything[:3]
+    assert found(order="system") == (by_system[:3], True)
+    for order in searching.ORDERS:
+        assert set(found(order=order, all=1)[0]) == set(everything)
+    assert client.get(url("workbench-options", code_id, q="glucose", order="other")).status_code == 400

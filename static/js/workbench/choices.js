@@ -9,7 +9,9 @@ const [choices, candidates, results, search, pane, spoken] = ["choices", "option
 
 let code = null;
 let selected = null;
+// The rows that the reviewer walked from, and those that they came back from.
 let walked = [];
+let retraced = [];
 let panes = new Map();
 let typing;
 // Counts the changes of code and query, so that a late reply to an earlier one is dropped.
@@ -32,6 +34,7 @@ export function show(shown, html) {
   code = shown;
   panes = new Map();
   search.elements.q.value = "";
+  search.elements.order.value = "";
   candidates.innerHTML = html;
   leaveSearch();
 }
@@ -64,6 +67,7 @@ async function showConcept(row) {
   pane.innerHTML = known.get(key);
   pane.scrollTop = 0;
   pane.querySelector("[data-action=back]").hidden = !walked.length;
+  pane.querySelector("[data-action=forward]").hidden = !retraced.length;
 }
 
 export function pick(digit) {
@@ -83,6 +87,7 @@ export async function move(by) {
 export async function more() {
   const [button, asked] = [list().querySelector(".more:enabled"), code];
   if (!button) return;
+  if (!results.hidden) return runSearch({ everything: true }).then(focus);
   button.disabled = true;
   try {
     const html = await get(`${code.id}/options/`, { besides: rows().map((row) => row.dataset.key) });
@@ -105,39 +110,67 @@ export async function walk(key) {
     list().insertAdjacentHTML("beforeend", html);
   }
   walked.push(from);
+  retraced = [];
   listChanged(find());
   showing();
   focus();
 }
 
-export function back() {
-  if (walked.length) select(walked.pop());
+function retrace(from, to) {
+  if (from.length) {
+    to.push(selected);
+    select(from.pop());
+  }
   focus();
 }
+
+export const back = () => retrace(walked, retraced);
+export const forward = () => retrace(retraced, walked);
 
 export function leaveSearch() {
   clearTimeout(typing);
   turn++;
-  walked = [];
+  [walked, retraced] = [[], []];
   results.hidden = true;
   candidates.hidden = false;
   choices.scrollTop = 0;
   listChanged(code && "choose" in code ? null : rows()[0]);
 }
 
-async function runSearch() {
+/** With `everything`, the same search with all its results, and the selection stays. */
+async function runSearch({ everything = false } = {}) {
   clearTimeout(typing);
   if (!search.elements.q.value.trim()) return leaveSearch();
   const asked = ++turn;
-  const html = await get(`${code.id}/options/`, new FormData(search));
+  const html = await get(`${code.id}/options/`, [...new FormData(search), ...(everything ? [["all", 1]] : [])]);
   if (asked !== turn) return;
-  walked = [];
+  const kept = everything && selected && JSON.stringify(targetsOf(selected));
+  [walked, retraced] = [[], []];
   results.innerHTML = html;
   results.hidden = false;
   candidates.hidden = true;
   choices.scrollTop = 0;
-  listChanged(rows()[0]);
+  for (const order of search.querySelectorAll("[data-axis]")) order.hidden = !order.selected && !results.querySelector(".axes");
+  listChanged(kept ? rows().find((row) => JSON.stringify(targetsOf(row)) === kept) : rows()[0]);
   showing();
+}
+
+/** Step to the next way of sorting that applies to these results. */
+export function reorder(by) {
+  if (results.hidden) return;
+  const orders = [...search.elements.order.options].filter((order) => !order.hidden);
+  orders.at((orders.findIndex((order) => order.selected) + by) % orders.length).selected = true;
+  search.dispatchEvent(new Event("input"));
+}
+
+/** The right LOINC term is often the selected one's component with another specimen, property or method. */
+export async function searchComponent() {
+  const component = selected?.querySelector(".axes span")?.title;
+  if (!component) return;
+  search.elements.q.value = component;
+  select();
+  await runSearch();
+  focus();
 }
 
 /** Leave the box for the results of what is in it now. An empty box searches for the code's own name. */

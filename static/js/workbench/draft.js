@@ -2,12 +2,6 @@
 
 import { own, selection, targetsOf } from "./choices.js";
 
-const ROLE_BY_DOMAIN = {
-  "Meas Value": "MAPS_TO_VALUE",
-  "Meas Value Operator": "MAPS_TO_OPERATOR",
-  "Type Concept": "MAPS_TO_TYPE",
-  Unit: "MAPS_TO_UNIT",
-};
 const [tray, equivalence, comment, label, postComment, template] = ["targets", "equivalence", "comment", "approve-label", "post-comment", "target-row"].map((id) => document.getElementById(id));
 
 // What was typed for codes that the reviewer left without answering.
@@ -41,7 +35,7 @@ export function answer(status) {
 
 export function add() {
   const parts = targetsOf(selection());
-  if (parts.length === 1) parts[0].role = ROLE_BY_DOMAIN[parts[0].domain] ?? parts[0].role;
+  if (parts.length === 1) parts[0].role = parts[0].usualRole;
   draft.targets.push(...parts.filter((part) => !draft.targets.some((t) => t.key === part.key && t.role === part.role)));
   render();
 }

@@ -14,6 +14,11 @@ const looking = {
   down: () => choices.move(1),
   more: choices.more,
   back: choices.back,
+  forward: choices.forward,
+  nextOrder: () => choices.reorder(1),
+  previousOrder: () => choices.reorder(-1),
+  analyte: choices.searchComponent,
+  athena: () => $("athena")?.click(),
   skip: session.skip,
   previous: session.previous,
   again: session.again,
@@ -28,10 +33,11 @@ const deciding = {
   flag: () => session.decide("flagged"),
   noMatch: () => session.decide("no_match"),
   notClinical: () => session.decide("not_clinical"),
-  clear: () => session.decide("not_reviewed"),
+  clear: () => $("code").querySelector("[data-action=clear]") && session.decide("not_reviewed"),
   undo: session.undo,
   undoShown: session.undoShown,
   offers: session.showOffers,
+  tickAll: session.tickAll,
   postComment: session.postComment,
   last: session.offerLast,
   add: draft.add,
@@ -43,11 +49,13 @@ const deciding = {
 const actions = $("comment") ? { ...looking, ...deciding } : looking;
 
 const KEYS = {
-  enter: "approve", f: "flag", n: "noMatch", x: "notClinical", u: "undo", y: "offers",
+  enter: "approve", f: "flag", n: "noMatch", x: "notClinical", delete: "clear", u: "undo", y: "offers",
   l: "last", t: "add", r: "role", backspace: "remove", e: "equivalence", c: "comment",
   arrowup: "up", k: "up", arrowdown: "down", j: "down", m: "more", "/": "search", i: "inspect", b: "back",
   s: "skip", arrowright: "skip", p: "previous", arrowleft: "previous", h: "history", "?": "help",
+  o: "nextOrder", a: "analyte", w: "athena",
 };
+const SHIFTED = { b: "forward", o: "previousOrder" };
 
 /** Move the focus among the matching elements, if it is on one of them. */
 function rove(event, selector) {
@@ -66,6 +74,8 @@ function escape(target) {
 }
 
 function whileTyping({ key, target, shiftKey, ctrlKey, metaKey }) {
+  // Until the next code is here, the box keeps the focus and what is typed ahead.
+  if ($("bench").hasAttribute("aria-busy") && ["Enter", "ArrowDown", "ArrowUp"].includes(key)) return () => {};
   if (target === query) {
     if (key === "Enter") return choices.enterResults;
     return { ArrowDown: looking.down, ArrowUp: looking.up }[key];
@@ -75,16 +85,18 @@ function whileTyping({ key, target, shiftKey, ctrlKey, metaKey }) {
 
 function actionFor(event) {
   const { key, target } = event;
+  // Some keyboards need Ctrl and Alt together, as AltGr, to type "/" or "?".
+  const shortcut = event.metaKey || event.ctrlKey !== event.altKey;
+  if ($("offers").open && key.toLowerCase() === "a" && !shortcut) return session.tickAll;
   if (document.querySelector("dialog[open]")) return rove(event, "#offers input");
   if (key === "Escape") return () => escape(target);
   if (target.matches("input, textarea")) return whileTyping(event);
   if (target.matches("select")) return key === "Enter" ? choices.focus : null;
-  // Some keyboards need Ctrl and Alt together, as AltGr, to type "/" or "?".
-  if (event.metaKey || event.ctrlKey !== event.altKey) return null;
+  if (shortcut) return null;
   if (key === "Enter" && target.matches("a, button, summary")) return null;
   if (key.startsWith("Arrow") && target.closest("#side, #code")) return rove(event, "[data-walk]");
   if (/^[0-9]$/.test(key)) return () => choices.pick(key);
-  return actions[KEYS[key.toLowerCase()]];
+  return actions[(event.shiftKey && SHIFTED[key.toLowerCase()]) || KEYS[key.toLowerCase()]];
 }
 
 document.addEventListener("keydown", (event) => {

@@ -1,5 +1,6 @@
 // Which code is on screen, and the way back through those before it.
 
+import { carry } from "./ahead.js";
 import * as choices from "./choices.js";
 import * as draft from "./draft.js";
 import { showing, unseen } from "./seen.js";
@@ -25,7 +26,8 @@ export async function fetchParts(fields) {
 /** Show a code, or with no id the next in the queue. */
 export async function open(id, skipped) {
   unseen();
-  render(await fetchParts({ code: id, skipped }));
+  const parts = await fetchParts({ code: id, skipped });
+  carry(() => render(parts));
 }
 
 export function render(parts) {

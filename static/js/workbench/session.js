@@ -8,7 +8,7 @@ import * as screen from "./screen.js";
 import { seen, showing } from "./seen.js";
 import { Failure, post, requestId } from "./server.js";
 
-const RANKING_POLL_MS = 2000;
+const POLL_MS = 2000;
 const $ = (id) => document.getElementById(id);
 const UNSAVED = `unsaved ${$("bench").dataset.user} ${$("bench").dataset.url}`;
 const VERBS = { approved: "approval", flagged: "flag", no_match: "no match", not_clinical: "not clinical", not_reviewed: "clearing" };
@@ -73,16 +73,19 @@ export function start() {
     });
     if (pending) holdUnsaved(pending, new Failure(0, "It was kept for you."));
   });
-  setInterval(awaitRanking, RANKING_POLL_MS);
+  setInterval(awaitWork, POLL_MS);
 }
 
-/** Fill an empty list once the code is ranked. Candidates that are on screen are never replaced. */
-async function awaitRanking() {
+/** Show the first code once it is imported, and its candidates once it is ranked. Those on screen are never replaced. */
+async function awaitWork() {
   const code = screen.code;
-  const idle = () => screen.code === code && !busy && !unsaved() && !choices.searching() && document.activeElement === $("choices");
-  if (!code || !("unranked" in code) || choices.own() || document.hidden || !idle()) return;
-  const parts = await screen.fetchParts({ code: code.id }).catch(() => null);
-  if (parts?.options.includes('class="option"') && idle()) screen.render(parts);
+  const occupied = () => document.querySelector("dialog[open], #bench :is(input, textarea, select):focus");
+  const idle = () => screen.code === code && !busy && !unsaved() && !choices.searching() && !choices.selection() && !occupied();
+  const waiting = code ? "unranked" in code : $("code").querySelector("[data-no-codes]");
+  if (!waiting || document.hidden || !idle()) return;
+  const parts = await screen.fetchParts({ code: code?.id }).catch(() => null);
+  const still = parts?.code.includes(code ? " data-unranked>" : " data-no-codes>");
+  if (parts && !still && idle()) screen.render(parts);
 }
 
 export function skip() {
@@ -212,7 +215,8 @@ function offer(html, pending) {
   $("offers").innerHTML = html;
   $("offers-button").hidden = !html;
   $("offers-button").firstChild.textContent = `${$("offers").querySelectorAll("input").length} more with this name`;
-  if ($("offers").querySelector(":checked") && !outdated) showOffers();
+  const typing = document.activeElement.matches("[type=search], textarea");
+  if ($("offers").querySelector(":checked") && !outdated && !typing) showOffers();
 }
 
 export function showOffers() {
@@ -220,6 +224,13 @@ export function showOffers() {
   $("offers").showModal();
   $("offers").querySelector("input").focus();
   showing();
+}
+
+export function tickAll() {
+  const boxes = [...$("offers").querySelectorAll("input")];
+  const checked = !boxes.every((box) => box.checked);
+  for (const box of boxes) box.checked = checked;
+  boxes[0].focus();
 }
 
 $("offers").addEventListener("submit", (event) => {
