@@ -28,7 +28,7 @@ def _by(field: str) -> Callable[[Concept], tuple[bool, str]]:
 
 # Ties keep the order of the match.
 ORDERS = {
-    "": Order("Best match", lambda concept: 0),
+    "": Order("Match", lambda concept: 0),
     "name": Order("Name", _by("name")),
     "use": Order("Most used", lambda concept: concept.common_rank or math.inf, axis=True),
     **{

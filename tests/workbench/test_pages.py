@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from django.utils import timezone
 
 from mapper.vocabulary import loading, sample
 from mapper.vocabulary.models import Concept
@@ -246,3 +247,11 @@ def test_results_are_sorted_before_they_are_cut(client, url, code_list, monkeypa
     for order in searching.ORDERS:
         assert set(found(order=order, all=1)[0]) == set(everything)
     assert client.get(url("workbench-options", code_id, q="glucose", order="other")).status_code == 400
+
+
+def test_the_table_gives_an_answers_time_and_its_targets_id_and_domain(client, url, code_list, reviewer):
+    (code_id,) = add_codes(code_list, 1)
+    answer(reviewer, code_id, "Sepsis")
+    table = client.get(url("codes")).text
+    assert f"{timezone.localtime(state(code_id).decision.decided_at):%Y-%m-%d %H:%M}" in table
+    assert f"{sample.key('Sepsis')} Condition" in table

@@ -110,7 +110,7 @@ def test_a_target_is_added_beside_what_each_code_has(client, url, code_list, rev
 
     preview, done = add(client, url, ids)
     assert "Add a target: 4 codes" in preview.text
-    assert "also approves 1 undecided code," in preview.text
+    assert "also approves up to 1 undecided code," in preview.text
     assert "Added a target: 4 codes." in done.text
     assert [stored(pk) for pk in ids] == [
         ("approved", [("MAPS_TO", SODIUM), WITH_UNIT]),
