@@ -1,15 +1,11 @@
-"""How slow work reports on itself, whoever is listening."""
+"""Progress for commands. The callback's type is shared with `ml`."""
 
 import sys
 import time
-from collections.abc import Callable
 
-# Called with the units done, the units in all (0 if unknown) and what is happening.
-Progress = Callable[[int, int, str], None]
+from ml.progress import Progress, silent
 
-
-def silent(done: int, total: int, message: str = "") -> None:
-    """For callers that have nobody to tell."""
+__all__ = ["Progress", "StderrProgress", "silent"]
 
 
 class StderrProgress:

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -14,11 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Progress = Callable[[int, int, str], None]
-
-
-def silent(done: int, total: int, message: str) -> None:
-    """Progress that nobody watches."""
 
 
 def pointers(lengths: Iterable[int] | Array) -> Array:

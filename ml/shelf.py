@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from ml import arrays
-from ml.arrays import Progress, silent
+from ml.progress import Progress, silent
 from ml.retrieval.index import Index, Partition, Scope
 from ml.toki.head import load_heads, save_heads
 from ml.types import Entry

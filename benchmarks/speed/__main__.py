@@ -6,14 +6,16 @@ KEEP holds prepared vocabularies, lists and the generated full-size download bet
 """
 
 import argparse
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from unittest.mock import patch
 
-from benchmarks import full_athena
+from benchmarks import full_athena, services
 from benchmarks.ranking import data
-from benchmarks.speed import formats, intake, ranking, review, vocabulary
+from benchmarks.speed import exact, formats, intake, ranking, review, vocabulary
 
 Figures = dict[str, float]
 
@@ -43,25 +45,41 @@ def _loading(bench: Path, keep: Path) -> Figures:
         return vocabulary.measure(Path(home), [bench / "vocabularies" / "loinc.zip"])
 
 
-def _full_loading(bench: Path, keep: Path) -> Figures:
+def _download(bench: Path, keep: Path) -> list[Path]:
     if not (keep / "athena").exists():
         full_athena.generate(keep / "athena", bench / "vocabularies")
+    return [keep / "athena", bench / "vocabularies" / "Loinc_table.zip"]
+
+
+def _full_loading(bench: Path, keep: Path) -> Figures:
     shutil.rmtree(keep / "full", ignore_errors=True)
-    return vocabulary.measure(keep / "full", [keep / "athena", bench / "vocabularies" / "Loinc_table.zip"])
+    return vocabulary.measure(keep / "full", _download(bench, keep))
+
+
+def _full_loading_postgres(bench: Path, keep: Path) -> Figures:
+    with tempfile.TemporaryDirectory() as home, services.postgres() as url, patch.dict(os.environ, DATABASE_URL=url):
+        return vocabulary.measure(Path(home), _download(bench, keep))
 
 
 def _full_ranking(bench: Path, keep: Path) -> Figures:
     """Needs `full-loading` first. The first two steps are the preparation, which a later run finds done."""
     home, labs, conditions = keep / "full", ranking.everything(bench, "labs"), ranking.everything(bench, "conditions")
-    lab, condition = ("--domain", "Measurement", "Observation", "--vocabulary", "LOINC"), ("--domain", "Condition")
+    lab = ("--domain", "Measurement", "Observation", "--vocabulary", "LOINC")
+    # The download also holds MEDIC, whose diseases would pass for the SNOMED ones that the labels name.
+    condition = ("--domain", "Condition", "--vocabulary", "SNOMED")
     return (
         ranking.map_codes("prepare_core", home, labs[:1], *lab)
-        | ranking.map_codes("prepare_conditions", home, conditions[:1], *condition)
-        | ranking.map_codes("first_25", home, labs[:25], *lab)
-        | ranking.map_codes("conditions", home, data.sample(conditions, 2000), *condition)
-        | ranking.map_codes("untargeted", home, data.sample(labs, 1000))
-        | ranking.map_codes("labs_83000", home, labs, *lab, count=83_000)
+        | ranking.map_codes("prepare_conditions", home, conditions[:1], "--domain", "Condition")
+        | ranking.map_codes("labs", home, data.sample(labs, 3000), *lab)
+        | ranking.map_codes("conditions", home, data.sample(conditions, 3000), *condition)
     )
+
+
+def _full_list(bench: Path, keep: Path) -> Figures:
+    """Needs `full-ranking` first. The list names no targets, so every partition is searched."""
+    mixed = ranking.everything(bench, "labs") + ranking.everything(bench, "conditions")
+    figures = ranking.first_codes(keep / "full", lambda: ranking.map_codes("83000", keep / "full", mixed, count=83_000))
+    return {label: value for label, value in figures.items() if "_top" not in label}
 
 
 PARTS: dict[str, Callable[[Path, Path], Figures]] = {
@@ -69,7 +87,10 @@ PARTS: dict[str, Callable[[Path, Path], Figures]] = {
     "training": _training,
     "loading": _loading,
     "full-loading": _full_loading,
+    "full-loading-postgres": _full_loading_postgres,
     "full-ranking": _full_ranking,
+    "full-list": _full_list,
+    "full-exact": exact.measure,
 }
 ON_EITHER_DATABASE: dict[str, Callable[[Path, bool], Figures]] = {
     "pages": review.measure,
@@ -92,7 +113,7 @@ def main() -> None:
     for part in args.parts:
         figures = PARTS[part](bench, keep) if part in PARTS else ON_EITHER_DATABASE[part](keep, args.postgres)
         for label, value in figures.items():
-            print(f"{part:14}{label:52}{value:12,.2f}", flush=True)
+            print(f"{part:22}{label:52}{value:12,.2f}", flush=True)
 
 
 if __name__ == "__main__":

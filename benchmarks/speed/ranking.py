@@ -2,12 +2,17 @@
 
 import csv
 import random
+import sqlite3
 import tempfile
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.ranking import data
+from benchmarks.services import wait_for
 from benchmarks.speed.timing import timed
 from ml.types import Example
 
@@ -50,6 +55,15 @@ def map_codes(
     best = [min(ranks.get((number, key), 99) for key in e.concepts) for number, e in enumerate(examples[: len(codes)])]
     figures |= {f"{label}_top{k}": 100 * sum(rank <= k for rank in best) / len(best) for k in (1, 10)}
     return figures | {f"{label}_codes_a_second": len(codes) / figures[f"{label}_seconds"]}
+
+
+def first_codes(home: Path, work: Callable[[], dict[str, float]]) -> dict[str, float]:
+    """The figures of some ranking, and how long it took until its first codes had candidates."""
+    query = "SELECT max(code_id) FROM ranking_candidates"
+    with closing(sqlite3.connect(home / "leveret.sqlite3", timeout=60)) as database, ThreadPoolExecutor(1) as thread:
+        before, start, running = database.execute(query).fetchone(), time.perf_counter(), thread.submit(work)
+        wait_for("the first codes", lambda: running.done() or database.execute(query).fetchone() != before, 3600)
+        return {"first_codes_seconds": time.perf_counter() - start} | running.result()
 
 
 def train(home: Path, bench: Path, decisions: int = 82_000, concepts: int = 7_500) -> dict[str, float]:

@@ -36,6 +36,14 @@ def _has(word: str, sounds: list[str]) -> bool:
     return process.extractOne(sound(word), sounds, scorer=fuzz.ratio, score_cutoff=SAME_WORD) is not None
 
 
+def _spelt_out(word: str, name: list[str]) -> list[str]:
+    """The words of a name that a short word stands for: `rbc` as their initials, or `dup` as the start of one."""
+    if not (3 <= len(word) <= 5 and word.isalpha()):
+        return []
+    at = "".join(part[0] for part in name).find(word)
+    return name[at : at + len(word)] if at >= 0 else [part for part in name if part.startswith(word)]
+
+
 def _explain(code: SourceCode, entry: Entry, domains: list[str]) -> Explanation:
     own = [word for word in dict.fromkeys(words(code.name[:MAX_CHARACTERS])) if word not in SMALL_WORDS]
     names = [entry.name, *entry.synonyms, *(name for _, name in entry.sources[:200])]
@@ -45,10 +53,12 @@ def _explain(code: SourceCode, entry: Entry, domains: list[str]) -> Explanation:
     theirs = [sound(word) for word in words(" ".join([entry.name, matched, entry.related_names]))]
     said = words(f"{code.name} {code.specimen} {code.local_name}"[: 2 * MAX_CHARACTERS])
     ours = [sound(word) for word in {*said, *(meaning for word in said for meaning in _meanings().get(word, ()))}]
+    named = [word for word in words(entry.name) if word not in SMALL_WORDS]
+    short = {word: _spelt_out(word, named) for word in own}
     return Explanation(
         matched,
-        [word for word in own if not any(_has(form, theirs) for form in (word, *_meanings().get(word, ())))],
-        [word for word in dict.fromkeys(words(entry.name)) if word not in SMALL_WORDS and not _has(word, ours)],
+        [w for w in own if not short[w] and not any(_has(form, theirs) for form in (w, *_meanings().get(w, ())))],
+        [w for w in dict.fromkeys(named) if not _has(w, ours) and not any(w in full for full in short.values())],
         conflicts.check(code.term(), entry, tuple(domains)),
     )
 

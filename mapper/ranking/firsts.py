@@ -1,6 +1,6 @@
 """Looks at each first candidate as a whole mapping: its other targets, and what speaks against it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from mapper.vocabulary import entries
@@ -8,7 +8,7 @@ from ml.ensemble import conflicts
 from ml.ensemble.sheet import Ranked
 from ml.retrieval.index import Scope
 from ml.text import words
-from ml.types import Entry, Link, Term
+from ml.types import MAPS_TO, Entry, Link, Term
 
 
 class First(NamedTuple):
@@ -34,18 +34,36 @@ def review_firsts(terms: Sequence[Term], found: Sequence[Ranked], scope: Scope) 
         for term, ranked, entry in zip(terms, found, leading, strict=True)
     ]
     by_source = entries.mappings_of_sources({pair for pairs in sources for pair in pairs})
-    firsts = []
-    for term, ranked, entry, pairs in zip(terms, found, leading, sources, strict=True):
-        if entry is None:
-            firsts.append(First((), [], []))
-            continue
-        options = [tuple(by_source[pair]) for pair in pairs if pair in by_source]
-        mapping = ranked.reused or max(options, key=len, default=(Link(entry.key),))
-        doubts = set(ranked.doubts)
-        if len(mapping) > 1:
-            doubts.discard("more_targets")
-        if not ranked.reused and len(set(map(frozenset, options))) > 1:
-            doubts.add("more_targets")
-        problems = [conflict.id for conflict in conflicts.check(term, entry, scope.domains)]
-        firsts.append(First(tuple(sorted(mapping, key=lambda link: link.key != entry.key)), problems, sorted(doubts)))
-    return firsts
+    offers = [
+        _offer(ranked, [by_source[pair] for pair in pairs if pair in by_source])
+        for ranked, pairs in zip(found, sources, strict=True)
+    ]
+    concepts |= entries.by_keys({link.key for mapping, _ in offers for link in mapping} - concepts.keys())
+    return [
+        First(mapping, _conflicts(term, mapping, concepts, scope), doubts) if entry else First((), [], [])
+        for term, entry, (mapping, doubts) in zip(terms, leading, offers, strict=True)
+    ]
+
+
+def _offer(ranked: Ranked, by_source: Sequence[Sequence[Link]]) -> tuple[tuple[Link, ...], list[str]]:
+    """The mapping, with the first candidate in front, and the doubts about it."""
+    if not ranked.keys:
+        return (), []
+    mapping = ranked.reused or max(by_source, key=len, default=(Link(ranked.keys[0]),))
+    doubts = set(ranked.doubts)
+    if len(mapping) > 1:
+        doubts.discard("more_targets")
+    if not ranked.reused and len(set(map(frozenset, by_source))) > 1:
+        doubts.add("more_targets")
+    return tuple(sorted(mapping, key=lambda link: link.key != ranked.keys[0])), sorted(doubts)
+
+
+def _conflicts(term: Term, mapping: Sequence[Link], concepts: Mapping[int, Entry], scope: Scope) -> list[str]:
+    """What speaks against any target. Only events are expected in the list's domains."""
+    failed = (
+        conflict.id
+        for key, role in mapping
+        if key in concepts
+        for conflict in conflicts.check(term, concepts[key], scope.domains if role == MAPS_TO else ())
+    )
+    return list(dict.fromkeys(failed))

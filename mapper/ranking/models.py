@@ -22,7 +22,7 @@ class Candidates(models.Model):
     # The first candidate with the targets that belong with it, as [concept key, role].
     mapping = models.JSONField(default=list)
     confidence = models.FloatField(default=0.0)
-    # Ids of the conflict checks that the first candidate fails.
+    # Ids of the conflict checks that any target of that mapping fails.
     conflicts = models.JSONField(default=list)
     # Other reasons why the first candidate needs a person: "near_tie", "more_targets".
     doubts = models.JSONField(default=list)

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from mapper.codelists.models import CodeList, SourceCode
 from mapper.errors import UserError
-from mapper.progress import Progress
+from mapper.progress import Progress, silent
 from mapper.ranking import shelving, store
 from mapper.ranking.firsts import review_firsts
 from mapper.ranking.models import Candidates
@@ -40,7 +40,7 @@ def prepare(
     domains: Iterable[str] = (),
     vocabularies: Iterable[str] = (),
     quick: bool = False,
-    progress: Progress = arrays.silent,
+    progress: Progress = silent,
 ) -> None:
     """Resumable. `quick` builds only what ranking cannot start without."""
     with releases.pinned():
@@ -56,7 +56,7 @@ def prepare(
         shelving.forget_other_releases()
 
 
-def prepare_for(code_list: CodeList, *, quick: bool = False, progress: Progress = arrays.silent) -> None:
+def prepare_for(code_list: CodeList, *, quick: bool = False, progress: Progress = silent) -> None:
     prepare(
         domains=code_list.target_domains, vocabularies=code_list.target_vocabularies, quick=quick, progress=progress
     )

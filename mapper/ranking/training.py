@@ -12,7 +12,7 @@ from django.db import transaction
 
 from mapper.codelists.models import CodeList
 from mapper.errors import UserError
-from mapper.progress import Progress
+from mapper.progress import Progress, silent
 from mapper.ranking import service, store
 from mapper.ranking.firsts import review_firsts
 from mapper.ranking.models import ModelVersion
@@ -82,7 +82,7 @@ def _held_out(found: list[tuple[Example, Ranked]], settings: dict[int, Setting])
     return rows
 
 
-def train(corpus: Sequence[Example], *, progress: Progress = arrays.silent) -> ModelVersion:
+def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVersion:
     """Always keeps the new version, and makes it active unless it did worse than the active one."""
     from ml.ensemble import adapting, fitting
 

@@ -7,7 +7,6 @@ from statistics import fmean
 import numpy as np
 
 from ml import arrays
-from ml.arrays import Progress, silent
 from ml.ensemble import fitting, ranker_training
 from ml.ensemble.confidence import Calibration
 from ml.ensemble.engine import Engine
@@ -18,6 +17,7 @@ from ml.ensemble.ranker_training import KEPT, Question
 from ml.ensemble.sheet import Judge, Sheet
 from ml.ensemble.shortlist import Setting
 from ml.library import Library
+from ml.progress import Progress, silent
 from ml.types import Example
 
 FOLDS, PARTS = 5, 3

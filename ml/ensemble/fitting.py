@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from hashlib import blake2b
 
-from ml.arrays import Progress, silent
 from ml.corpus.maxent import Maxent
 from ml.corpus.tfidf import TfIdf
 from ml.ensemble import tuning
@@ -13,6 +12,7 @@ from ml.ensemble.model import Model
 from ml.ensemble.sheet import Ranked
 from ml.ensemble.shortlist import Setting, corpus_tokens
 from ml.library import Library
+from ml.progress import Progress, silent
 from ml.text import words
 from ml.toki import training
 from ml.toki.settings import TokiSettings
@@ -52,9 +52,15 @@ def by_list(examples: Sequence[Example], settings: Mapping[int, Setting]) -> lis
     return [(settings[group], own) for group, own in by_group.items()]
 
 
-def answers(engine: Engine, examples: Sequence[Example], settings: Mapping[int, Setting]) -> Iterator[Answer]:
+def answers(
+    engine: Engine,
+    examples: Sequence[Example],
+    settings: Mapping[int, Setting],
+    ranker: str = "ensemble",
+    top: int = 10,
+) -> Iterator[Answer]:
     for setting, own in by_list(examples, settings):
-        yield from zip(own, engine.rank([example.term for example in own], top=10, setting=setting), strict=True)
+        yield from zip(own, engine.rank([example.term for example in own], ranker, top, setting), strict=True)
 
 
 def reciprocal_rank(answer: Answer) -> float:

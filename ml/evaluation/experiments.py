@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ml.arrays import Progress, silent
 from ml.corpus.tokens import tokens
 from ml.ensemble import fitting
 from ml.ensemble.engine import Engine
@@ -16,6 +15,7 @@ from ml.evaluation import protocols
 from ml.evaluation.metrics import DEPTH, Outcome
 from ml.evaluation.plan import Plan
 from ml.library import Library
+from ml.progress import Progress, silent
 from ml.toki import training
 from ml.toki.settings import STAGES, TokiSettings
 from ml.types import Example
@@ -106,12 +106,8 @@ class Evaluation:
 
     def _ask(self, engine: Engine, asked: list[Example], ranker: str) -> list[Outcome]:
         chosen = protocols.sample(asked, self.plan.asked, self.plan.seed)
-        outcomes = []
-        for group in sorted({example.group for example in chosen}):
-            own = [example for example in chosen if example.group == group]
-            found = engine.rank([example.term for example in own], ranker, DEPTH, self.settings[group])
-            outcomes += [Outcome.of(one.keys, one.scores, e.concepts) for e, one in zip(own, found, strict=True)]
-        return outcomes
+        found = fitting.answers(engine, chosen, self.settings, ranker, DEPTH)
+        return [Outcome.of(ranked.keys, ranked.scores, example.concepts) for example, ranked in found]
 
 
 def toki_variants(plan: Plan) -> Iterator[tuple[str, TokiSettings]]:

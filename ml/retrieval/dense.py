@@ -1,5 +1,7 @@
-"""Nearest vectors: exact for a small partition, and through a FAISS index for a large one."""
+"""Nearest vectors: exact while they are few, and through FAISS indexes beyond that."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -7,19 +9,20 @@ import numpy as np
 
 from ml.arrays import Array
 
-EXACT_LIMIT = 150_000
-PROBES = 48
+# A search of more vectors than the first uses the indexes. A partition with fewer than the second has none.
+EXACT_LIMIT, LEAST_INDEXED = 150_000, 10_000
+PROBES = 64
 _GROUP = 16
 
 
-def write_index(vectors: Array, path: Path) -> None:
-    """Writes nothing for vectors that are few enough to scan."""
-    if len(vectors) <= EXACT_LIMIT:
+def write_index(vectors: Array, path: Path, concepts: int) -> None:
+    """Writes nothing where a scan will always do. `concepts` is the size of the whole vocabulary."""
+    if len(vectors) < LEAST_INDEXED or max(concepts, len(vectors)) <= EXACT_LIMIT:
         return
     import faiss
 
-    cells = int(len(vectors) ** 0.5)
-    index: Any = faiss.index_factory(vectors.shape[1], f"IVF{cells},SQ8", faiss.METRIC_INNER_PRODUCT)
+    cells, width = int(len(vectors) ** 0.5), vectors.shape[1]
+    index: Any = faiss.index_factory(width, f"IVF{cells},PQ{width // 2}x4fsr", faiss.METRIC_INNER_PRODUCT)
     index.cp.niter = 8
     index.train(np.ascontiguousarray(vectors[:: max(1, len(vectors) // (45 * cells))]))
     for start in range(0, len(vectors), 100_000):
@@ -28,21 +31,41 @@ def write_index(vectors: Array, path: Path) -> None:
 
 
 class Neighbours:
+    """The vectors of one partition."""
+
     def __init__(self, vectors: Array, path: Path) -> None:
         self.vectors, self.path = vectors, path
-        self._index: Any = None
 
-    def search(self, queries: Array, count: int) -> tuple[Array, Array]:
-        """Scores and positions, [queries, up to count], in no order."""
-        if len(self.vectors) <= EXACT_LIMIT:
+    @cached_property
+    def _index(self) -> Any:
+        import faiss
+
+        index: Any = faiss.read_index(str(self.path))
+        index.nprobe = min(PROBES, index.nlist)
+        return index
+
+    def search(self, queries: Array, count: int, exact: bool) -> tuple[Array, Array]:
+        """Scores and positions, [queries, up to count], in no order. An index's scores are estimates."""
+        if exact or not self.path.exists():
             return top_columns(queries @ self.vectors.T, count)
-        if self._index is None:
-            import faiss
-
-            self._index = faiss.read_index(str(self.path), faiss.IO_FLAG_MMAP)
-            self._index.nprobe = PROBES
         scores, found = self._index.search(queries, count)
         return scores, np.maximum(found, 0)
+
+
+def nearest(parts: Sequence[Neighbours], queries: Array, count: int) -> tuple[Array, Array]:
+    """For each query, the partitions and the positions of its nearest vectors."""
+    exact = sum(len(part.vectors) for part in parts) <= EXACT_LIMIT
+    wanted = count if exact else 2 * count
+    results = [part.search(queries, wanted, exact) for part in parts]
+    scores, places = (np.hstack(columns) for columns in zip(*results, strict=True))
+    owners = np.arange(len(parts)).repeat([found.shape[1] for _, found in results])
+    scores, best = top_columns(scores, wanted)
+    owners, places = owners[best], np.take_along_axis(places, best, 1)
+    for number, part in enumerate(() if exact else parts):
+        own = np.nonzero(owners == number)
+        scores[own] = np.einsum("ij,ij->i", part.vectors[places[own]], queries[own[0]])
+    best = top_columns(scores, count)[1]
+    return np.take_along_axis(owners, best, 1), np.take_along_axis(places, best, 1)
 
 
 def top_columns(scores: Array, count: int) -> tuple[Array, Array]:
@@ -60,9 +83,3 @@ def top_columns(scores: Array, count: int) -> tuple[Array, Array]:
         return scores, columns
     best = np.argpartition(scores, -count, axis=1)[:, -count:]
     return np.take_along_axis(scores, best, 1), np.take_along_axis(columns, best, 1)
-
-
-def merge(results: list[tuple[Array, Array]], count: int) -> Array:
-    """The best rows of several partitions' (scores, rows)."""
-    scores, rows = (np.hstack(part) for part in zip(*results, strict=True))
-    return np.take_along_axis(rows, top_columns(scores, count)[1], 1)

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from ml import arrays
-from ml.arrays import Array, Progress, silent
+from ml.arrays import Array
+from ml.progress import Progress, silent
 from ml.retrieval.index import FACT, FACTS, Kind
 from ml.retrieval.texts import code_hash, is_core, texts_of
 from ml.text import SMALL_WORDS

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from ml import arrays
-from ml.arrays import Array, Progress, silent
+from ml.arrays import Array
+from ml.progress import Progress, silent
 from ml.retrieval import dense
 from ml.retrieval.index import Index, Kind, Partition
 from ml.retrieval.query import Query
@@ -103,7 +104,7 @@ def embed_partition(
         for start in range(0, len(texts), BLOCK):
             progress(start, len(texts), f"Embedding {partition.vocabulary} {partition.domain} names")
             vectors[start : start + BLOCK] = model.remembered(index.strings(texts[start : start + BLOCK]), encode)
-        dense.write_index(vectors, scratch / "index.faiss")
+        dense.write_index(vectors, scratch / "index.faiss", len(index))
         vectors.flush()
         del vectors
 
@@ -134,9 +135,8 @@ class Sentences:
         return np.concatenate([vectors for vectors, _ in found]), np.concatenate([counts for _, counts in found])
 
     def search(self, queries: Array, partitions: Sequence[int], count: int) -> Array:
-        results = []
-        for number in partitions:
-            ptr, neighbours = self.parts[number]
-            scores, texts = neighbours.search(queries, count)
-            results.append((scores, ptr.searchsorted(texts, side="right") - 1 + self.index.partitions[number].start))
-        return dense.merge(results, count)
+        owners, rows = dense.nearest([self.parts[number][1] for number in partitions], queries, count)
+        for owner, number in enumerate(partitions):
+            own, start = owners == owner, self.index.partitions[number].start
+            rows[own] = start + self.parts[number][0].searchsorted(rows[own], side="right") - 1
+        return rows

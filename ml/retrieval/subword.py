@@ -72,5 +72,5 @@ class Subword:
         return arrays.unit_length(self.sums(bags))
 
     def search(self, queries: Array, partitions: Sequence[int], count: int) -> Array:
-        found = [(self.neighbours[p].search(queries, count), self.index.partitions[p].start) for p in partitions]
-        return dense.merge([(scores, rows + start) for (scores, rows), start in found], count)
+        owners, places = dense.nearest([self.neighbours[number] for number in partitions], queries, count)
+        return np.array([self.index.partitions[number].start for number in partitions])[owners] + places

@@ -8,7 +8,8 @@ from scipy import sparse
 from torch.nn import functional
 
 from ml import arrays, torching
-from ml.arrays import Array, Progress, silent
+from ml.arrays import Array
+from ml.progress import Progress, silent
 from ml.retrieval import dense
 from ml.retrieval.index import FACT, INITIALS, Index, Kind
 from ml.retrieval.subword import WIDTH, bag_matrix
@@ -115,6 +116,6 @@ def train(index: Index, folder: Path, seed: int = 0, progress: Progress = silent
         _concept_vectors(index, word_matrix @ weights, vectors)
         for number, partition in enumerate(index.partitions):
             progress(number, len(index.partitions), "Indexing concept vectors")
-            dense.write_index(vectors[partition.start : partition.stop], scratch / f"{number}.faiss")
+            dense.write_index(vectors[partition.start : partition.stop], scratch / f"{number}.faiss", len(index))
         vectors.flush()
         del vectors

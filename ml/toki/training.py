@@ -8,8 +8,9 @@ import torch
 from torch.nn import functional
 
 from ml import arrays, torching
-from ml.arrays import Array, Progress, silent
+from ml.arrays import Array
 from ml.library import Library
+from ml.progress import Progress, silent
 from ml.retrieval.index import Kind
 from ml.toki.encoders import Encoder, encoders
 from ml.toki.head import HIDDEN, Head

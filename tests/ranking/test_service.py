@@ -53,6 +53,20 @@ def test_a_reused_decision_brings_all_its_targets_and_a_near_one_casts_doubt(sam
     assert "more_targets" in row.doubts
 
 
+def test_a_conflict_with_any_target_of_a_mapping_counts(sample, code_list):
+    targets = ("Glucose [Mass/volume] in Serum or Plasma", "Glucose [Moles/volume] in Urine")
+    corpus = [sample.example("Glucose", *targets, group=code_list.pk, unit="mg/dL")]
+    _, row = _mapping(sample, code_list, "Glucose", corpus, unit="mg/dL")
+    assert [sample.names[key] for key, _ in row.mapping] == list(targets)
+    assert row.conflicts == ["unit"]
+
+
+def test_an_abbreviation_is_not_shown_as_a_differing_word(sample, code_list):
+    key = sample.keys["Malignant tumor of breast"]
+    found = explain.explain(_code(code_list, "mtb malig xyz"), [key])[key]
+    assert (found.missing, found.extra) == (["xyz"], [])
+
+
 def test_explanations_name_the_synonym_the_differing_words_and_the_conflicts(sample, code_list):
     key = sample.keys["Glucose [Moles/volume] in Urine"]
     found = explain.explain(_code(code_list, "Glucose stat", unit="mg/dL"), [key, 123])

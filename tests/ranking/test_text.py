@@ -50,12 +50,16 @@ def test_top_columns_equals_a_full_sort(width, count):
     assert np.array_equal(np.take_along_axis(scores, columns, 1), found)
 
 
-def test_a_large_partition_is_searched_through_its_index(monkeypatch, tmp_path):
-    monkeypatch.setattr(dense, "EXACT_LIMIT", 100)
-    vectors = arrays.unit_length(np.random.default_rng(0).standard_normal((2500, 16), np.float32))
-    dense.write_index(vectors, tmp_path / "index")
-    scores, found = dense.Neighbours(vectors, tmp_path / "index").search(vectors[:20], 5)
-    assert found[np.arange(20), scores.argmax(axis=1)].tolist() == list(range(20))
+def test_a_wide_search_goes_through_the_indexes_and_finds_the_nearest(monkeypatch, tmp_path):
+    monkeypatch.setattr(dense, "EXACT_LIMIT", 2600)
+    monkeypatch.setattr(dense, "LEAST_INDEXED", 1000)
+    vectors = arrays.unit_length(np.random.default_rng(0).standard_normal((2700, 16), np.float32))
+    parts = [dense.Neighbours(part, tmp_path / str(len(part))) for part in np.split(vectors, [2500])]
+    for part in parts:
+        dense.write_index(part.vectors, part.path, len(vectors))
+    assert [part.path.exists() for part in parts] == [True, False]
+    owners, places = dense.nearest(parts, vectors[2490:2510], 1)
+    assert (2500 * owners + places)[:, 0].tolist() == list(range(2490, 2510))
 
 
 def test_a_failed_build_leaves_no_folder(tmp_path):
