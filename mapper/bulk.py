@@ -46,23 +46,32 @@ def many_rows() -> Iterator[None]:
     A full garbage collection would visit every row, for seconds and perhaps within a transaction. And each batch
     touches pages all over the indexes, which SQLite would by default spill early and copy out of its log every time.
     """
-    roomy = {"cache_size": -65_536, "wal_autocheckpoint": 16_000} if connection.vendor == "sqlite" else {}
-    usual = _set_pragmas(roomy)
     gc.set_threshold(*_THRESHOLDS[:2], 2**30)
+    try:
+        with _pragmas(cache_size=-65_536, wal_autocheckpoint=16_000):
+            yield
+    finally:
+        gc.set_threshold(*_THRESHOLDS)
+
+
+@contextmanager
+def _pragmas(**values: int) -> Iterator[None]:
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        yield
+        return
+    with connection.cursor() as cursor:
+        usual = {name: cursor.execute(f"PRAGMA {name}").fetchone()[0] for name in values}
+
+    def apply(chosen: dict[str, int]) -> None:
+        with connection.cursor() as cursor:
+            for name, value in chosen.items():
+                cursor.execute(f"PRAGMA {name} = {value}")
+
+    apply(values)
     try:
         yield
     finally:
-        gc.set_threshold(*_THRESHOLDS)
-        _set_pragmas(usual)
-
-
-def _set_pragmas(values: Mapping[str, int]) -> dict[str, int]:
-    """Returns what they were."""
-    connection.ensure_connection()
-    before = {name: connection.connection.execute(f"PRAGMA {name}").fetchone()[0] for name in values}
-    for name, value in values.items():
-        connection.connection.execute(f"PRAGMA {name} = {value}")
-    return before
+        apply(usual)
 
 
 @contextmanager
