@@ -17,8 +17,6 @@ GROWTH = 1.25
 # A batch is pooled with later ones until its check is expected to spare people this share of its first stage.
 # Every check has a fixed cost, so one large batch settles more codes than two small ones.
 WORTHWHILE = 0.85
-# The first stage is the smallest that saves this share of what the best one would.
-NEARLY_BEST = 0.9
 
 
 @dataclass(frozen=True)
@@ -43,13 +41,13 @@ class Step:
 
 
 def outlook(curve: Curve, count: int, precision: float, risk: float) -> Outlook:
-    """Plan the check of the first `count` codes of the curve."""
+    """Plan the check of the first `count` codes of the curve. It starts with the stage that should save most work."""
     sizes = sorted({math.ceil(count / GROWTH**step) for step in range(8)})
     saved = [
         size - np.mean([sequential.checks_needed(size, rate, precision, risk) for rate in curve.error_rates(size)])
         for size in sizes
     ]
-    first = next(place for place, saving in enumerate(saved) if saving >= NEARLY_BEST * max(saved))
+    first = int(np.argmax(saved))
     worthwhile = bool(saved[first] >= WORTHWHILE * sizes[first])
     sizes = sizes[first:] if max(saved) > 0 else [count]
     rates = [float(1 - curve.precision[size - 1]) for size in sizes]
