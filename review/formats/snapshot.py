@@ -4,13 +4,14 @@ Everybody gets the same records, so they hide what is hidden from anyone: propos
 checking, and on a blind list all that was said about a code that is not done.
 """
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from django.utils import timezone
 
-from mapper.codelists.models import CodeList
+from mapper.codelists.models import CodeList, SourceCode
 from mapper.codelists.rows import FIELDS, CodeRow
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
@@ -56,11 +57,12 @@ def heading(code_list: CodeList, release_name: str = "") -> Heading:
 
 def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = True) -> Iterator[Record]:
     """In the order of upload. `drafts` adds discussions, scores, and suggestions for the undecided codes."""
-    codes = code_list.codes().order_by("id")
+    # Asked for "the next page" just after an import, PostgreSQL has no statistics and sorts all the rest each time.
+    ids = array("q", code_list.codes().order_by("id").values_list("id", flat=True).iterator())
     columns = ("id", "export_code", *(f"state__{name}" for name in _STATE), *FIELDS)
-    total, done, last = codes.count(), 0, 0
-    while rows := list(codes.filter(id__gt=last).values_list(*columns)[:PAGE]):
-        progress(done, total, "Reading the list")
+    for done in range(0, len(ids), PAGE):
+        progress(done, len(ids), "Reading the list")
+        rows = SourceCode.objects.filter(id__in=ids[done : done + PAGE].tolist()).order_by("id").values_list(*columns)
         page, decision_ids = {}, []
         for pk, code, shown, status, settled, version, decision_id, assignee, *fields in rows:
             record = page[pk] = Record(code, CodeRow(**dict(zip(FIELDS, fields, strict=True))), shown, id=pk)
@@ -74,7 +76,6 @@ def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = 
             _add_discussions({pk: r for pk, r in page.items() if not is_secret(code_list, r.status)})
         check_targets(list(page.values()))
         yield from page.values()
-        done, last = done + len(rows), rows[-1][0]
 
 
 def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> None:
