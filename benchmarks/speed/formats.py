@@ -63,7 +63,7 @@ def export_all() -> dict[str, float]:
     from mapper.codelists.models import CodeList
     from review.formats import export, releases
 
-    code_list, figures = CodeList.objects.get(), {}
+    code_list, figures = CodeList.objects.get(), dict[str, float]()
     for format in export.FORMATS:
         work = partial(export.export_to_path, code_list=code_list, format=format, path=_path(format))
         figures |= timing.spent(f"export_{format}", work)

@@ -4,6 +4,7 @@ Each size has a database and a web process of its own, so that a query which rea
 """
 
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -82,8 +83,8 @@ def measure(keep: Path, postgres: bool, sizes: Sequence[int] = SIZES) -> dict[st
                 for work, found in _in_turns({size: site}, DURING_RANKING).items():
                     times[f"{work}_during_ranking"] |= found
         figures = {}
-        for work, by_size in times.items():
-            for size, (first, *later) in by_size.items():
+        for work, by_size in sorted(times.items()):
+            for size, (first, *later) in sorted(by_size.items()):
                 figures[f"{work}_{size}_first_ms"] = first
                 figures[f"{work}_{size}_p50_ms"] = statistics.median(later)
                 figures[f"{work}_{size}_p95_ms"] = timing.p95(later)
@@ -97,9 +98,9 @@ def _build(size: int, variables: homes.Variables) -> None:
 
 
 def _in_turns(sites: dict[int, Site], works: Iterable[str]) -> dict[str, dict[int, list[float]]]:
-    """Sizes and works alternate, so that a busy moment of the machine falls on them all."""
+    """Sizes and works are shuffled together, so that a busy moment of the machine falls on them all."""
     times: dict[str, dict[int, list[float]]] = defaultdict(dict)
-    for work in list(works) * (1 + REPEATS):
-        for size, site in sites.items():
-            times[work].setdefault(size, []).append(site.milliseconds(work))
+    turns = [(work, size) for work in works for size in sites] * (1 + REPEATS)
+    for work, size in random.Random(0).sample(turns, len(turns)):
+        times[work].setdefault(size, []).append(sites[size].milliseconds(work))
     return times

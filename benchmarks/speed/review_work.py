@@ -1,5 +1,6 @@
 """The list and the requests that `benchmarks.speed.review` times. Each function runs in a process of its own."""
 
+import os
 import random
 from typing import Any
 from urllib.parse import urlencode
@@ -16,6 +17,7 @@ from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Membership, Role
 from mapper.codelists.rows import CodeRow
 from mapper.jobs.models import Job
+from mapper.management.commands.worker import NICENESS
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup, sample
 from ml.types import MAPS_TO
@@ -126,6 +128,7 @@ def requests() -> list[Any]:
 
 
 def rank_for_ever() -> None:
+    os.nice(NICENESS["rank"])
     code_list = CodeList.objects.get()
     ids = list(code_list.codes().values_list("pk", flat=True))
     while True:

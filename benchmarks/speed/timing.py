@@ -75,7 +75,7 @@ def p95(values: Sequence[float]) -> float:
 def growth(run: Callable[[int], dict[str, float]], rows: int) -> dict[str, float]:
     """The medians of three runs on `rows`, one run on ten times as many, and the ratios of their seconds."""
     before, large, *after = (run(size) for size in (rows, 10 * rows, rows, rows))
-    figures = {}
+    figures: dict[str, float] = {}
     for name, value in large.items():
         small = statistics.median(found[name] for found in (before, *after))
         figures |= {f"{name}_{rows}": small, f"{name}_{10 * rows}": value}
