@@ -52,14 +52,6 @@ class Progress:
     records: int
     records_done: int
 
-    @property
-    def codes_percent(self) -> float:
-        return 100 * self.codes_done / self.codes if self.codes else 0.0
-
-    @property
-    def records_percent(self) -> float:
-        return 100 * self.records_done / self.records if self.records else 0.0
-
 
 @dataclass(frozen=True)
 class Dashboard:

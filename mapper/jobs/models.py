@@ -70,10 +70,6 @@ class Job(models.Model):
         return self.status in ACTIVE
 
     @property
-    def can_retry(self) -> bool:
-        return self.status in STOPPED
-
-    @property
     def percent(self) -> int | None:
         if self.status == JobStatus.DONE:
             return 100

@@ -12,8 +12,8 @@ from ml.ensemble.confidence import Calibration
 from ml.ensemble.engine import Engine
 from ml.ensemble.fitting import Answer
 from ml.ensemble.model import Model
-from ml.ensemble.ranker import Ranker
-from ml.ensemble.ranker_training import KEPT, Question
+from ml.ensemble.ranker import KEPT, Ranker
+from ml.ensemble.ranker_training import Question
 from ml.ensemble.sheet import Judge, Sheet
 from ml.ensemble.shortlist import Setting
 from ml.library import Library
@@ -25,6 +25,8 @@ FOLDS, PARTS = 5, 3
 IN_ALL, PER_LIST = 10_000, 200
 # With fewer decisions than these, in all and in one list, the shipped ranker stays as it is.
 LEAST_IN_ALL, LEAST_IN_LIST = 300, 50
+# It also stays unless adapting adds this much to the mean reciprocal rank. Less than that is chance.
+LEAST_GAIN = 0.005
 
 Scored = tuple[Example, Sheet]
 Judged = tuple[Example, Sheet, Ranker]  # with a ranker that has not seen it
@@ -93,7 +95,7 @@ def adapt(
     if len(large) >= LEAST_IN_ALL:
         progress(FOLDS, FOLDS + 1, "Adapting the ranker to these lists")
         crossed = _crossed(library, weights, large)
-        if _quality(library, crossed) > _quality(library, judged):
+        if _quality(library, crossed) > _quality(library, judged) + LEAST_GAIN:
             judged, model.ranker = crossed, _adapted(library, weights, large)
     judged += [(*pair, weights) for pair in scored if sizes[pair[0].group] < LEAST_IN_LIST]
     found = _answers(library, judged, Calibration())
@@ -104,5 +106,6 @@ def adapt(
     )
     groups, right = np.array([e.group for e, _ in found]), np.array([r.keys[0] in e.concepts for e, r in found])
     model.calibration.fit_right(logits, signs, right, groups)
-    model.calibration.fit_several(clues, np.array([len(example.targets) > 1 for example, _ in found]), groups)
+    several = np.array([len(example.targets) > 1 for example, _ in found])
+    model.calibration.fit_several(clues[right], several[right], groups[right])
     return _answers(library, judged, model.calibration)

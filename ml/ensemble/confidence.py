@@ -13,6 +13,9 @@ from ml.arrays import Array
 LIST_PRIOR, SITE_PRIOR = 8.0, 8.0
 # Few codes have several targets, so the odds start low, and their clues are held loosely.
 SEVERAL_LOG_ODDS, SEVERAL_PRIOR = -3.0, 1.0
+# The last clue says that the candidate may be only a part of the code. It leaves the code to a person until the
+# list's decisions show that it means little there.
+PARTIAL_LOG_ODDS = 2.0
 
 ByList = dict[int, list[float]]
 
@@ -54,14 +57,14 @@ class Calibration:
         self.right = _by_list(np.column_stack([logits / 2, signs]), logits, right, groups, SITE_PRIOR, LIST_PRIOR)
 
     def fit_several(self, clues: Array, several: Array, groups: Array) -> None:
-        offsets = np.full(len(clues), SEVERAL_LOG_ODDS)
+        offsets = SEVERAL_LOG_ODDS + PARTIAL_LOG_ODDS * clues[:, -1]
         self.several = _by_list(clues, offsets, several, groups, SEVERAL_PRIOR, 2 * SEVERAL_PRIOR)
 
     def chance(self, logit: float, signs: Sequence[float], group: int) -> float:
         return _chance(self.right.get(group), logit, [logit / 2, *signs])
 
     def chance_of_several(self, clues: Sequence[float], group: int) -> float:
-        return _chance(self.several.get(group), SEVERAL_LOG_ODDS, clues)
+        return _chance(self.several.get(group), SEVERAL_LOG_ODDS + PARTIAL_LOG_ODDS * clues[-1], clues)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -12,6 +12,8 @@ from ml.arrays import Array
 from ml.ensemble.memory import Features
 
 DEFAULT_WEIGHTS = Path(__file__).with_name("default.safetensors")
+# Training sees this many of a shortlist's candidates.
+KEPT = 40
 # These features also enter as their distance from the shortlist's best.
 RELATIVE = (
     "explains_name", "explains_exactly", "explains_local_name", "explains_category", "best_match", "name_match",

@@ -9,9 +9,9 @@ from torch.nn import functional
 
 from ml import torching
 from ml.arrays import Array
-from ml.ensemble.ranker import RELATIVE, SHARPENED, Ranker
+from ml.ensemble.ranker import KEPT, RELATIVE, SHARPENED, Ranker
 
-FIRST, SECOND, KEPT, BATCH, DROPOUT = 96, 48, 40, 64, 0.1
+FIRST, SECOND, BATCH, DROPOUT = 96, 48, 64, 0.1
 # Athena alone has none of these, so some questions are shown without them.
 FROM_LOINC_TABLE = ("common", "ranked", "below_best_sibling", "example_unit_fit")
 # A corpus holds only codes that have a concept, so some of its questions are shown without theirs.

@@ -11,7 +11,7 @@ from ml import arrays
 from ml.arrays import Array
 from ml.ensemble.confidence import Calibration
 from ml.ensemble.memory import Memory
-from ml.ensemble.ranker import Ranker, matrix
+from ml.ensemble.ranker import KEPT, Ranker, matrix
 from ml.ensemble.shortlist import Shortlist
 from ml.retrieval.index import Index
 from ml.types import Link
@@ -133,7 +133,8 @@ class Judge:
         if not len(sheet.rows):
             return Ranked([], [], [], {})
         logits = sheet.logits(self.weights, self.group).astype(float)
-        chances = np.exp(arrays.log_softmax(np.append(logits, 0.0)))[:-1]
+        # The ranker and its calibration are fitted on a few favourites, so the rest take no share from those.
+        chances = np.exp(logits - np.logaddexp.reduce(logits[arrays.largest(logits, KEPT)], initial=0.0))
         keys, ties = self.index.keys[sheet.rows], self.index.name_order[sheet.rows]
         scores = sheet.singles | {"ensemble": chances}
         orders = {name: np.lexsort((ties, -values))[: np.count_nonzero(values)] for name, values in scores.items()}
@@ -156,11 +157,10 @@ class Judge:
             *sheet.clues,
             confidences[order[0]],
             *sheet.inputs[order[0], [self.weights.names[n] for n in CLUES]].tolist(),
+            float(sheet.partial[order[0]]),
         )
         reused = sheet.reused.get(int(sheet.rows[order[0]]), ())
-        more = sheet.partial[order[0]] or (
-            not reused and self.calibration.chance_of_several(clues, self.group) > SEVERAL
-        )
+        more = not reused and self.calibration.chance_of_several(clues, self.group) > SEVERAL
         return Ranked(
             keys[order].tolist(),
             scores[ranker][order].tolist(),

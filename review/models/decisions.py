@@ -244,11 +244,6 @@ class CodeState(models.Model):
             "search_text": folded(" ".join((*texts, *map(str, code.extra.values()), code.examples)))[:SEARCH_LENGTH],
         }
 
-    @classmethod
-    def for_code(cls, code: SourceCode) -> "CodeState":
-        """The unsaved state of a new code."""
-        return cls(code_id=code.pk, code_list_id=code.code_list_id, **cls.copies(code))
-
 
 class Assignment(models.Model):
     """What a batch did to one code's assignee, for as long as the batch stands. See `review.assigning`."""

@@ -11,6 +11,7 @@ from ml.ensemble.confidence import Calibration
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import Ranker, matrix
 from ml.ensemble.ranker_training import Question
+from ml.ensemble.sheet import SEVERAL
 from ml.types import Term
 
 
@@ -177,3 +178,11 @@ def test_the_ranker_adapts_to_each_lists_own_convention(tmp_path):
 def test_a_calibration_stored_with_fewer_signs_still_applies():
     stored = Calibration.from_json({"right": {"1": [0.5, 0.0, 1.0]}, "several": {}})
     assert stored.chance(0.0, [0.5, 9.0, 9.0], 1) == pytest.approx(0.731, abs=0.001)
+
+
+def test_a_partial_match_waits_for_a_person_until_the_list_shows_that_it_never_splits():
+    calibration, partial = Calibration(), [0.0, 1.0]
+    assert calibration.chance_of_several([0.0, 0.0], 1) < SEVERAL < calibration.chance_of_several(partial, 1)
+    groups = np.array([1, 2] * 100)
+    calibration.fit_several(np.array([partial] * 200), groups == 2, groups)
+    assert calibration.chance_of_several(partial, 1) < SEVERAL < calibration.chance_of_several(partial, 2)
