@@ -9,12 +9,13 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
+from mapper import __version__
 from mapper.accounts.models import User
 from mapper.serving import serve_command
 
 
 def site_context(request: HttpRequest) -> dict[str, Any]:
-    return {"demo": settings.LEVERET_DEMO, "serve_command": serve_command()}
+    return {"demo": settings.LEVERET_DEMO, "serve_command": serve_command(), "leveret_version": __version__}
 
 
 @login_not_required

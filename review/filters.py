@@ -6,23 +6,31 @@ from typing import Any, NamedTuple
 
 import django_filters
 from django import forms
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery, TextField, Value
-from django.db.models.functions import Coalesce, Length, Lower
+from django.db.models import Case, F, Func, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Coalesce, Left, Length, Lower
 
 from mapper.accounts.models import User
 from mapper.codelists import stored_cells
 from mapper.codelists.models import CodeList, SourceCode
 from mapper.codelists.stored_cells import OWN_COLUMNS
 from mapper.errors import UserError
-from review import ledger, paging, sort_keys
-from review.models.decisions import SEARCH_LENGTH, CodeState, Status, folded
+from review import ledger, paging, sort_keys, visibility
+from review.models.decisions import SEARCH_LENGTH, CodeState, Status, Target, folded
 from review.states import states_of
 
 DEFAULT_SORT = "-frequency"
 COLUMN_SORT = "column:"
 # Counting stops here unless the totals have the answer, since it would otherwise read the whole list.
 COUNT_LIMIT = 200
-# Ascending orders. Each is an index, read forwards or backwards.
+# What a code's decision is sorted by. A decision that is hidden from anyone sorts as none.
+ANSWER_SORTS = {
+    "target": Subquery(Target.objects.filter(decision=OuterRef("decision")).order_by("pk").values("name")[:1]),
+    "author": F("decision__author_name"),
+    "equivalence": F("decision__equivalence"),
+    "comment": F("decision__comment"),
+}
+# Ascending orders. Each is an index, read forwards or backwards, unless it starts with `sort_text`.
 SORTS = {
     "frequency": ("frequency", "-pk"),
     "confidence": ("certainty", "-pk"),
@@ -31,7 +39,7 @@ SORTS = {
     "code": ("code_key", "pk"),
     "id": ("pk",),
     "conflict": ("has_conflict", "frequency", "-pk"),
-    "assignee": ("sort_text", "-frequency", "pk"),
+    **dict.fromkeys(("assignee", *ANSWER_SORTS), ("sort_text", "-frequency", "pk")),
 }
 
 
@@ -108,7 +116,10 @@ class CodeFilter(django_filters.FilterSet):
         if name.startswith(COLUMN_SORT):
             return sort_keys.annotated(states, self.code_list, name.removeprefix(COLUMN_SORT))
         if name == "assignee":
-            return states.annotate(sort_text=Coalesce(Lower("assignee__username"), Value(""), output_field=TextField()))
+            return states.annotate(sort_text=_as_key(F("assignee__username")))
+        if name in ANSWER_SORTS:
+            seen = When(visibility.in_the_open(self.code_list), then=ANSWER_SORTS[name])
+            return states.annotate(sort_text=_as_key(Case(seen)))
         return states
 
     def page(self, cursor: str = "", size: int = 50) -> paging.Page[CodeState]:
@@ -166,6 +177,10 @@ class CodeFilter(django_filters.FilterSet):
         code = SourceCode.objects.filter(pk=OuterRef("pk")).alias(cell=stored_cells.cell(self.code_list, column))
         # Given a join, PostgreSQL would read every code first.
         return states.filter(Subquery(code.values(fits=Q(**lookup) if value else Q(cell=""))))
+
+
+def _as_key(text: Combinable) -> Func:
+    return Coalesce(Lower(Left(text, sort_keys.LENGTH)), Value(""), output_field=TextField())
 
 
 def columns_of(code_list: CodeList) -> list[str]:

@@ -7,7 +7,7 @@ done, except from the third person who reconciles it. And an auto-accept that wa
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.db.models import F, Prefetch, Q, QuerySet, prefetch_related_objects
 
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Policy, SourceCode
@@ -48,6 +48,11 @@ class Shown:
 def is_secret(code_list: CodeList, shown: str) -> bool:
     """Whether the answers and comments on a code of this shown status are kept from the list at large."""
     return code_list.policy == Policy.DUAL and shown not in DONE
+
+
+def in_the_open(code_list: CodeList) -> Q:
+    """The states whose decision every member of the list may see."""
+    return Q(shown=F("status")) & (Q(shown__in=DONE) if code_list.policy == Policy.DUAL else Q())
 
 
 def is_blind(code_list: CodeList, state: CodeState, user: User) -> bool:

@@ -14,8 +14,9 @@ from mapper.errors import UserError
 from mapper.jobs.models import Job
 from mapper.ranking.models import Candidates
 from review import decisions, filters, history, intake, offers, progress, queue, sort_keys, visibility
-from review.models import Claim
-from tests.decisions.helpers import FLAG, NO_MATCH, A, answer, approval, new_list, numbered, use_policy
+from review.answers import Answer
+from review.models import Claim, Status
+from tests.decisions.helpers import FLAG, NO_MATCH, A, answer, approval, auto_accept, new_list, numbered, use_policy
 
 
 def upcoming(code_list, user, params=None, **options):
@@ -171,6 +172,24 @@ def test_queries_do_not_grow_with_rows(code_list, reviewer):
         return len(captured)
 
     assert queries(5) == queries(500)
+
+
+def test_sorting_by_the_answer_gives_away_nothing_hidden(code_list, reviewer, reviewer2):
+    made, (plain, sepsis, asthma, drawn) = new_list("Sorted", numbered(4), code_list)
+    answer(sepsis, reviewer, approval("Sepsis", comment="A first"))
+    answer(asthma, reviewer2, approval(A, equivalence="WIDER"))
+    decisions.check_draw(batch=auto_accept(made, [drawn], "Migraine"), code_ids=[drawn])
+
+    def order(sort):
+        return [state.pk for state in filters.view_of(made, reviewer, {"sort": sort}).page().rows]
+
+    assert order("target") == [plain, drawn, asthma, sepsis]
+    assert order("author") == [plain, drawn, sepsis, asthma]
+    assert (order("-equivalence")[0], order("-comment")[0]) == (asthma, sepsis)
+    assert upcoming(made, reviewer, {"sort": "-target", "status": ["approved"]}) == [sepsis, asthma]
+    use_policy(made, Policy.DUAL)
+    answer(plain, reviewer2, Answer(Status.FLAGGED, comment="Zinc, surely"))
+    assert order("-comment")[0] == sepsis
 
 
 def test_a_column_sorts_alike_before_and_after_it_is_indexed(code_list, reviewer, monkeypatch, run_jobs):

@@ -5,7 +5,6 @@ has to migrate and read. Run it once for each release.
 """
 
 import os
-import tomllib
 from pathlib import Path
 
 RELEASES = Path(__file__).with_name("releases")
@@ -40,15 +39,14 @@ def main():
 
     os.environ.update(DJANGO_SETTINGS_MODULE="mapper.settings", DATABASE_URL="")
     django.setup()
-    from mapper import backups, schema
+    from mapper import __version__, backups, schema
     from mapper.vocabulary.sample import load_sample
     from review.intake import load_sample_list
 
     schema.bring_up_to_date()
     load_sample()
     do_some_work(load_sample_list())
-    project = tomllib.loads((RELEASES.parents[2] / "pyproject.toml").read_text())["project"]
-    out = RELEASES / f"{project['version']}.zip"
+    out = RELEASES / f"{__version__}.zip"
     out.unlink(missing_ok=True)
     backups.backup(out, with_files=False)
 
