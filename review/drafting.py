@@ -86,11 +86,13 @@ def as_shown(
         current = Answer.of(shown.answer) if shown.answer else None
         if shown.status in (NOT_EXTENDED if adding else NOT_APPROVED_AS_SHOWN):
             continue
+        if adding and shown.status == Status.FLAGGED and current is None:
+            continue  # A colleague's flag, hidden by blind review.
         if current and current.status in FINAL:
             answer = current
         elif current and current.targets:
             answer = replace(current, status=Status.APPROVED)
-        elif all(key in concepts for key, _ in mapping):
+        elif mapping and all(key in concepts for key, _ in mapping):
             answer = Answer(Status.APPROVED, tuple(TargetSpec.of(concepts[key], role) for key, role in mapping))
         else:
             continue

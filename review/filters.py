@@ -67,7 +67,7 @@ class CodeFilter(django_filters.FilterSet):
     q = django_filters.CharFilter(method="_text", max_length=200, label="Words in the code, its name or its columns")
     status = django_filters.MultipleChoiceFilter("shown", method="_status", choices=Status.choices, label="Status")
     settled = django_filters.BooleanFilter(label="May reach the ETL")
-    conflict = django_filters.BooleanFilter("has_conflict", label="The first candidate has a conflict")
+    conflict = django_filters.BooleanFilter("has_conflict", label="The suggested mapping has a conflict")
     confidence_min = _Confidence("certainty", method="_at_least", min_value=0, max_value=1, label="Lowest confidence")
     confidence_max = _Confidence("certainty", method="_at_most", min_value=0, max_value=1, label="Highest confidence")
     frequency_min = _Frequency(

@@ -258,7 +258,9 @@ def _apply_batch(code_list: CodeList, size: int) -> bool:
             for statement in bulk.update(SourceCode, values):
                 statement.execute()
             reworded = {pk for pk in values if not _NOT_TEXT.issuperset(values[pk])}
-            _set_frequencies(totals, {pk: v["frequency"] for pk, v in values.items() if "frequency" in v})
+            _set_frequencies(
+                totals, {pk: v["frequency"] for pk, v in values.items() if "frequency" in v and pk not in reworded}
+            )
             decisions.states_refresh(code_list, reworded)
             sort_keys.refresh(code_list, reworded)
             Candidates.objects.filter(pk__in=[pk for pk in values if not _RANKED_BY.isdisjoint(values[pk])]).delete()

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, SourceCode
+from mapper.codelists.stored_cells import OWN_COLUMNS
 from review import queue
-from review.filters import OWN_COLUMNS
 from review.models.decisions import CodeState, Lane, folded
 from review.states import states_of
 

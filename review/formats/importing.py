@@ -86,8 +86,9 @@ def _import(
         _record(batch, staged, progress)
         _carry(code_list, [record for record in plan.records if record.id not in visible], progress)
         report.overtaken = len(_record(batch, shown, progress))
-        drafts = [record for record, here in plan.drafts if here]
-        _carry(code_list, [r for r in shown if r.status != Status.NOT_REVIEWED] + drafts, silent)
+    # Nothing takes these back, so they wait for the commit.
+    drafts = [record for record, here in plan.drafts if here]
+    _carry(code_list, [r for r in shown if r.status != Status.NOT_REVIEWED] + drafts, silent)
     report.list_id, report.batch_id = code_list.pk, batch.pk
     return report
 

@@ -50,8 +50,8 @@ class Conflict:
 
     @property
     def token(self) -> str:
-        """Names the code as it stood when the conflict was shown."""
-        return f"{self.current.id}:{self.current.version}"
+        """Names the code as it stood when the conflict was shown, and as it stands again after an undo."""
+        return f"{self.current.id}:{self.current.last_id}"
 
 
 @dataclass

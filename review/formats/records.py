@@ -93,6 +93,7 @@ class Record:
     guessed: bool = False  # the targets are the ranker's first candidate
     id: int = 0  # the SourceCode
     version: int = 0  # of its state
+    last_id: int | None = None  # its newest history row that is in force
 
     @property
     def name(self) -> str:

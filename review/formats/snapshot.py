@@ -7,6 +7,7 @@ checking, and on a blind list all that was said about a code that is not done.
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
@@ -21,12 +22,13 @@ from mapper.vocabulary.releases import Release
 from review import intake
 from review.answers import TargetSpec
 from review.formats.records import MAPPED, Heading, Mapped, Record, to_millis
-from review.models import Batch, Carried, Comment, Decision, Status, Target
+from review.models import Batch, Carried, CodeState, Comment, Decision, Status, Target
+from review.models.decisions import PENDING
 from review.visibility import is_secret
 
 PAGE = 2000
-_PENDING = (Status.PROPOSED, Status.DISPUTED)
-_STATE = ("shown", "status", "settled", "version", "decision_id", "assignee__username")
+_BUSY = "An upload is being applied to this list. Try again in a moment."
+_STATE = ("shown", "status", "settled", "version", "last_id", "decision_id", "assignee__username")
 _ANSWER = ("code_id", "machine", "author_name", "equivalence", "comment", "decided_at", "batch__kind")
 
 
@@ -42,7 +44,7 @@ def heading(code_list: CodeList, release_name: str = "") -> Heading:
     if code_list.is_half_written:
         intake.recover(code_list)
     if code_list.is_half_written:
-        raise UserError("An upload is being applied to this list. Try again in a moment.")
+        raise UserError(_BUSY)
     return Heading(
         code_list.name,
         code_list.source_vocabulary_id,
@@ -60,17 +62,18 @@ def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = 
     # Asked for "the next page" just after an import, PostgreSQL has no statistics and sorts all the rest each time.
     ids = array("q", code_list.codes().order_by("id").values_list("id", flat=True).iterator())
     columns = ("id", "export_code", *(f"state__{name}" for name in _STATE), *FIELDS)
+    started = timezone.now()
     for done in range(0, len(ids), PAGE):
         progress(done, len(ids), "Reading the list")
         rows = SourceCode.objects.filter(id__in=ids[done : done + PAGE].tolist()).order_by("id").values_list(*columns)
         page, decision_ids = {}, []
-        for pk, code, shown, status, settled, version, decision_id, assignee, *fields in rows:
+        for pk, code, shown, status, settled, version, last_id, decision_id, assignee, *fields in rows:
             record = page[pk] = Record(code, CodeRow(**dict(zip(FIELDS, fields, strict=True))), shown, id=pk)
-            record.version, record.reviewer = version, assignee or ""
-            if decision_id and shown == status and shown not in _PENDING and not is_secret(code_list, shown):
+            record.version, record.last_id, record.reviewer = version, last_id, assignee or ""
+            if decision_id and shown == status and shown not in PENDING and not is_secret(code_list, shown):
                 record.settled = settled
                 decision_ids.append(decision_id)
-        _add_answers(page, decision_ids)
+        _refuse_provisional(code_list, _add_answers(page, decision_ids), started)
         if drafts:
             _add_drafts(page)
             _add_discussions({pk: r for pk, r in page.items() if not is_secret(code_list, r.status)})
@@ -78,20 +81,36 @@ def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = 
         yield from page.values()
 
 
-def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> None:
+def _refuse_provisional(code_list: CodeList, imports: set[int], since: datetime) -> None:
+    """An import that began after the reading did may yet be taken back, or may have been already."""
+    if imports and (
+        CodeList.objects.filter(pk=code_list.pk, unfinished_batch__in=imports).exists()
+        or Batch.objects.filter(pk__in=imports, undone_at__gte=since).exists()
+    ):
+        raise UserError(_BUSY)
+
+
+def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> set[int]:
+    """Returns the imports that they came from."""
+    imports = set()
     targets: dict[int, list[Any]] = defaultdict(list)
     stored = Target.objects.filter(decision_id__in=decision_ids).order_by("pk")
     for decision_id, *values in stored.values_list("decision_id", *TargetSpec._fields):
         targets[decision_id].append(values)
-    for pk, code_id, *answer, when, kind in Decision.objects.filter(pk__in=decision_ids).values_list("pk", *_ANSWER):
+    decided = Decision.objects.filter(pk__in=decision_ids).values_list("pk", *_ANSWER, "batch_id")
+    for pk, code_id, *answer, when, kind, batch_id in decided:
         record = page[code_id]
         record.machine, record.author, record.equivalence, record.comment = answer
         record.decided_at = to_millis(when)
-        author, time = ("", 0) if kind == Batch.Kind.IMPORT else (record.author, record.decided_at)
+        author, time = record.author, record.decided_at
+        if kind == Batch.Kind.IMPORT:
+            author, time = "", 0
+            imports.add(batch_id)
         record.targets = tuple(
             Mapped(role, concept_id, vocabulary, code, name, domain, by or author, to_millis(at) or time)
             for role, concept_id, vocabulary, code, name, domain, by, at in targets[pk]
         )
+    return imports
 
 
 def _add_drafts(page: dict[int, Record]) -> None:
@@ -104,6 +123,11 @@ def _add_drafts(page: dict[int, Record]) -> None:
         scored.add(pk)
         if draft and record.status == Status.NOT_REVIEWED:
             record.take_draft(draft)
+    by_machine = CodeState.objects.filter(pk__in=[pk for pk in page.keys() - scored if page[pk].machine])
+    for pk, then in by_machine.values_list("pk", "decision__seen__accepted"):
+        if then:
+            page[pk].score = then["confidence"]
+            scored.add(pk)
     ranked = list(Candidates.objects.filter(pk__in=page).values_list("pk", "confidence", "mapping"))
     open_ids = {pk for pk, record in page.items() if record.status == Status.NOT_REVIEWED and not record.targets}
     for pk in open_ids:

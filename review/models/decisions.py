@@ -27,6 +27,8 @@ UNANSWERED = (Status.NOT_REVIEWED, Status.REOPENED, Status.INVALID_TARGET)
 # The answers that finish a code.
 FINAL = (Status.APPROVED, Status.NO_MATCH, Status.NOT_CLINICAL)
 DONE = (*FINAL, Status.AUTO_ACCEPTED)
+# Answered, but the list's policy has not made a decision of it yet.
+PENDING = (Status.PROPOSED, Status.DISPUTED)
 
 
 # Characters of a code's text that can be searched. An index entry in PostgreSQL holds 2,700 bytes.
@@ -146,7 +148,7 @@ _FILTERED = ("lane", "shown", "assignee", "has_conflict", "settled")
 
 
 class CodeState(models.Model):
-    """Where a code stands. Only `review.steps` and `review.states` change it, which keeps the ledger true."""
+    """Where a code stands. Whoever changes it holds the list's ledger, and keeps its totals true."""
 
     COPIED = ("frequency", "name_key", "code_key", "search_text")
 

@@ -7,7 +7,7 @@ from django.utils.html import format_html
 
 from mapper.accounts import gate
 from mapper.codelists.models import CodeList, Role, SourceCode
-from review.filters import OWN_COLUMNS
+from mapper.codelists.stored_cells import OWN_COLUMNS
 from review.models import Equivalence, TargetRole
 
 register = template.Library()

@@ -114,8 +114,8 @@ def _pick(request: HttpRequest, code_list: CodeList, text: str, context: dict) -
 
 
 def _fingerprint(states: QuerySet[CodeState], with_candidates: bool) -> str:
-    """A digest that changes if other codes or other candidates would now be affected."""
-    fields = ("pk", "code__candidates__mapping") if with_candidates else ("pk",)
+    """A digest that changes if other codes would now be affected, or they would show something else."""
+    fields = ("pk", "version", "shown", "code__candidates__mapping") if with_candidates else ("pk",)
     return hashlib.sha256(repr(list(states.order_by("pk").values_list(*fields))).encode()).hexdigest()
 
 

@@ -9,8 +9,9 @@ from django.views.decorators.http import require_GET, require_POST
 
 from mapper.accounts import gate
 from mapper.codelists.models import Role
+from mapper.codelists.stored_cells import OWN_COLUMNS
 from review import assigning, filters, options, progress, selection, visibility
-from review.filters import COLUMN_SORT, OWN_COLUMNS
+from review.filters import COLUMN_SORT
 from review.models import Batch, Status, TargetRole
 from review.views import bulk, reading
 

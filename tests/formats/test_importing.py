@@ -5,9 +5,9 @@ from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
 from mapper.jobs.models import Job
 from mapper.vocabulary import sample
-from review import corpus, decisions
-from review.formats import matching, planning
-from review.models import Batch, Decision
+from review import corpus, decisions, intake
+from review.formats import importing, matching, planning, releases
+from review.models import Batch, CodeState, Decision
 from tests.decisions.helpers import answer, auto_accept, new_list
 from tests.formats.helpers import (
     GLUCOSE,
@@ -274,7 +274,7 @@ def test_an_import_that_fails_midway_leaves_the_list_as_it_was(monkeypatch, stop
 @pytest.mark.parametrize("by", ["worker", "export", "import"])
 def test_a_killed_import_is_taken_back(monkeypatch, run_jobs, by):
     before = stop_midway(monkeypatch, Killed)
-    assert standing()["1"] == ("approved", [A])
+    assert CodeState.objects.get(code__code="1").status == "approved"
     if by == "worker":
         run_jobs()
     elif by == "export":
@@ -299,3 +299,35 @@ def test_a_running_import_is_neither_taken_back_nor_exported(monkeypatch, run_jo
     bring(f"{TABLE}1,One,{A}\n")
     assert not Job.objects.filter(kind="finish_upload", status="waiting").exists()
     assert [row["source_code"] for row in rows("stcm")] == ["1"]
+
+
+def kill_before_commit(monkeypatch, text, **options):
+    def killed(*arguments):
+        raise Killed
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(intake, "_commit", killed)
+        bring(text, **options)
+
+
+def test_a_release_never_keeps_the_answers_of_an_import_that_began_meanwhile(monkeypatch):
+    code_list, _ = new_list("Ward", [CodeRow("1", "One")])
+    imports = [f"{TABLE}1,One,{A}\n"]
+
+    def progress(*arguments):
+        while imports:
+            kill_before_commit(monkeypatch, imports.pop())
+
+    with pytest.raises(UserError, match="being applied"):
+        releases.freeze(code_list=code_list, name="q1", progress=progress)
+    assert rows("stcm") == []
+
+
+def test_a_killed_import_keeps_its_conflict_choices_when_it_starts_again(monkeypatch, tmp_path):
+    bring(f"{TABLE}1,One,{A}\n")
+    (path := tmp_path / "file.csv").write_text(text := f"{TABLE}1,One,{B}\n")
+    options = importing.Options()
+    take = [conflict.token for conflict in planning.plan(planning.read(path, options), the_list(), options).conflicts]
+    kill_before_commit(monkeypatch, text, take=take)
+    bring(text, take=take)
+    assert standing()["1"] == ("approved", [B])

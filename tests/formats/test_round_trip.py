@@ -56,7 +56,7 @@ said = st.fixed_dictionaries(
 
 
 def vars_of(record):
-    return asdict(record) | {"id": 0}
+    return asdict(record) | {"id": 0, "last_id": 0}
 
 
 def fill(entries, keying):

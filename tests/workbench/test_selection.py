@@ -211,3 +211,18 @@ def test_ticking_counts_records_and_a_concept_is_found_by_name(watched_page, cod
     expect(page.locator("main")).to_contain_text("Added a target: 2 codes.")
     extended = ("approved", [("MAPS_TO", SERUM_GLUCOSE), ("MAPS_TO_VALUE", "amoxicillin")])
     assert [stored(pk) for pk in ids] == [extended, extended, ("not_reviewed", [])]
+
+
+def test_adding_a_target_never_approves_what_the_preview_did_not_show(client, url, code_list, reviewer, reviewer2):
+    undone, flagged = add_codes(code_list, 2)
+    answer(reviewer2, undone, SODIUM)
+    preview = client.post(url("bulk"), {"action": "add", "code": [undone], "concept": sample.key(UNIT)})
+    decisions.undo(state=state(undone), user=reviewer2)
+    assert "changed since the preview" in client.post(url("bulk"), confirmed(preview)).text
+
+    (unranked,) = add_codes(code_list, 1, ranked=False)
+    add(client, url, [unranked], "Asthma")
+    set_policy(code_list, "dual")
+    answer(reviewer2, flagged, BLOOD_GLUCOSE, status="flagged")
+    add(client, url, [flagged])
+    assert [state(pk).status for pk in (undone, unranked, flagged)] == ["not_reviewed", "not_reviewed", "flagged"]
