@@ -12,11 +12,12 @@ from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from review import decisions, queue
 from review.models import CodeState, Phase, Status
+from review.models.decisions import UNANSWERED
 
 FIRST_CHUNK = 25
 CHUNK = 400
 # Nobody has answered these codes yet, so better candidates help and disturb nobody.
-UNANSWERED = (Status.NOT_REVIEWED, Status.FLAGGED, Status.REOPENED, Status.INVALID_TARGET)
+_OPEN = (*UNANSWERED, Status.FLAGGED)
 _RANKED = Q(code__candidates__isnull=False)
 
 
@@ -69,12 +70,12 @@ def _unanswered(code_list: CodeList) -> Q:
     """An auto-accept that awaits its check stays as it is; a better ranking only tells the check which are surest."""
     pools = code_list.acceptances.filter(phase=Phase.POOLING).values("pk")
     pooled = Q(status=Status.AUTO_ACCEPTED, decision__batch__in=pools)
-    return (Q(status__in=UNANSWERED) | pooled) & ~Q(pk__in=queue.held_ids(code_list))
+    return (Q(status__in=_OPEN) | pooled) & ~Q(pk__in=queue.held_ids(code_list))
 
 
 def _in_order(states: QuerySet[CodeState]) -> list[int]:
     rows = states.order_by("-frequency", "pk").values_list("pk", "status")
-    return [pk for pk, status in sorted(rows, key=lambda row: row[1] not in UNANSWERED)]
+    return [pk for pk, status in sorted(rows, key=lambda row: row[1] not in _OPEN)]
 
 
 def _chunks(code_ids: list[int]) -> list[list[int]]:

@@ -1,6 +1,6 @@
 """The scorer's protocols with held-out weights, plus calibration and the single rankers.
 
-    python -m benchmarks.ranking.accuracy BENCH KEEP SUITE PROTOCOL [--rankers NAME ...]
+    python -m benchmarks.ranking.accuracy BENCH KEEP SUITE PROTOCOL [--rankers NAME ...] [--fifth N]
 
 It drives the product's commands with BENCH/bench.py's own functions. Each half of the sets is ranked with the weights
 that benchmarks.ranking.weights fitted on the other half. Further rankers reuse the ensemble's trained install.
@@ -42,8 +42,10 @@ def main() -> None:
     parser.add_argument("suite", choices=data.SUITES)
     parser.add_argument("protocol", choices=["cold", "transfer", "resume"])
     parser.add_argument("--rankers", nargs="+", default=[])
+    parser.add_argument("--fifth", type=int, choices=range(5), default=0, help="under resume, hold back another fifth")
     args = parser.parse_args()
     scorer = SimpleNamespace(**runpy.run_path(str(args.bench / "bench.py")))
+    scorer.rounds.__globals__["is_held_back"] = lambda row: data.fifth_of(row["source_name"]) == args.fifth
     data.shelf(args.bench, args.keep, args.suite)
     sets, usagi = scorer.read_sets(args.bench / args.suite), data.usagi_ranks(args.bench, args.suite)
     results: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)

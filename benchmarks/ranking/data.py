@@ -50,9 +50,13 @@ def half(bench: Path, which: int) -> list[str]:
     return [path.stem for suite in SUITES for path in sorted((bench / suite).glob("*.csv"))[which::2]]
 
 
-def fifth(example: Example) -> int:
+def fifth_of(name: str) -> int:
     """Equal names share a fifth. The scorer's `resume` protocol asks fifth 0."""
-    return sha256(example.term.name.casefold().encode()).digest()[0] % 5
+    return sha256(name.casefold().encode()).digest()[0] % 5
+
+
+def fifth(example: Example) -> int:
+    return fifth_of(example.term.name)
 
 
 def sample(examples: list[Example], count: int, salt: str = "") -> list[Example]:

@@ -4,6 +4,7 @@ import json
 import shutil
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from hashlib import blake2b
 from statistics import fmean
 from typing import NamedTuple
@@ -20,7 +21,6 @@ from ml import arrays
 from ml.ensemble.engine import Engine
 from ml.ensemble.sheet import Ranked
 from ml.ensemble.shortlist import Setting
-from ml.library import Library
 from ml.types import Example
 
 KEPT_VERSIONS, TRIAL_SIZE = 10, 600
@@ -41,26 +41,13 @@ def _identity(example: Example) -> str:
     return blake2b(repr((example.id, example.term, sorted(example.targets))).encode(), digest_size=6).hexdigest()
 
 
-def _trial(
-    library: Library, corpus: Sequence[Example], settings: dict[int, Setting], old: ModelVersion
-) -> dict[str, float]:
-    """The old model against a new one, on recent decisions that neither was trained on."""
+def _for_trial(corpus: Sequence[Example], old: ModelVersion) -> list[Example]:
+    """Some of the decisions that the old model has not learnt from."""
     from ml.ensemble import fitting
 
     seen = set(json.loads((old.folder / "examples.json").read_text(encoding="utf-8")))
     recent = sorted((example for example in corpus if _identity(example) not in seen), key=fitting.draw)
-    asked = recent[: min(TRIAL_SIZE, len(recent) // 3)]
-    if not asked:
-        return {}
-    hidden = {example.id for example in asked}
-    known = [example for example in corpus if example.id not in hidden]
-    previous, new = store.model(old, library), fitting.fit(library, known, toki=None)
-    new.heads, new.ranker = previous.heads, previous.ranker
-    figures = {"Decisions in the trial": float(len(asked))}
-    for label, model in (("previous", previous), ("new", new)):
-        found = fitting.answers(Engine(library, model, known, store.weights()), asked, settings)
-        figures[f"Mean reciprocal rank, {label} model"] = round(fmean(map(fitting.reciprocal_rank, found)), 4)
-    return figures
+    return recent[: min(TRIAL_SIZE, len(recent) // 3)]
 
 
 def _held_out(found: list[tuple[Example, Ranked]], settings: dict[int, Setting]) -> dict[int, list[HeldOut]]:
@@ -93,10 +80,22 @@ def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVer
     library, old = store.library(), store.active_version()
     settings = {code_list.pk: service.setting_of(code_list) for code_list in lists}
     comparable = old and old.fingerprint == library.fingerprint and old.folder.exists()
-    progress(0, 1, "Comparing with the active model")
-    trial = _trial(library, corpus, settings, old) if old and comparable else {}
-    model = fitting.fit(library, corpus, progress=progress)
-    found = adapting.adapt(library, model, corpus, settings, store.weights(), progress)
+    asked = _for_trial(corpus, old) if old and comparable else []
+    hidden = {example.id for example in asked}
+    known = [example for example in corpus if example.id not in hidden]
+    model = fitting.fit(library, known, progress=progress)
+    found = adapting.adapt(library, model, known, settings, store.weights(), progress)
+    trial: dict[str, float] = {}
+    if asked:
+        progress(0, 1, "Comparing with the active model")
+        trial["Decisions in the trial"] = len(asked)
+        for label, rival in (("previous", store.model(old, library)), ("new", model)):
+            answers = list(fitting.answers(Engine(library, rival, known, store.weights()), asked, settings))
+            trial[f"Mean reciprocal rank, {label} model"] = round(fmean(map(fitting.reciprocal_rank, answers)), 4)
+        found += answers
+        # The parts that are quick to fit also learn from the trial's decisions, now that it is over.
+        whole = fitting.fit(library, corpus, toki=None, progress=progress)
+        model = replace(model, maxent=whole.maxent, tfidf=whole.tfidf, tuned=whole.tuned)
 
     ranks = [fitting.reciprocal_rank(answer) for answer in found]
     metrics = {

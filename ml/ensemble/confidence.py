@@ -1,5 +1,6 @@
 """The chance that a first candidate is right, and that it is not the whole mapping, fitted to each list's decisions."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -13,9 +14,9 @@ from ml.arrays import Array
 LIST_PRIOR, SITE_PRIOR = 8.0, 8.0
 # Few codes have several targets, so the odds start low, and their clues are held loosely.
 SEVERAL_LOG_ODDS, SEVERAL_PRIOR = -3.0, 1.0
-# The last clue says that the candidate may be only a part of the code. It leaves the code to a person until the
-# list's decisions show that it means little there.
-PARTIAL_LOG_ODDS = 2.0
+# The last clue says that the candidate may be only a part of the code. It is taken at its word until the list has
+# this many such decisions, and from then on starts at these log odds.
+PARTIAL_DECISIONS, PARTIAL_LOG_ODDS = 20, 2.0
 
 ByList = dict[int, list[float]]
 
@@ -52,6 +53,7 @@ class Calibration:
 
     right: ByList = field(default_factory=dict)
     several: ByList = field(default_factory=dict)
+    partial_decisions: dict[int, int] = field(default_factory=dict)
 
     def fit_right(self, logits: Array, signs: Array, right: Array, groups: Array) -> None:
         self.right = _by_list(np.column_stack([logits / 2, signs]), logits, right, groups, SITE_PRIOR, LIST_PRIOR)
@@ -59,11 +61,14 @@ class Calibration:
     def fit_several(self, clues: Array, several: Array, groups: Array) -> None:
         offsets = SEVERAL_LOG_ODDS + PARTIAL_LOG_ODDS * clues[:, -1]
         self.several = _by_list(clues, offsets, several, groups, SEVERAL_PRIOR, 2 * SEVERAL_PRIOR)
+        self.partial_decisions = dict(Counter(groups[clues[:, -1] > 0].tolist()))
 
     def chance(self, logit: float, signs: Sequence[float], group: int) -> float:
         return _chance(self.right.get(group), logit, [logit / 2, *signs])
 
     def chance_of_several(self, clues: Sequence[float], group: int) -> float:
+        if clues[-1] and self.partial_decisions.get(group, 0) < PARTIAL_DECISIONS:
+            return 1.0
         return _chance(self.several.get(group), SEVERAL_LOG_ODDS + PARTIAL_LOG_ODDS * clues[-1], clues)
 
     def to_json(self) -> dict[str, Any]:

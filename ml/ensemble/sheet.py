@@ -53,11 +53,13 @@ class Sheet(NamedTuple):
     singles: dict[str, Array]
     reused: dict[int, tuple[Link, ...]]  # by row
     clues: tuple[float, ...] = ()
+    # Rows that a decision on a like name gave with further targets, which cannot simply be passed on.
+    halves: frozenset[int] = frozenset()
 
     def take(self, kept: Array) -> "Sheet":
         singles = {name: scores[kept] for name, scores in self.singles.items()}
         rows, inputs, rules, names, partial = (lines[kept] for lines in self[:5])
-        return Sheet(rows, inputs.astype(np.float16), rules, names, partial, singles, self.reused, self.clues)
+        return Sheet(rows, inputs.astype(np.float16), rules, names, partial, singles, *self[6:])
 
     def logits(self, weights: Ranker, group: int) -> Array:
         """The ranker is fitted on names that the corpus lacks, so a rule puts a twin's concept in front."""
@@ -94,16 +96,17 @@ def sheet_of(shortlist: Shortlist, memory: Memory, weights: Ranker, group: int) 
     joined = bool(_JOINER.search(query.english))
     partial = (f["loinc"] == 0) & (f["explains_name"] < 0.7) & joined
     clues = (joined, *(memory.share_with_several(n) for n in (near, memory.filed_beside(query.term, group))))
-    reused = {}
+    reused, halves = {}, {}
     if near is not None and (near.similarity > ALIKE).any():
         same, close = memory.in_context(query, near)
         for at in (at for at in np.argsort(close).tolist() if near.similarity[at] > ALIKE):
             row, targets = int(memory.rows[near.entries[at]]), memory.examples[near.entries[at]].targets
             # A unit or value target belongs to its row, so only a twin in unit and specimen passes all of them on.
             reused[row] = targets if near.similarity[at] > REUSE and same[at, :2].all() else ()
-            partial[rows == row] = len(targets) > 1 and not reused[row]
+            partial[rows == row] = halves[row] = len(targets) > 1 and not reused[row]
     inputs = matrix(features, len(rows), weights.names)
-    return Sheet(rows, inputs, _rules(f), names, partial, _single_scores(f, len(rows)), reused, clues)
+    split = frozenset(row for row, half in halves.items() if half)
+    return Sheet(rows, inputs, _rules(f), names, partial, _single_scores(f, len(rows)), reused, clues, split)
 
 
 def _with_suggestions(order: Array, suggested: Array) -> Array:
@@ -160,7 +163,8 @@ class Judge:
             float(sheet.partial[order[0]]),
         )
         reused = sheet.reused.get(int(sheet.rows[order[0]]), ())
-        more = not reused and self.calibration.chance_of_several(clues, self.group) > SEVERAL
+        several = not reused and self.calibration.chance_of_several(clues, self.group) > SEVERAL
+        more = several or sheet.rows[order[0]] in sheet.halves
         return Ranked(
             keys[order].tolist(),
             scores[ranker][order].tolist(),

@@ -40,7 +40,7 @@ class Neighbours:
     def _index(self) -> Any:
         import faiss
 
-        index: Any = faiss.read_index(str(self.path))
+        index: Any = faiss.read_index(str(self.path), faiss.IO_FLAG_MMAP)
         index.nprobe = min(PROBES, index.nlist)
         return index
 

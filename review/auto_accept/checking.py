@@ -15,12 +15,9 @@ from review import decisions
 from review.answers import Answer
 from review.auto_accept import evidence, planning
 from review.models import Acceptance, CodeState, Decision, Phase, Status
-from review.models.decisions import FINAL, Lane
+from review.models.decisions import FINAL, PENDING, Lane
 from review.steps import chunks
 from review.visibility import with_targets
-
-# Under second review an answer counts once the list's policy has made it a decision.
-UNFINISHED = (Status.PROPOSED, Status.DISPUTED)
 
 
 def standing(code_list: CodeList) -> QuerySet[Acceptance]:
@@ -69,9 +66,13 @@ def begin_next(code_list: CodeList) -> None:
 
 
 def _freeze(acceptance: Acceptance) -> bool:
+    """The codes that the newest ranking doubts go back to the queue first, so that none settles with the sure ones."""
     code_list = acceptance.code_list
-    members = acceptance.still_accepted()
+    accepted = acceptance.still_accepted()
+    members = [member for member in accepted if not member.doubted]
+    doubted = [member.code_id for member in accepted if member.doubted]
     if not members:
+        decisions.batch_undo(batch=acceptance.batch, user=None, among=doubted)
         Acceptance.objects.filter(pk=acceptance.pk).update(phase=Phase.CLOSED)
         return False
     curve = planning.calibrate(evidence.trials(code_list)).curve([member.confidence for member in members])
@@ -80,6 +81,7 @@ def _freeze(acceptance: Acceptance) -> bool:
     more_may_come = code_list.auto_accept and decisions.states_of(code_list).filter(lane__lt=Lane.CLOSED).exists()
     if acceptance.phase == Phase.POOLING and not outlook.worthwhile and more_may_come:
         return False
+    decisions.batch_undo(batch=acceptance.batch, user=None, among=doubted)
     acceptance.phase, acceptance.frozen_at = Phase.CHECKING, timezone.now()
     acceptance.model_version, acceptance.precision, acceptance.risk = planning.model_version(), precision, risk
     acceptance.members = [[member.code_id, member.score] for member in members]
@@ -113,7 +115,7 @@ def _weigh(acceptance: Acceptance) -> None:
 def _answers(acceptance: Acceptance) -> dict[int, bool]:
     """Whether the machine was right, for each code that has left it. Only the very same set of targets is right."""
     made = acceptance.batch.decisions.all()
-    moved_on = CodeState.objects.filter(pk__in=made.values("code_id")).exclude(status__in=UNFINISHED)
+    moved_on = CodeState.objects.filter(pk__in=made.values("code_id")).exclude(status__in=PENDING)
     rows = list(moved_on.exclude(acceptance.untouched()).values_list("pk", "status", "decision_id"))
     answers = {pk: False for pk, _, _ in rows}
     for chunk in chunks(row for row in rows if row[1] in FINAL):

@@ -53,7 +53,7 @@ def plan(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False
     options, trials = eligibility.options(code_list, typed, asked=asked), evidence.trials(code_list)
     calibration = calibrate(trials)
     pool = None if typed else pool_of(code_list)
-    pooled = [member.confidence for member in pool.still_accepted()] if pool else []
+    pooled = [member.confidence for member in pool.still_accepted() if not member.doubted] if pool else []
     if typed:
         batch = [option.confidence for option in options.free if option.score >= typed.threshold]
     else:

@@ -37,8 +37,8 @@ def of(plan: Plan) -> Plot | None:
     taken = [option.score for option in plan.accepted]
     total = states.filter(status=Status.NOT_REVIEWED).count()
     if plan.typed is None:
-        machine = states.filter(status=Status.AUTO_ACCEPTED, confidence__gte=0).values_list("confidence", flat=True)
-        earlier = [confidence or 0.0 for confidence in machine]
+        machine = states.filter(status=Status.AUTO_ACCEPTED).values_list("decision__seen__accepted", flat=True)
+        earlier = [then["confidence"] for then in machine if then]
         rows, taken, total = rows + [(value, value) for value in earlier], taken + earlier, total + len(earlier)
     if not rows:
         return None

@@ -23,6 +23,8 @@ class Member(NamedTuple):
     code_id: int
     score: float
     confidence: float
+    # The newest ranking offers another mapping, or would not let this one be accepted.
+    doubted: bool = False
 
 
 class Acceptance(models.Model):
@@ -68,7 +70,7 @@ class Acceptance(models.Model):
         return models.Q(status=Status.AUTO_ACCEPTED, decision__batch=self.pk)
 
     def still_accepted(self) -> list[Member]:
-        """Surest first: by the typed score, or else by the newest ranking, where one that it now doubts comes last."""
+        """Surest first: by the typed score, or else by the newest ranking."""
         now = (f"code__candidates__{name}" for name in ("confidence", "mapping", "conflicts", "doubts"))
         rows = CodeState.objects.filter(self.untouched()).values_list(
             "pk", "decision__seen__accepted", "decision__seen__mapping", *now
@@ -78,8 +80,8 @@ class Acceptance(models.Model):
             if self.ranker or confidence is None:
                 members.append(Member(pk, **then))
             else:
-                chance = confidence if sorted(mapping) == sorted(accepted) and not (conflicts or doubts) else 0.0
-                members.append(Member(pk, chance, chance))
+                doubted = bool(conflicts or doubts) or sorted(mapping) != sorted(accepted)
+                members.append(Member(pk, confidence, confidence, doubted))
         return sorted(members, key=lambda member: (-member.score, member.code_id))
 
     @property

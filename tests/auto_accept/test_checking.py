@@ -3,7 +3,8 @@ import pytest
 from mapper.codelists.models import Policy
 from mapper.ranking.models import Candidates
 from review import decisions, filters, pipeline, queue, visibility
-from review.auto_accept import accepting, checking, planning
+from review.auto_accept import accepting, checking, planning, plot
+from review.formats import snapshot
 from review.models import CodeState, Phase, Status
 
 
@@ -184,18 +185,22 @@ def test_a_check_moves_on_by_itself(ranked, run_jobs, django_capture_on_commit_c
     assert ranked.batch().outcome == "Settled"
 
 
-def test_a_pooled_code_that_a_newer_ranking_doubts_is_checked_last_and_goes_back(ranked, monkeypatch):
+def test_a_pooled_code_that_a_newer_ranking_doubts_stays_until_the_check_and_never_settles(ranked, monkeypatch):
     monkeypatch.setattr("ml.acceptance.stages.WORTHWHILE", 1.0)
     ranked.add(1, 0.2)
-    doubted, sure = ranked.add(100, 0.999), ranked.add(400)
+    doubted, sure = ranked.add(4, 0.999), ranked.add(300)
     ranked.follow()
     assert set(pipeline.rerankable(ranked.list).values_list("pk", flat=True)) >= {*doubted, *sure}
-    Candidates.objects.filter(pk__in=doubted).update(mapping=[[ranked.other, "MAPS_TO"]], confidence=0.5)
+    Candidates.objects.filter(pk__in=doubted[:2]).update(mapping=[[ranked.other, "MAPS_TO"]], confidence=0.5)
+    Candidates.objects.filter(pk__in=doubted[2:]).update(conflicts=["unit"])
+    decisions.states_sync(doubted)
     ranked.follow()
     assert ranked.accepted() == {*doubted, *sure}
+    assert {record.score for record in snapshot.records(ranked.list) if record.id in doubted} == {0.999}
+    assert plot.of(planning.plan(ranked.list)).threshold == 0.997
 
     accepting.check_now(acceptance=ranked.batch(), user=ranked.admin)
+    assert ranked.accepted() == set(sure)
     assert not pipeline.rerankable(ranked.list).filter(status=Status.AUTO_ACCEPTED).exists()
-    assert set(ranked.sample()) <= set(sure)
-    ranked.finish_check(wrong=doubted)
-    assert len(ranked.accepted(settled=True)) > 250 and ranked.accepted() <= set(sure)
+    ranked.finish_check()
+    assert len(ranked.accepted(settled=True)) > 200

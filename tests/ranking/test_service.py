@@ -183,6 +183,8 @@ def test_a_calibration_stored_with_fewer_signs_still_applies():
 def test_a_partial_match_waits_for_a_person_until_the_list_shows_that_it_never_splits():
     calibration, partial = Calibration(), [0.0, 1.0]
     assert calibration.chance_of_several([0.0, 0.0], 1) < SEVERAL < calibration.chance_of_several(partial, 1)
+    calibration.fit_several(np.zeros((1000, 2)), np.zeros(1000, bool), np.ones(1000, int))
+    assert calibration.chance_of_several(partial, 1) > SEVERAL
     groups = np.array([1, 2] * 100)
     calibration.fit_several(np.array([partial] * 200), groups == 2, groups)
     assert calibration.chance_of_several(partial, 1) < SEVERAL < calibration.chance_of_several(partial, 2)
