@@ -8,20 +8,26 @@ from django.db.models import Exists, Max, Min, OuterRef, Sum
 
 from mapper.codelists.models import CodeList
 from mapper.ranking.models import Candidates
-from mapper.vocabulary import entries
+from mapper.vocabulary import entries, lookup
 from review import decisions, queue
-from review.auto_accept.evidence import mapping_for
+from review.answers import Answer
+from review.auto_accept.evidence import approval_of, mapping_for, people_decided
 from review.models.decisions import Decision, Status
 from review.steps import chunks
+from review.visibility import with_targets
 
 HEAVY_SHARE = 0.005
+# This many waiting codes with one name, specimen and unit are one guess made many times, often on a vague name.
+REPEATS = 4
 REASONS = {
     "conflict": "The candidate conflicts with the code",
     "near_tie": "Another candidate is nearly as good",
     "more_targets": "The code may need more targets",
     "heavy": f"The code carries over {HEAVY_SHARE:.1%} of the list's records",
+    "repeated": "Many codes have this name, and no person has mapped one of them this way",
     "in_hand": "A person has opened, skipped or taken back the code",
 }
+_NAME = ("name_key", "code__specimen", "code__unit")
 
 
 class Option(NamedTuple):
@@ -63,10 +69,11 @@ def options(code_list: CodeList, typed: Typed | None = None, *, asked: bool = Fa
         in_hand.update(waiting.filter(Exists(by_people)).values_list("pk", flat=True))
     limit = heaviest_allowed(code_list)
     columns = ["confidence", "mapping", "conflicts", "doubts", *(["firsts"] if typed else [])]
-    rows = waiting.values_list("pk", "frequency", *(f"code__candidates__{name}" for name in columns))
+    rows = waiting.values_list("pk", "frequency", *_NAME, *(f"code__candidates__{name}" for name in columns))
 
-    found, rivals = [], {}
-    for pk, frequency, confidence, mapping, failed, doubts, *firsts in rows.iterator():
+    found, rivals, names = [], {}, {}
+    for pk, frequency, name, specimen, unit, confidence, mapping, failed, doubts, *firsts in rows.iterator():
+        names[pk] = (name, specimen, unit)
         if not mapping or (typed and typed.ranker not in firsts[0]):
             continue
         reason = "heavy" if frequency > limit else "in_hand" if pk in in_hand else ""
@@ -77,6 +84,8 @@ def options(code_list: CodeList, typed: Typed | None = None, *, asked: bool = Fa
             reason = "more_targets" if len(mapping) > 1 else next(iter(doubts), reason)
             rivals[pk] = Option(pk, score, 0.0, mapping_for(key, mapping), reason)
     found += _examined(code_list, rivals) if rivals else []
+    unvouched = _unvouched(code_list, [option for option in found if not option.reason], names)
+    found = [option._replace(reason="repeated") if option.code_id in unvouched else option for option in found]
     found.sort(key=lambda option: (-option.score, option.code_id))
     return Options([option for option in found if not option.reason], [option for option in found if option.reason])
 
@@ -85,6 +94,21 @@ def heaviest_allowed(code_list: CodeList) -> float:
     """A code with no frequency is not known to be heavy, and frequencies that are all the same say nothing."""
     known = code_list.codes().aggregate(total=Sum("frequency"), least=Min("frequency"), most=Max("frequency"))
     return float("inf") if known["least"] == known["most"] else HEAVY_SHARE * float(known["total"])
+
+
+def _unvouched(code_list: CodeList, free: list[Option], names: dict[int, tuple[str, ...]]) -> set[int]:
+    """The codes that repeat a name to which no person has yet given their mapping."""
+    counts = Counter(names.values())
+    repeated = [option for option in free if counts[names[option.code_id]] >= REPEATS]
+    given = set()
+    for chunk in chunks({names[option.code_id][0] for option in repeated}):
+        rows = people_decided(code_list).filter(name_key__in=chunk).values_list("decision_id", *_NAME)
+        for decided in map(dict, chunks((pk, tuple(name)) for pk, *name in rows)):
+            answers = with_targets(Decision.objects.filter(pk__in=decided))
+            given |= {(decided[row.pk], Answer.of(row).mapping) for row in answers}
+    concepts = lookup.by_keys({key for option in repeated for key, _ in option.mapping}) if given else {}
+    offers = ((option.code_id, approval_of(option.mapping, concepts)) for option in repeated)
+    return {pk for pk, offer in offers if offer is None or (names[pk], offer.mapping) not in given}
 
 
 def _examined(code_list: CodeList, rivals: dict[int, Option]) -> list[Option]:

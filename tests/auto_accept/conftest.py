@@ -23,9 +23,10 @@ class Ranked:
         for person in people:
             Membership.objects.create(code_list=self.list, user=person, role=Role.REVIEWER)
 
-    def add(self, count, confidence=0.997, *, name="term", frequency=None, **fields):
+    def add(self, count, confidence=0.997, *, name=None, frequency=None, **fields):
         start = self.list.codes().count()
-        ids = intake.codes_add(self.list, [CodeRow(f"C{start + n}", name, frequency=frequency) for n in range(count)])
+        rows = [CodeRow(f"C{n}", name or f"term {n}", frequency=frequency) for n in range(start, start + count)]
+        ids = intake.codes_add(self.list, rows)
         fields = {"mapping": [[self.first, "MAPS_TO"]], "firsts": {"maxent": [self.first, confidence]}} | fields
         Candidates.objects.bulk_create(
             Candidates(code_id=pk, confidence=confidence, ranked=[[self.first, 1.0, confidence]], **fields)

@@ -145,3 +145,13 @@ def test_who_may_accept_and_waive(ranked):
     with pytest.raises(UserError, match="two people"):
         accepting.accept(code_list=ranked.list, user=ranked.admin, typed=Typed("maxent", 0.4), waive=True)
     assert ranked.accepted() == set()
+
+
+def test_a_repeated_name_waits_until_a_person_has_mapped_it_that_way(ranked):
+    few, many = ranked.add(3, name="Sodium"), ranked.add(8, name="Result")
+    ranked.follow()
+    assert {pk for (pk,) in ranked.batch().batch.decisions.values_list("code_id")} == set(few)
+    ranked.answer(many[:1], ranked.other)
+    assert ranked.follow() == 0
+    ranked.answer(many[1:2], ranked.first)
+    assert ranked.follow() == 6
