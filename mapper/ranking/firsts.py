@@ -35,7 +35,7 @@ def review_firsts(terms: Sequence[Term], found: Sequence[Ranked], scope: Scope) 
     ]
     by_source = entries.mappings_of_sources({pair for pairs in sources for pair in pairs})
     offers = [
-        _offer(ranked, [by_source[pair] for pair in pairs if pair in by_source])
+        _offer(ranked, [tuple(by_source[pair]) for pair in pairs if pair in by_source])
         for ranked, pairs in zip(found, sources, strict=True)
     ]
     concepts |= entries.by_keys({link.key for mapping, _ in offers for link in mapping} - concepts.keys())
@@ -45,7 +45,7 @@ def review_firsts(terms: Sequence[Term], found: Sequence[Ranked], scope: Scope) 
     ]
 
 
-def _offer(ranked: Ranked, by_source: Sequence[Sequence[Link]]) -> tuple[tuple[Link, ...], list[str]]:
+def _offer(ranked: Ranked, by_source: Sequence[tuple[Link, ...]]) -> tuple[tuple[Link, ...], list[str]]:
     """The mapping, with the first candidate in front, and the doubts about it."""
     if not ranked.keys:
         return (), []

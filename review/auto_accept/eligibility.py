@@ -1,6 +1,7 @@
 """Which codes the machine may accept at all, whatever the threshold."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -96,7 +97,7 @@ def heaviest_allowed(code_list: CodeList) -> float:
     return float("inf") if known["least"] == known["most"] else HEAVY_SHARE * float(known["total"])
 
 
-def _unvouched(code_list: CodeList, free: list[Option], names: dict[int, tuple[str, ...]]) -> set[int]:
+def _unvouched(code_list: CodeList, free: list[Option], names: Mapping[int, tuple[str, ...]]) -> set[int]:
     """The codes that repeat a name to which no person has yet given their mapping."""
     counts = Counter(names.values())
     repeated = [option for option in free if counts[names[option.code_id]] >= REPEATS]
