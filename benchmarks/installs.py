@@ -110,6 +110,8 @@ def check_demo(programs: Path) -> None:
         job = f"{site}/api/v1/jobs/1/"
         wait_for("a worker to rank", lambda: browser.get(job).json()["finished_at"], every=0.5)
         assert browser.get(job).json()["status"] == "done"
+        ranked = browser.post(f"{site}/api/v1/rank/", json={"terms": [{"name": "asthma"}]}).json()
+        assert ranked[0]["candidates"][0]["concept"]["name"] == "Asthma", ranked
         answer: dict[str, str | int] = {"status": "no_match", "version": 0}
         browser.post(f"{site}/api/v1/lists/1/codes/1/decisions/", json=answer).raise_for_status()
     with signed_in(programs, "demo") as (browser, site):

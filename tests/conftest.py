@@ -47,6 +47,12 @@ def _drain(queue, workers=1):
 
 
 @pytest.fixture(autouse=True)
+def rank_in_this_process(monkeypatch):
+    """Another process would not see the test's database."""
+    monkeypatch.setattr("review.api.concepts.RANKING.call", lambda function, *arguments: function(*arguments))
+
+
+@pytest.fixture(autouse=True)
 def eager_jobs(monkeypatch):
     """Jobs run when they are queued. Delayed ones wait for `run_jobs`."""
     after_commit = runner.wake_after_commit

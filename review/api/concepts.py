@@ -1,6 +1,5 @@
 """Concept search, and ranking terms that belong to no list."""
 
-import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mapper.codelists.limits import MAX_TERM_LENGTH
+from mapper.companion import Companion
 from mapper.errors import UserError
 from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
@@ -18,8 +18,8 @@ from ml.types import RANKERS, Term
 from review.api.base import Endpoint, HeavyEndpoint
 
 MAX_TERMS = 200
-# The web process's threads share one ranking session.
-_ranking = threading.Lock()
+# At full size, ranking needs several times the memory of a web process.
+RANKING = Companion()
 
 
 class ConceptSerializer(serializers.ModelSerializer):
@@ -131,6 +131,13 @@ class RankedSerializer(serializers.Serializer):
     candidates = CandidateSerializer(many=True)
 
 
+def _rank(terms: list[Term], options: dict[str, Any]) -> list[list[tuple[int, float, float]]]:
+    from review import sessions
+
+    found = sessions.current().rank_terms(terms, **options)
+    return [list(zip(ranked.keys, ranked.scores, ranked.confidences, strict=True)) for ranked in found]
+
+
 class Rank(HeavyEndpoint):
     # It stores nothing, so a read-only token will do.
     permission_classes = (permissions.IsAuthenticated,)
@@ -138,8 +145,6 @@ class Rank(HeavyEndpoint):
     @extend_schema(operation_id="rank_terms", request=RankSerializer, responses=RankedSerializer(many=True))
     def post(self, request: Request) -> Response:
         """Rank concepts for up to 200 terms. Nothing is stored."""
-        from review import sessions
-
         options = self.body(RankSerializer)
         terms = [Term(**term) for term in options.pop("terms")]
         if lookup.live_release() is None:
@@ -148,8 +153,6 @@ class Rank(HeavyEndpoint):
         for kind, known in (("domains", facets.domains), ("vocabularies", facets.vocabularies)):
             if unknown := [name for name in options[kind] if name not in known]:
                 raise UserError(f"“{unknown[0]}” is not one of the loaded {kind}: {', '.join(known)}.")
-        with _ranking:
-            results = sessions.current().rank_terms(terms, **options)
-        ranked = candidates([list(zip(map(int, r.keys), r.scores, r.confidences, strict=True)) for r in results])
+        ranked = candidates(RANKING.call(_rank, terms, options))
         rows = [{"term": term, "candidates": found} for term, found in zip(terms, ranked, strict=True)]
         return Response(RankedSerializer(rows, many=True).data)
