@@ -41,6 +41,7 @@ def _serve(line: Connection) -> None:
         while True:
             function, arguments = line.recv()
             close_old_connections()
+            outcome: tuple[Any, Exception | None]
             try:
                 outcome = (function(*arguments), None)
             except Exception as error:
