@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 
+import numpy as np
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -121,7 +122,7 @@ class Session:
                 code=code,
                 ranker=ranker,
                 version=self.version,
-                ranked=[[k, round(s, 4), round(c, 4)] for k, s, c in zip(*ranked[:3], strict=True)],
+                ranked=list(map(list, zip(ranked.keys, *np.round(ranked[1:3], 4).tolist(), strict=True))),
                 firsts={name: [key, round(score, 4)] for name, (key, score) in ranked.firsts.items()},
                 confidence=ranked.confidences[0] if ranked.keys else 0.0,
                 mapping=[list(link) for link in first.mapping],

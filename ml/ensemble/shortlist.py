@@ -27,7 +27,7 @@ from ml.text import MAX_CHARACTERS, words
 from ml.toki.encoders import SENTENCE, SUBWORD, best_vectors
 from ml.types import Term
 
-BATCH = 64
+BATCH = 100
 # How many candidates each retriever adds, and how many TOKI rescores.
 DEPTHS = {"lexical": 110, "subword": 30, "sentence": 70, "memory": 20, "maxent": 5, "whoosh": 5, "toki": 16}
 OFF_DOMAIN = 0.8
@@ -149,10 +149,8 @@ class Shortlister:
             tuned, axes = self.model.tuned.apply(base, local_matrix(queries, bags, [group] * len(bags)))
         found = [library.subword.search(u, main, depths["subword"]) for u in (base, tuned) if u is not None and main]
         if library.sentences and (embedded := [number for number in main if number in library.sentences.parts]):
-            texts = [library.sentences.model.wordings(query) for query in queries]
-            distinct = list(dict.fromkeys(text for pair in texts for text in pair))
-            vectors = dict(zip(distinct, library.sentences.model.encode(distinct), strict=True))
-            pairs = np.array([[vectors[typed], vectors[english]] for typed, english in texts])
+            model = library.sentences.model
+            pairs = np.array([[model.vector(text.lower()) for text in model.wordings(query)] for query in queries])
             sentence = np.concatenate([pairs, arrays.unit_length(pairs.sum(axis=1, keepdims=True))], axis=1)
             together = np.ascontiguousarray(sentence[:, 2])
             found.append(library.sentences.search(together, embedded, depths["sentence"]))

@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,8 @@ class SentenceModel:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        # Lists repeat names, and learning ranks the same codes again.
+        self.vector = lru_cache(maxsize=10_000)(lambda text: self.encode([text])[0])
 
     @cached_property
     def _runtime(self) -> tuple[Any, Any]:
