@@ -32,16 +32,16 @@ def _searches(ranks: list[int]) -> str:
     return f"{np.mean([not 0 < rank <= 5 for rank in ranks]):.1%}"
 
 
-def _other_seeds(result: Json, whole: Json) -> str:
-    """The share of the list that the first check alone settles: the mean, and the range."""
-    again = [run for run in result["runs"] if not run["finished"] and run["learning"] == whole["learning"]]
+def _all_seeds(result: Json, whole: Json) -> str:
+    """The share of the list settled: the mean, and the range. Further seeds count their first check alone."""
+    again = [run for run in result["runs"] if run["learning"] == whole["learning"]]
     shares = [_total(run, "settled") / len(whole["ranks"]) for run in again]
-    return f"{np.mean(shares):.1%} ({min(shares):.0%}–{max(shares):.0%})" if shares else "–"
+    return f"{np.mean(shares):.1%} ({min(shares):.0%}–{max(shares):.0%})"
 
 
 def _table(results: list[Json]) -> list[str]:
     heads = ["Set", "Codes", "Learning", "Settled unseen", "Right", "Checked", "Settled per check"]
-    heads += ["First right", "Searches", "Usagi's searches", "First check, other seeds"]
+    heads += ["First right", "Searches", "Usagi's searches", "Settled, all seeds"]
     rows = [heads, ["---"] * len(heads)]
     for result in results:
         for run in _whole(result):
@@ -58,7 +58,7 @@ def _table(results: list[Json]) -> list[str]:
                     f"{np.mean([rank == 1 for rank in run['ranks'].values()]):.1%}",
                     _searches([run["ranks"][code] for code in usagi]),
                     _searches(list(usagi.values())),
-                    _other_seeds(result, run),
+                    _all_seeds(result, run),
                 ]
             )
     return [f"| {' | '.join(row)} |" for row in rows]

@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="the folder for results, the table and the plots")
     parser.add_argument("--sets", nargs="*", default=SETS)
     parser.add_argument("--codes", type=int, default=1500, help="at most this many codes of each set")
-    parser.add_argument("--seeds", type=int, default=9, help="further draws of each run's first check")
+    parser.add_argument("--seeds", type=int, default=19, help="further draws of each run's first check")
     parser.add_argument("--first-training", type=int, default=200, help="approvals; later ones double")
     parser.add_argument("--shipped", action="store_true", help="use the shipped weights, which saw these sets")
     args = parser.parse_args()

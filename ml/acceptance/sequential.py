@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 RISK = 0.1
 FIRST_ATTEMPT = 0.85
 # The stake is split evenly over bets that the batch has these shares of the errors that would fail it.
-BETS = np.array([0.1, 0.3, 0.5, 0.7])
+BETS = np.array([0.2, 0.4, 0.6])
 # No bet keeps less than this share of its money after one error.
 RESERVE = 0.1
-# The test gives up when this share of its stake is left.
-GIVE_UP = 0.1
+# The test gives up when this share of its stake is left. Giving up sooner would fail good batches that start badly.
+GIVE_UP = 0.02
 
 
 @dataclass(frozen=True)
