@@ -1,21 +1,20 @@
 """Which codes the machine may accept at all, whatever the threshold."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db.models import Exists, Max, Min, OuterRef, Sum
+from django.db.models import Count, Exists, Max, Min, OuterRef, Sum
 
 from mapper.codelists.models import CodeList
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import entries, lookup
 from review import decisions, queue
-from review.answers import Answer
+from review.answers import TargetSpec
 from review.auto_accept.evidence import approval_of, mapping_for, people_decided
 from review.models.decisions import Decision, Status
 from review.steps import chunks
-from review.visibility import with_targets
 
 HEAVY_SHARE = 0.005
 # This many waiting codes with one name, specimen and unit are one guess made many times, often on a vague name.
@@ -101,13 +100,15 @@ def _unvouched(code_list: CodeList, free: list[Option], names: Mapping[int, tupl
     """The codes that repeat a name to which no person has yet given their mapping."""
     counts = Counter(names.values())
     repeated = [option for option in free if counts[names[option.code_id]] >= REPEATS]
-    given = set()
-    for chunk in chunks({names[option.code_id][0] for option in repeated}):
-        rows = people_decided(code_list).filter(name_key__in=chunk).values_list("decision_id", *_NAME)
-        for decided in map(dict, chunks((pk, tuple(name)) for pk, *name in rows)):
-            answers = with_targets(Decision.objects.filter(pk__in=decided))
-            given |= {(decided[row.pk], Answer.of(row).mapping) for row in answers}
-    concepts = lookup.by_keys({key for option in repeated for key, _ in option.mapping}) if given else {}
+    waiting = decisions.states_of(code_list).filter(status=Status.NOT_REVIEWED)
+    common = waiting.order_by().values("name_key").annotate(codes=Count("pk")).filter(codes__gte=REPEATS)
+    approved = people_decided(code_list).filter(status=Status.APPROVED, name_key__in=common.values("name_key"))
+    target = (f"decision__targets__{field}" for field in TargetSpec._fields)
+    mappings = defaultdict(set)
+    for pk, name, specimen, unit, *fields in approved.values_list("pk", *_NAME, *target):
+        mappings[pk, (name, specimen, unit)].add(TargetSpec(*fields).identity)
+    given = {(name, frozenset(mapping)) for (_, name), mapping in mappings.items()}
+    concepts = lookup.by_keys({key for option in repeated for key, _ in option.mapping})
     offers = ((option.code_id, approval_of(option.mapping, concepts)) for option in repeated)
     return {pk for pk, offer in offers if offer is None or (names[pk], offer.mapping) not in given}
 
