@@ -17,7 +17,7 @@ from django.core.management import call_command
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.ranking import data
-from ml.ensemble import conflicts
+from ml.knowledge import conflicts
 from ml.types import Entry, Term
 
 NEAR_MISSES = 5

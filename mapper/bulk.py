@@ -8,13 +8,15 @@ import gc
 import json
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 
-BATCH_SIZE = 1000
+# Rows to a transaction. A reviewer's save waits for at most one such chunk.
+CHUNK_SIZE = 500
 # A waiting SQLite writer polls at least this often at first, so no pause between turns is shorter.
 _LEAST_PAUSE = 0.026
 _THRESHOLDS = gc.get_threshold()
@@ -85,9 +87,10 @@ def turn() -> Iterator[None]:
     _turns.next = time.monotonic() + max((time.monotonic() - began) / 2, _LEAST_PAUSE)
 
 
-def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    for start in range(0, len(items), BATCH_SIZE):
-        yield items[start : start + BATCH_SIZE]
+def chunks(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size or CHUNK_SIZE)):
+        yield chunk
 
 
 def insert(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> Statement:

@@ -2,100 +2,24 @@
 
 import logging
 import os
-import sqlite3
-import threading
-import time
-from contextlib import closing
-from pathlib import Path
-from typing import Any
 
-from celery import Celery, signals
-from django.conf import settings
-from django.db import close_old_connections
+from celery import Celery
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "mapper.settings")
 
 logger = logging.getLogger(__name__)
 
-SWEEP_SECONDS = 2
-TIDY_SECONDS = 3600
+WORK = "leveret.work"
 MOST_WORKERS_WOKEN = 8
 
-app = Celery("leveret")
+app = Celery("leveret", include=["mapper.jobs.worker"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
-
-_busy = threading.Event()
-
-
-@app.task(name="leveret.work")
-def work(queue: str) -> None:
-    """Run this queue's chunks until none is due."""
-    from mapper.jobs.runner import stopping, work_one
-
-    _busy.set()
-    try:
-        while not stopping.is_set() and work_one(queue):
-            pass
-    finally:
-        _busy.clear()
 
 
 def wake(queue: str, workers: int = 1) -> None:
     """A broker that is down only delays a job: the sweeper sends this again."""
     try:
         for _ in range(min(max(workers, 1), MOST_WORKERS_WOKEN)):
-            work.apply_async((queue,), queue=queue, retry=False)
+            app.send_task(WORK, (queue,), queue=queue, retry=False, ignore_result=True)
     except Exception as error:  # Each transport raises its own library's errors.
         logger.warning("Could not wake the %s workers: %s", queue, error)
-
-
-@signals.worker_init.connect
-def _poll_often(**_: Any) -> None:
-    if not settings.REDIS_URL:
-        from kombu.transport.sqlalchemy import Transport
-
-        Transport.polling_interval = 0.2  # It takes no such option.
-
-
-@signals.worker_shutting_down.connect
-def _hand_back_work(**_: Any) -> None:
-    from mapper.jobs.runner import stopping
-
-    stopping.set()
-
-
-@signals.worker_ready.connect
-def _start_sweeper(**_: Any) -> None:
-    threading.Thread(target=_sweep_forever, args=(list(app.amqp.queues.consume_from),), daemon=True).start()
-
-
-def _sweep_forever(queues: list[str]) -> None:
-    """Make up for dead workers and lost messages, and start delayed jobs."""
-    from mapper.jobs import leases
-
-    sweeper, next_tidy = leases.Sweeper(), 0.0
-    while True:
-        try:
-            close_old_connections()
-            sweeper.tick()
-            for queue in queues:
-                if not _busy.is_set() and leases.due(queue).exists():
-                    wake(queue)
-            if "default" in queues and time.monotonic() > next_tidy:
-                next_tidy = time.monotonic() + TIDY_SECONDS
-                _tidy()
-            if settings.LEVERET_ALIVE_FILE:
-                Path(settings.LEVERET_ALIVE_FILE).touch()
-        except Exception as error:  # The database may be away; the sweeper has to outlive that.
-            logger.warning("The sweeper will try again: %s", error)
-        time.sleep(SWEEP_SECONDS)
-
-
-def _tidy() -> None:
-    """Drop expired sessions, and the delivered messages that the SQLite broker would keep for ever."""
-    from django.contrib.sessions.backends.db import SessionStore
-
-    SessionStore.clear_expired()
-    if not settings.REDIS_URL:
-        with closing(sqlite3.connect(settings.LEVERET_BROKER_FILE, timeout=30)) as broker, broker:
-            broker.execute("DELETE FROM kombu_message WHERE NOT visible")

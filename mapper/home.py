@@ -4,6 +4,8 @@ import secrets
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from filelock import FileLock
+
 SECRET_FILE = "secret_key"
 
 
@@ -20,8 +22,6 @@ def secret_key(home: Path) -> str:
     """This install's secret, made by whichever process needs it first."""
     file = home / SECRET_FILE
     if not file.exists():
-        from filelock import FileLock
-
         with FileLock(home / ".secret_key.lock"):
             if not file.exists():
                 draft = file.with_suffix(".part")

@@ -10,6 +10,7 @@ from django.core.management import call_command
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations.recorder import MigrationRecorder
+from filelock import FileLock
 
 from mapper.errors import UserError
 
@@ -36,8 +37,6 @@ def is_behind(database: BaseDatabaseWrapper) -> bool:
 
 def bring_up_to_date() -> None:
     if is_behind(connections["default"]):
-        from filelock import FileLock
-
         with FileLock(settings.LEVERET_HOME / ".migrate.lock"):
             sys.stderr.write("Setting up the database\n")
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)

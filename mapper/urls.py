@@ -1,11 +1,11 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from mapper import views
+from mapper.views import site
 
 urlpatterns: list[URLPattern | URLResolver] = [
-    path("health/", views.health, name="health"),
-    path("", include("mapper.accounts.views")),
-    path("", include("mapper.jobs.views")),
-    path("", include("mapper.vocabulary.views")),
+    path("health/", site.health, name="health"),
+    path("", include("mapper.views.accounts")),
+    path("", include("mapper.views.jobs")),
+    path("", include("mapper.views.vocabulary")),
     path("", include("review.urls")),
 ]

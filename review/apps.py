@@ -17,6 +17,6 @@ class ReviewConfig(AppConfig):
 
     def ready(self) -> None:
         """Connect the modules that listen for signals."""
-        import_module("review.learning")
-        import_module("review.upgrade")
+        import_module("review.learning.triggers")
+        import_module("review.lists.upgrade")
         connection_created.connect(_without_jit)

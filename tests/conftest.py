@@ -93,7 +93,7 @@ def vocabulary(db, leveret_home):
 
 @pytest.fixture
 def code_list(vocabulary):
-    from review.intake import load_sample_list
+    from review.imports.staging import load_sample_list
 
     return load_sample_list()
 

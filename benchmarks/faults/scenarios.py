@@ -140,9 +140,9 @@ def restart_redis(admin: Admin) -> str:
 def deliver_twice(admin: Admin) -> str:
     job = admin.upload(code_list := admin.new_list(), MAPPINGS, mapped=True)
     for queue in ("default", "rank") * 5:
-        celery.work.apply_async((queue,), queue=queue)
+        celery.wake(queue)
     finished(job)
-    celery.work.apply_async(("default",), queue="default")
+    celery.wake("default")
     finished(admin.upload(admin.new_list(), 5))  # Behind the repeats in the queue.
     assert Decision.objects.filter(code__code_list=code_list).count() == MAPPINGS
     assert code_list.batches.count() == 1

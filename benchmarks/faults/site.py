@@ -13,7 +13,7 @@ from django.conf import settings
 
 from benchmarks.faults import compose
 from benchmarks.services import Redis, free_port, listening, wait_for
-from mapper import serving
+from mapper import supervisor
 from mapper.accounts import people
 from mapper.accounts.models import User
 
@@ -24,7 +24,7 @@ class Site:
     def __init__(self, scratch: Path, redis: Redis | None) -> None:
         self.scratch, self.redis, self.port = scratch, redis, free_port()
         self._stopping = threading.Event()
-        self._children: list[serving.Child] = []
+        self._children: list[supervisor.Child] = []
         self._keeper = threading.Thread(target=self._restart_the_dead)
         self._serve: subprocess.Popen[bytes] | None = None
 
@@ -40,7 +40,7 @@ class Site:
         checks = []
         for number, service in enumerate([*compose.services().values(), compose.services()["worker-rank"]]):
             os.environ["LEVERET_ALIVE_FILE"] = str(self.scratch / f"alive-{number}")
-            self._children.append(serving.Child(compose.on_loopback(service["command"], self.port)[1:]))
+            self._children.append(supervisor.Child(compose.on_loopback(service["command"], self.port)[1:]))
             kind, *check = compose.on_loopback(service["healthcheck"]["test"], self.port)
             checks.append((["sh", "-c", *check] if kind == "CMD-SHELL" else check, dict(os.environ)))
         self._keeper.start()
@@ -59,7 +59,7 @@ class Site:
         self._stopping.set()
         if self._keeper.is_alive():
             self._keeper.join()
-        serving.stop_all(self._children)
+        supervisor.stop_all(self._children)
         if self._serve:
             self._serve.terminate()
             self._serve.wait()

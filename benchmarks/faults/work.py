@@ -17,7 +17,7 @@ from mapper.codelists.models import CodeList
 from mapper.jobs.models import ACTIVE, Chunk, Job, JobStatus
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import inbox, sample
-from review import intake
+from review.imports import staging
 
 
 def codes_file(size: int, *, mapped: bool = False) -> dict[str, tuple[str, str]]:
@@ -40,7 +40,7 @@ class Admin(Browser):
         self._numbers = itertools.count(1)
 
     def new_list(self, *, trains: bool = False, auto_accept: bool = False) -> CodeList:
-        code_list = intake.get_or_create_list(f"List {next(self._numbers)}")
+        code_list = staging.get_or_create_list(f"List {next(self._numbers)}")
         CodeList.objects.filter(pk=code_list.pk).update(trains=trains, auto_accept=auto_accept)
         return code_list
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from hashlib import sha256
 from pathlib import Path
 
-from ml.shelf import Shelf
+from ml.index_store import Shelf
 from ml.types import Example, Link, Term
 
 ROOT = Path(__file__).resolve().parents[2]

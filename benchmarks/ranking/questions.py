@@ -13,12 +13,12 @@ import numpy as np
 from benchmarks.ranking.data import Sets, fifth, sample
 from ml import arrays
 from ml.arrays import Array
-from ml.ensemble import fitting
-from ml.ensemble.laboratory import SCALE
+from ml.domains.labs import SCALE
+from ml.ensemble.candidates import DEPTHS, Setting, Shortlister
 from ml.ensemble.memory import Memory
 from ml.ensemble.model import Model
-from ml.ensemble.shortlist import DEPTHS, Setting, Shortlister
-from ml.library import Library
+from ml.ensemble.training import fitting
+from ml.indexes import Library
 from ml.types import Example, Term
 
 # Shares of the questions whose concept is taken out of the vocabulary, and that are given example results.

@@ -15,9 +15,9 @@ import numpy as np
 
 from benchmarks.ranking import data, questions
 from ml import arrays
-from ml.ensemble import ranker_training
 from ml.ensemble.ranker import DEFAULT_WEIGHTS, RELATIVE, SHARPENED, Ranker, matrix
-from ml.ensemble.ranker_training import Question
+from ml.ensemble.training import networks as ranker_training
+from ml.ensemble.training.networks import Question
 
 # Features that rules weigh, or that only describe one edition of a vocabulary.
 UNLEARNT = {"off_domain", "discouraged", "code", "name_is_code"}

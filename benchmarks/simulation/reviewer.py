@@ -18,9 +18,14 @@ from mapper.jobs.models import Job, JobStatus
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from ml.types import MAPS_TO
-from review import decisions, filters, intake, learning, pipeline, queue
 from review.auto_accept import accepting, checking, planning
 from review.auto_accept.evidence import approval_of
+from review.browse import filters, queue
+from review.decisions import services
+from review.decisions.answers import Answer
+from review.decisions.selectors import states_of
+from review.imports import staging
+from review.learning import rank_jobs, triggers
 from review.models import CodeState, Phase, Status
 
 # The reviewer answers this many codes while the background jobs run once.
@@ -46,14 +51,14 @@ class Outcome:
 class Reviewer:
     def __init__(self, questions: Path, labels: dict[str, list[int]]) -> None:
         self.user = User.objects.create_superuser("reviewer1")
-        self.list = intake.get_or_create_list(questions.stem)
+        self.list = staging.get_or_create_list(questions.stem)
         table = tables.read_table(questions)
-        intake.codes_add(self.list, reading.parse(table, columns.guess(table.headers), Problems()))
+        staging.codes_add(self.list, reading.parse(table, columns.guess(table.headers), Problems()))
         self.names = dict(self.list.codes().values_list("pk", "code"))
         self.labels = {pk: labels[name] for pk, name in self.names.items()}
         self.concepts = lookup.by_keys(key for keys in labels.values() for key in keys)
         self._set(auto_accept=False)
-        pipeline.rank_list_now(self.list, list(self.names))
+        rank_jobs.rank_list_now(self.list, list(self.names))
         self._ranked, self._unchecked = sqlite3.connect(":memory:"), sqlite3.connect(":memory:")
         connection.connection.backup(self._ranked)
 
@@ -63,7 +68,7 @@ class Reviewer:
         random.seed(seed)
         self._set(auto_accept=True, trains=learns)
         outcome, view = Outcome(learns, seed, finished=True), filters.view_of(self.list, self.user)
-        accepted = decisions.states_of(self.list).filter(status=Status.AUTO_ACCEPTED)
+        accepted = states_of(self.list).filter(status=Status.AUTO_ACCEPTED)
         offered: dict[int, list[int]] = {}
         connection.connection.backup(self._unchecked)
         accepting.follow(self.list)
@@ -91,7 +96,7 @@ class Reviewer:
         accepting.follow(self.list)
         if pool := planning.pool_of(self.list):
             accepting.check_now(acceptance=pool, user=self.user)
-        while drawn := list(decisions.states_of(self.list).filter(check_sample=True)):
+        while drawn := list(states_of(self.list).filter(check_sample=True)):
             for state in drawn:
                 self._answer(state, outcome)
             checking.advance(self.list)
@@ -110,8 +115,8 @@ class Reviewer:
         outcome.first_right.append(self._rank(state.pk, keys) == 1)
         outcome.checked += state.check_sample
         answer = approval_of(((key, MAPS_TO) for key in self.labels[state.pk]), self.concepts)
-        answer = answer or decisions.Answer(Status.NO_MATCH)
-        decisions.decide(state=state, user=self.user, answer=answer, version=state.version)
+        answer = answer or Answer(Status.NO_MATCH)
+        services.decide(state=state, user=self.user, answer=answer, version=state.version)
         return keys
 
     def _batches(self) -> list[dict[str, int]]:
@@ -135,7 +140,7 @@ class Reviewer:
 
 def retrain_at_doublings(first: int) -> None:
     """The product retrains at every quarter's growth. That would take most of a simulation's time."""
-    learning.FEWEST, learning.GROWTH = first, 1.0
+    triggers.FEWEST, triggers.GROWTH = first, 1.0
 
 
 def _run_jobs() -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 from django.conf import settings
 
 from benchmarks.speed import homes, timing
+from review.decisions.answers import Answer, TargetSpec
+from review.decisions.selectors import states_of
 
 STEPS = ("import_table", "export_all", "import_usagi", "act_in_bulk")
 
@@ -44,11 +46,10 @@ def write_mappings(size: int) -> None:
 
 
 def _import(label: str, file: str) -> dict[str, float]:
-    from review import intake
-    from review.formats import importing
+    from review.imports import mappings, staging
 
-    code_list = intake.get_or_create_list(label)
-    return timing.spent(label, partial(importing.import_mappings, path=_path(file), code_list=code_list))
+    code_list = staging.get_or_create_list(label)
+    return timing.spent(label, partial(mappings.import_mappings, path=_path(file), code_list=code_list))
 
 
 def import_table() -> dict[str, float]:
@@ -61,7 +62,7 @@ def import_usagi() -> dict[str, float]:
 
 def export_all() -> dict[str, float]:
     from mapper.codelists.models import CodeList
-    from review.formats import export, releases
+    from review.exports import export, releases
 
     code_list, figures = CodeList.objects.get(), dict[str, float]()
     for format in export.FORMATS:
@@ -75,14 +76,12 @@ def act_in_bulk() -> dict[str, float]:
     from mapper.accounts.models import User
     from mapper.codelists.models import CodeList
     from mapper.vocabulary import sample
-    from review import decisions
+    from review.decisions import services
     from review.models import Status
 
     code_list, user = CodeList.objects.earliest("pk"), User.objects.create(username="admin1", is_superuser=True)
-    answer = decisions.Answer(Status.APPROVED, (decisions.TargetSpec(concept_id=sample.key("Sepsis")),))
-    states = decisions.states_of(code_list)
-    approve = partial(decisions.decide_many, code_list=code_list, states=states, user=user, answer=answer)
+    answer = Answer(Status.APPROVED, (TargetSpec(concept_id=sample.key("Sepsis")),))
+    states = states_of(code_list)
+    approve = partial(services.decide_many, code_list=code_list, states=states, user=user, answer=answer)
     figures = timing.spent("bulk", approve)
-    return figures | timing.spent(
-        "undo", partial(decisions.batch_undo, batch=code_list.batches.latest("pk"), user=user)
-    )
+    return figures | timing.spent("undo", partial(services.batch_undo, batch=code_list.batches.latest("pk"), user=user))

@@ -9,6 +9,8 @@ from pathlib import Path
 from select import select
 
 from benchmarks.speed import homes, timing
+from review.decisions.answers import Answer
+from review.decisions.selectors import states_of
 
 WORDS = "glucose sodium creatinine total free ratio antibody antigen screen level panel culture count fasting".split()  # noqa: SIM905
 
@@ -45,14 +47,14 @@ def import_codes(label: str) -> dict[str, float]:
     from django.conf import settings
 
     from mapper.codelists import files
-    from review import intake, uploading
+    from review.imports import codes, staging
 
-    code_list, choices = intake.get_or_create_list("Large"), files.Choices(whole=True)
+    code_list, choices = staging.get_or_create_list("Large"), files.Choices(whole=True)
 
     def as_the_job_does() -> None:
-        with intake.staging(code_list):
+        with staging.staging(code_list):
             file = files.read(choices.table(settings.LEVERET_HOME / "codes.csv"), choices, code_list)
-            uploading.file_import(code_list, file)
+            codes.file_import(code_list, file)
 
     return timing.spent(label, as_the_job_does)
 
@@ -60,14 +62,15 @@ def import_codes(label: str) -> dict[str, float]:
 def review_until_told(label: str) -> dict[str, float]:
     """Save about five answers a second on another list, until standard input closes."""
     from mapper.accounts.models import User
-    from review import decisions, intake
+    from review.decisions import services
+    from review.imports import staging
     from review.models import Status
 
     user = User.objects.get_or_create(username="reviewer1", is_superuser=True)[0]
-    state, waits = decisions.states_of(intake.load_sample_list())[0], list[float]()
+    state, waits = states_of(staging.load_sample_list())[0], list[float]()
     print("ready", flush=True)
     while len(waits) < 2 or not select([sys.stdin], [], [], 0.2)[0]:
-        answer, start = decisions.Answer(Status.FLAGGED, comment=str(len(waits))), time.perf_counter()
-        state = decisions.decide(state=state, user=user, answer=answer, version=state.version)
+        answer, start = Answer(Status.FLAGGED, comment=str(len(waits))), time.perf_counter()
+        state = services.decide(state=state, user=user, answer=answer, version=state.version)
         waits.append(1000 * (time.perf_counter() - start))
     return {f"{label}_save_p95_ms": timing.p95(waits), f"{label}_save_worst_ms": max(waits)}

@@ -21,9 +21,14 @@ from mapper.management.commands.worker import NICENESS
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup, sample
 from ml.types import MAPS_TO
-from review import decisions, filters, intake, pipeline, progress, sort_keys
-from review.answers import Answer, TargetSpec
 from review.api import tokens
+from review.browse import filters, sort_keys, stats
+from review.decisions import services as decisions
+from review.decisions.answers import Answer, TargetSpec
+from review.decisions.builders import Recorded
+from review.decisions.selectors import states_of, states_sync
+from review.imports import staging
+from review.learning import rank_jobs
 from review.models import Batch, Status
 
 DECIDED_SHARE = 0.3
@@ -48,7 +53,7 @@ def build(size: int) -> None:
     """A ranked list with Zipf frequencies, of which the most frequent part is decided and the rest shared out."""
     chance = random.Random(0)
     concepts = [c for c in lookup.by_keys(row.id for row in sample.rows().values()).values() if c.is_target]
-    code_list = intake.get_or_create_list("Speed")
+    code_list = staging.get_or_create_list("Speed")
     CodeList.objects.update(auto_accept=False)  # It would answer the codes that are timed.
     people = [User.objects.create_user(f"reviewer{n}") for n in (1, 2, 3)]
     for person in people:
@@ -61,12 +66,12 @@ def build(size: int) -> None:
     ]
     for rank, row in enumerate(chance.sample(rows, size), 1):
         row.frequency = 10_000_000 // rank
-    ids = intake.codes_add(code_list, rows)
+    ids = staging.codes_add(code_list, rows)
     code_list.refresh_from_db()
 
     rankings = [[concept.key for concept in chance.sample(concepts, 100)] for _ in range(50)]
     lists = [[[key, round(1 / rank, 3), round(0.5 / rank, 3)] for rank, key in enumerate(keys, 1)] for keys in rankings]
-    for chunk in bulk.batches(ids):
+    for chunk in bulk.chunks(ids):
         made = [
             {
                 "code_id": pk,
@@ -79,18 +84,16 @@ def build(size: int) -> None:
         ]
         with transaction.atomic():
             bulk.insert(Candidates, made).execute()
-    decisions.states_sync(ids)
+    states_sync(ids)
 
-    states = decisions.states_of(code_list)
+    states = states_of(code_list)
     frequent = states.order_by("-frequency").values_list("pk", flat=True)[: int(size * DECIDED_SHARE)]
     given = [Answer(Status.APPROVED, (TargetSpec.of(concept),)) for concept in concepts]
     batch = Batch.objects.create(code_list=code_list, kind=Batch.Kind.IMPORT)
-    decisions.record_many(
-        batch=batch, rows=[decisions.Recorded(pk, chance.choice(given), "reviewer2") for pk in frequent]
-    )
+    decisions.record_many(batch=batch, rows=[Recorded(pk, chance.choice(given), "reviewer2") for pk in frequent])
     decisions.share_out(code_list=code_list, states=states, reviewers=people, user=people[0])
-    progress.of_list(code_list)
-    pipeline.rank_list_now(code_list, [])  # Prepares the vocabulary.
+    stats.of_list(code_list)
+    rank_jobs.rank_list_now(code_list, [])  # Prepares the vocabulary.
 
 
 def requests() -> list[Any]:
@@ -112,7 +115,7 @@ def requests() -> list[Any]:
         },
         "api": {"Authorization": f"Bearer {tokens.token_issue(user=user, name='speed', read_only=True)}"},
     }
-    far = filters.view_of(code_list, user).page(size=int(progress.of_list(code_list).codes * 0.8)).next
+    far = filters.view_of(code_list, user).page(size=int(stats.of_list(code_list).codes * 0.8)).next
     reads = {
         "queue": request("POST", "workbench-next"),
         "queue_by_confidence": request("POST", "workbench-next", sort="-confidence"),
@@ -132,7 +135,7 @@ def rank_for_ever() -> None:
     code_list = CodeList.objects.get()
     ids = list(code_list.codes().values_list("pk", flat=True))
     while True:
-        pipeline.rank_list_now(code_list, ids)
+        rank_jobs.rank_list_now(code_list, ids)
 
 
 def wait_for_ranking() -> None:

@@ -59,7 +59,7 @@ def keystrokes() -> list[tuple[str, list[str]]]:
 
 
 def type_searches() -> dict[str, float]:
-    from mapper.vocabulary.search import search
+    from mapper.vocabulary.search.service import search
 
     search("warm")
     wall, cpu = [], []

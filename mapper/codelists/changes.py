@@ -31,21 +31,21 @@ class New(NamedTuple):
     row: CodeRow
 
 
-class Change(NamedTuple):
+class CodeChange(NamedTuple):
     stored: Stored
     values: dict[str, Any]
     reopen: str = ""
 
 
 @dataclass
-class Plan:
+class UploadPlan:
     keying: Keying
     extra_columns: list[str]
     # Each row's key, and the id of each key that the list already has.
     keys: list[str]
     ids: dict[str, int] = field(default_factory=dict)
     new: list[New] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
+    changes: list[CodeChange] = field(default_factory=list)
 
 
 def plan(
@@ -55,13 +55,13 @@ def plan(
     *,
     refresh: Collection[str] = (),
     whole: bool = False,
-) -> Plan:
+) -> UploadPlan:
     """Codes already there take the `refresh` fields of their row. If the rows are the `whole` list, the rest vanish."""
     before = code_list.keying if code_list else keying
     extra_columns = dict.fromkeys(code_list.extra_columns if code_list else ())
     for row in rows:
         extra_columns.update(dict.fromkeys(row.extra))
-    result = Plan(keying, list(extra_columns), [keying.key(row) for row in rows])
+    result = UploadPlan(keying, list(extra_columns), [keying.key(row) for row in rows])
     arriving: dict[str, CodeRow] = {}
     for key, row in zip(result.keys, rows, strict=True):
         arriving.setdefault(key, row)
@@ -83,7 +83,7 @@ def plan(
                 name: new for name, new in (("key", key), ("export_code", export_code)) if new != getattr(code, name)
             }
         if values:
-            result.changes.append(Change(code, values, _reason(code.row, values, known)))
+            result.changes.append(CodeChange(code, values, _reason(code.row, values, known)))
     result.new = [
         New(key, keying.export_code(row, key, taken), row) for key, row in arriving.items() if key not in by_key
     ]

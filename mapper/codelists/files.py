@@ -59,7 +59,7 @@ class CodeFile:
     problems: Problems
     whole: bool
 
-    def plan(self, code_list: CodeList | None) -> changes.Plan:
+    def plan(self, code_list: CodeList | None) -> changes.UploadPlan:
         """A column that the file lacks, or leaves wholly empty, changes nothing."""
         unset: tuple[object, ...] = (None, "", [], {})
         refresh = [name for name in FIELDS if any(getattr(row, name) not in unset for row in self.rows)]
@@ -69,7 +69,7 @@ class CodeFile:
         self._check_export_codes(plan)
         return plan
 
-    def _check_export_codes(self, plan: changes.Plan) -> None:
+    def _check_export_codes(self, plan: changes.UploadPlan) -> None:
         renamed = [(c.values["export_code"], c.stored.row) for c in plan.changes if "export_code" in c.values]
         for export_code, row in [(new.export_code, new.row) for new in plan.new] + renamed:
             if len(export_code) > CDM_CODE_LENGTH:

@@ -128,7 +128,7 @@ class PendingChange(models.Model):
 
 
 class SortKey(models.Model):
-    """A code's place in the order of one column. See `review.sort_keys`."""
+    """A code's place in the order of one column. See `review.browse.sort_keys`."""
 
     code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="+", db_index=False)
     code = models.ForeignKey(SourceCode, models.CASCADE, related_name="sort_keys")

@@ -124,7 +124,7 @@ def _create(kind: str, chunks: Sequence[Any] | None, **fields: Any) -> Job:
 
 
 def wake_after_commit(job: Job) -> None:
-    from mapper.celery import wake
+    from mapper.celery import wake  # Celery is slow to import, and most commands never queue a job.
 
     transaction.on_commit(lambda: wake(job.queue, workers=job.chunk_count))
 

@@ -7,9 +7,8 @@ from rapidfuzz import fuzz, process
 
 from mapper.codelists.models import SourceCode
 from mapper.vocabulary import entries
-from ml.ensemble import conflicts
-from ml.ensemble.conflicts import Conflict
-from ml.knowledge import files
+from ml.knowledge import conflicts, files
+from ml.knowledge.conflicts import Conflict
 from ml.knowledge.words import glossary
 from ml.text import MAX_CHARACTERS, SMALL_WORDS, sound, words
 from ml.types import Entry

@@ -10,17 +10,17 @@ from django.db.models import QuerySet
 from mapper.codelists.models import CodeList, SourceCode
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
-from mapper.ranking import shelving, store
-from mapper.ranking.firsts import review_firsts
+from mapper.ranking import artifacts
 from mapper.ranking.models import Candidates
+from mapper.ranking.top_mapping import review_firsts
 from mapper.vocabulary import entries, lookup, releases
 from ml import arrays
+from ml.ensemble.candidates import Hint, Setting
 from ml.ensemble.engine import Engine
 from ml.ensemble.memory import Spellings
-from ml.ensemble.sheet import Ranked
-from ml.ensemble.shortlist import Hint, Setting
+from ml.ensemble.scoring import Ranked
+from ml.indexes import Library
 from ml.knowledge import files
-from ml.library import Library
 from ml.retrieval.index import Scope
 from ml.types import RANKERS, Example, Term
 
@@ -45,7 +45,7 @@ def prepare(
 ) -> None:
     """Resumable. `quick` builds only what ranking cannot start without."""
     with releases.pinned():
-        shelf, partitions = shelving.shelf(), entries.partitions()
+        shelf, partitions = artifacts.shelf(), entries.partitions()
         if not partitions:
             raise UserError("The vocabulary has no valid standard concept to map to.")
         is_new = not shelf.has_core()
@@ -54,7 +54,7 @@ def prepare(
         if not quick:
             shelf.build_sentences(Scope(tuple(domains), tuple(vocabularies)), progress)
     if is_new:
-        shelving.forget_other_releases()
+        artifacts.forget_other_releases()
 
 
 def prepare_for(code_list: CodeList, *, quick: bool = False, progress: Progress = silent) -> None:
@@ -64,19 +64,19 @@ def prepare_for(code_list: CodeList, *, quick: bool = False, progress: Progress 
 
 
 def is_prepared_for(code_list: CodeList) -> bool:
-    return shelving.shelf().has_all(scope_of(code_list))
+    return artifacts.shelf().has_all(scope_of(code_list))
 
 
 def library(domains: Iterable[str] = (), vocabularies: Iterable[str] = ()) -> Library:
     prepare(domains=domains, vocabularies=vocabularies)
-    return store.library()
+    return artifacts.library()
 
 
 def version() -> str:
     """Changes with the release, its finished indexes, the knowledge files and the active model."""
     if lookup.live_release() is None:
         return ""
-    shelf, active = shelving.shelf(), store.active_version()
+    shelf, active = artifacts.shelf(), artifacts.active_version()
     parts = repr((shelf.folder.name, shelf.parts(), files.stamp())).encode()
     return f"{blake2b(parts, digest_size=6).hexdigest()}-{active.pk if active else 0}"
 
@@ -85,8 +85,8 @@ class Session:
     """The live model with a memory of these decisions. Keep it while they and `version()` stay the same."""
 
     def __init__(self, corpus: Sequence[Example]) -> None:
-        self.version, library = version(), store.library()
-        self.engine = Engine(library, store.model(store.active_version(), library), corpus, store.weights())
+        self.version, library = version(), artifacts.library()
+        self.engine = Engine(library, artifacts.model(artifacts.active_version(), library), corpus, artifacts.weights())
 
     def rank_terms(
         self,

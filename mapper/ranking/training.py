@@ -14,13 +14,13 @@ from django.db import transaction
 from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
-from mapper.ranking import service, store
-from mapper.ranking.firsts import review_firsts
+from mapper.ranking import artifacts, service
 from mapper.ranking.models import ModelVersion
+from mapper.ranking.top_mapping import review_firsts
 from ml import arrays
+from ml.ensemble.candidates import Setting
 from ml.ensemble.engine import Engine
-from ml.ensemble.sheet import Ranked
-from ml.ensemble.shortlist import Setting
+from ml.ensemble.scoring import Ranked
 from ml.types import Example
 
 KEPT_VERSIONS, TRIAL_SIZE = 10, 600
@@ -43,7 +43,7 @@ def _identity(example: Example) -> str:
 
 def _for_trial(corpus: Sequence[Example], old: ModelVersion) -> list[Example]:
     """Some of the decisions that the old model has not learnt from."""
-    from ml.ensemble import fitting
+    from ml.ensemble.training import fitting
 
     seen = set(json.loads((old.folder / "examples.json").read_text(encoding="utf-8")))
     recent = sorted((example for example in corpus if _identity(example) not in seen), key=fitting.draw)
@@ -71,26 +71,26 @@ def _held_out(found: list[tuple[Example, Ranked]], settings: dict[int, Setting])
 
 def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVersion:
     """Always keeps the new version, and makes it active unless it did worse than the active one."""
-    from ml.ensemble import adapting, fitting
+    from ml.ensemble.training import adapting, fitting
 
     lists = list(CodeList.objects.filter(pk__in={example.group for example in corpus}))
     service.prepare(quick=True, progress=progress)
     for code_list in lists:
         service.prepare_for(code_list, progress=progress)
-    library, old = store.library(), store.active_version()
+    library, old = artifacts.library(), artifacts.active_version()
     settings = {code_list.pk: service.setting_of(code_list) for code_list in lists}
     comparable = old and old.fingerprint == library.fingerprint and old.folder.exists()
     asked = _for_trial(corpus, old) if old and comparable else []
     hidden = {example.id for example in asked}
     known = [example for example in corpus if example.id not in hidden]
     model = fitting.fit(library, known, progress=progress)
-    found = adapting.adapt(library, model, known, settings, store.weights(), progress)
+    found = adapting.adapt(library, model, known, settings, artifacts.weights(), progress)
     trial: dict[str, float] = {}
     if asked:
         progress(0, 1, "Comparing with the active model")
         trial["Decisions in the trial"] = len(asked)
-        for label, rival in (("previous", store.model(old, library)), ("new", model)):
-            answers = list(fitting.answers(Engine(library, rival, known, store.weights()), asked, settings))
+        for label, rival in (("previous", artifacts.model(old, library)), ("new", model)):
+            answers = list(fitting.answers(Engine(library, rival, known, artifacts.weights()), asked, settings))
             trial[f"Mean reciprocal rank, {label} model"] = round(fmean(map(fitting.reciprocal_rank, answers)), 4)
         found += answers
         # The parts that are quick to fit also learn from the trial's decisions, now that it is over.
@@ -131,6 +131,6 @@ def activate(version: ModelVersion | None) -> None:
 
 def held_out(code_list: CodeList) -> list[HeldOut]:
     """The active model's out-of-fold answers on this list's decisions."""
-    version = store.active_version()
+    version = artifacts.active_version()
     path = version and version.folder / f"held-out-{code_list.pk}.json"
     return [HeldOut(*row) for row in json.loads(path.read_text(encoding="utf-8"))] if path and path.exists() else []

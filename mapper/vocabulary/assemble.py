@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from mapper.vocabulary import athena
-from mapper.vocabulary.models import AXIS_COLUMNS, LOINC, Kind
+from mapper.vocabulary.models import AXIS_COLUMNS, LOINC, Relation
 
 IS_TARGET = (pl.col("standard") == "S") & (pl.col("invalid_reason") == "")
 SIX_PARTS = r"^(.+):([^:]*):([^:]*):([^:]*):(Qn|Ord|OrdQn|SemiQn|Nom|Nar|Multi|Doc|Set|-|\*)(?::(.*))?$"
@@ -154,7 +154,7 @@ def _table_successors(successors: pl.DataFrame, terms: pl.DataFrame) -> pl.DataF
         successors.join(terms.select("code", source="key"), on="code")
         .join(terms.select(successor="code", target="key"), on="successor")
         .filter(pl.col("source") != pl.col("target"))
-        .select("source", pl.lit(Kind.REPLACED_BY.value, pl.Int8).alias("kind"), "target")
+        .select("source", pl.lit(Relation.REPLACED_BY.value, pl.Int8).alias("kind"), "target")
     )
 
 
@@ -183,11 +183,11 @@ def _relationships(links: pl.DataFrame, concepts: pl.DataFrame) -> pl.DataFrame:
         kind=pl.when(kind != athena.TRADENAME_OF)
         .then(kind)
         .when(_among("source", targets))
-        .then(Kind.PARENT.value)
-        .otherwise(Kind.INGREDIENT.value)
+        .then(Relation.PARENT.value)
+        .otherwise(Relation.INGREDIENT.value)
         .cast(pl.Int8)
     )
-    mapped = links.filter(kind == Kind.MAPS_TO.value, _among("target", targets)).select(key="source")
+    mapped = links.filter(kind == Relation.MAPS_TO.value, _among("target", targets)).select(key="source")
     ingredients = targets.filter(pl.col("concept_class") == "Ingredient")
     useful = _among("target", ingredients) & ~_among("source", targets) & ~_among("source", mapped)
-    return links.filter((kind != Kind.INGREDIENT.value) | useful).unique().sort("source", "kind", "target")
+    return links.filter((kind != Relation.INGREDIENT.value) | useful).unique().sort("source", "kind", "target")

@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from mapper.errors import UserError
-from mapper.vocabulary.downloads import Member
+from mapper.vocabulary.downloads import DownloadFile
 from mapper.vocabulary.layout import ENGLISH
-from mapper.vocabulary.models import AXIS_COLUMNS, Kind
+from mapper.vocabulary.models import AXIS_COLUMNS, Relation
 
 BLOCK_BYTES = 32 * 2**20
 MAX_LINE_BYTES = 2**20
@@ -25,11 +25,11 @@ TRADENAME_OF = 110
 _AXIS_IDS = ("Has component", "Has property", "Has time aspect", "Has system", "Has scale type", "Has method")
 _PARENT_IDS = ("RxNorm is a", "RxNorm has ing", "Consists of", "Quantified form of", "Box of", "Marketed form of")
 KINDS: dict[str, int] = {
-    **{str(kind.label): kind.value for kind in Kind if kind != Kind.INGREDIENT},
-    **dict.fromkeys(_PARENT_IDS, Kind.PARENT.value),
-    **dict.fromkeys(("Brand name of", "Form of"), Kind.INGREDIENT.value),
+    **{str(kind.label): kind.value for kind in Relation if kind != Relation.INGREDIENT},
+    **dict.fromkeys(_PARENT_IDS, Relation.PARENT.value),
+    **dict.fromkeys(("Brand name of", "Form of"), Relation.INGREDIENT.value),
     **dict(zip(_AXIS_IDS, AXIS_LINKS, strict=True)),
-    "ATC - RxNorm pr lat": Kind.ATC_DRUG.value,
+    "ATC - RxNorm pr lat": Relation.ATC_DRUG.value,
     "Tradename of": TRADENAME_OF,
 }
 
@@ -49,10 +49,10 @@ FLAG = pl.Enum(["", *string.ascii_uppercase])
 CATEGORIES = ("domain", "vocabulary", "concept_class", "standard", "invalid_reason")
 
 
-class Reader:
+class AthenaReader:
     """Parses the files one block at a time, and digests their bytes on the way."""
 
-    def __init__(self, files: dict[str, Member], advance: Callable[[int, str], None]) -> None:
+    def __init__(self, files: dict[str, DownloadFile], advance: Callable[[int, str], None]) -> None:
         self.files = files
         self.advance = advance
         self.digest = hashlib.sha256()
@@ -135,9 +135,9 @@ def _typed(name: str, frame: pl.DataFrame, columns: dict[str, str]) -> pl.DataFr
     return pl.DataFrame(typed)
 
 
-def read(files: dict[str, Member], folder: Path, advance: Callable[[int, str], None]) -> dict[str, Any]:
+def read(files: dict[str, DownloadFile], folder: Path, advance: Callable[[int, str], None]) -> dict[str, Any]:
     """Write the concepts, synonyms and relationships to `folder` as Parquet, and describe the download."""
-    reader = Reader(files, advance)
+    reader = AthenaReader(files, advance)
     folder.mkdir(parents=True)
     rows = reader.whole("VOCABULARY.csv", {"vocabulary_id": "id", "vocabulary_version": "version"}).rows()
     if not rows:
@@ -160,7 +160,7 @@ def read(files: dict[str, Member], folder: Path, advance: Callable[[int, str], N
     }
 
 
-def _concepts(reader: Reader, folder: Path) -> tuple[pl.DataFrame, set[str]]:
+def _concepts(reader: AthenaReader, folder: Path) -> tuple[pl.DataFrame, set[str]]:
     concepts = reader.whole("CONCEPT.csv", CONCEPT_COLUMNS)
     if concepts.is_empty():
         raise UserError("CONCEPT.csv has a header but no concepts.")
@@ -176,13 +176,13 @@ def _concepts(reader: Reader, folder: Path) -> tuple[pl.DataFrame, set[str]]:
     return concepts.select("key", "standard"), set(concepts["vocabulary"].unique())
 
 
-def _synonyms(reader: Reader, folder: Path) -> None:
+def _synonyms(reader: AthenaReader, folder: Path) -> None:
     columns = {"concept_id": "key", "concept_synonym_name": "name", "language_concept_id": "language"}
     synonyms = reader.whole("CONCEPT_SYNONYM.csv", columns)
     synonyms.select("key", "name", english=pl.col("language") == ENGLISH).write_parquet(folder / "synonym.parquet")
 
 
-def _relationships(reader: Reader, folder: Path) -> pl.Series:
+def _relationships(reader: AthenaReader, folder: Path) -> pl.Series:
     """Returns the ids that map to themselves, as each standard concept does."""
     columns = {"concept_id_1": "source", "concept_id_2": "target", "relationship_id": "id", "invalid_reason": "dead"}
     kept = pl.concat(
@@ -193,10 +193,10 @@ def _relationships(reader: Reader, folder: Path) -> pl.Series:
     )
     own = pl.col("source") == pl.col("target")
     kept.filter(~own).write_parquet(folder / "relationship.parquet")
-    return kept.filter(own, pl.col("kind") == Kind.MAPS_TO.value)["source"]
+    return kept.filter(own, pl.col("kind") == Relation.MAPS_TO.value)["source"]
 
 
-def _gaps(reader: Reader, concepts: pl.DataFrame, mapped: pl.Series, *, awaits_cpt4: bool) -> list[str]:
+def _gaps(reader: AthenaReader, concepts: pl.DataFrame, mapped: pl.Series, *, awaits_cpt4: bool) -> list[str]:
     """A file that was cut between two lines shows only against the others."""
     notes = []
     absent = mapped.filter(~mapped.is_in(concepts["key"].implode()))

@@ -13,11 +13,12 @@ from django.utils import timezone
 
 from mapper.errors import UserError
 from mapper.progress import Progress
-from mapper.vocabulary import athena, database, indexing, loinc, releases
+from mapper.vocabulary import athena, database, loinc, releases
 from mapper.vocabulary.assemble import IS_TARGET, Tables, assemble
 from mapper.vocabulary.downloads import Download
 from mapper.vocabulary.models import LOINC
 from mapper.vocabulary.releases import Release
+from mapper.vocabulary.search import build as search_index
 
 # Part of every stamp, so that loading the same files again rebuilds a release of an older layout.
 LAYOUT = 2
@@ -35,7 +36,7 @@ def build(download: Download, folder: Path, base: Release | None, progress: Prog
     tables = assemble(folder / releases.SOURCES)
     manifest = _describe(tables, origins) | {"stamp": stamp}
     database.write(tables, folder / releases.DATABASE, _stage(progress, 30, 65, database.size(tables)))
-    indexing.write(tables, folder / releases.SEARCH, _stage(progress, 65, 99, tables.concepts.height))
+    search_index.write(tables, folder / releases.SEARCH, _stage(progress, 65, 99, tables.concepts.height))
     (folder / releases.MANIFEST).write_text(json.dumps(manifest), encoding="ascii")
     for path in folder.rglob("*"):
         if path.is_file():

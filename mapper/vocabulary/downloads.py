@@ -21,7 +21,7 @@ MAX_RATIO = 200
 
 
 @dataclass(frozen=True)
-class Member:
+class DownloadFile:
     """One file of a download."""
 
     name: str
@@ -42,8 +42,8 @@ class Member:
 
 @dataclass
 class Download:
-    athena: dict[str, Member] = field(default_factory=dict)
-    loinc: dict[str, Member] = field(default_factory=dict)
+    athena: dict[str, DownloadFile] = field(default_factory=dict)
+    loinc: dict[str, DownloadFile] = field(default_factory=dict)
 
 
 @contextmanager
@@ -72,7 +72,7 @@ def opened(paths: Sequence[Path]) -> Iterator[Download]:
         yield download
 
 
-def _members(path: Path, stack: ExitStack) -> list[Member]:
+def _members(path: Path, stack: ExitStack) -> list[DownloadFile]:
     if path.is_dir():
         files = [file for depth in ("*", "*/*", "*/*/*") for file in path.glob(depth) if file.name.lower() in KNOWN]
         return [_plain(file, KNOWN[file.name.lower()], path.name, str(file.parent)) for file in files if file.is_file()]
@@ -89,12 +89,12 @@ def _members(path: Path, stack: ExitStack) -> list[Member]:
     return members
 
 
-def _plain(path: Path, name: str, origin: str, folder: str) -> Member:
+def _plain(path: Path, name: str, origin: str, folder: str) -> DownloadFile:
     path.open("rb").close()
-    return Member(name, origin, folder, path.stat().st_size, lambda: path.open("rb"))
+    return DownloadFile(name, origin, folder, path.stat().st_size, lambda: path.open("rb"))
 
 
-def _zipped(path: Path, stack: ExitStack) -> list[Member]:
+def _zipped(path: Path, stack: ExitStack) -> list[DownloadFile]:
     try:
         archive = stack.enter_context(zipfile.ZipFile(path))
     except (zipfile.BadZipFile, NotImplementedError) as error:
@@ -111,11 +111,13 @@ def _zipped(path: Path, stack: ExitStack) -> list[Member]:
             archive.open(info).close()
         except (RuntimeError, zipfile.BadZipFile, NotImplementedError) as error:
             raise UserError(f"Cannot open {name} in {path.name} ({error}). Unzip it and load the folder.") from error
-        members.append(Member(name, path.name, f"{path}/{inner.parent}", info.file_size, partial(archive.open, info)))
+        members.append(
+            DownloadFile(name, path.name, f"{path}/{inner.parent}", info.file_size, partial(archive.open, info))
+        )
     return members
 
 
-def _athena(members: list[Member]) -> dict[str, Member]:
+def _athena(members: list[DownloadFile]) -> dict[str, DownloadFile]:
     files = [member for member in members if member.name not in (LOINC_TABLE, LOINC_SUCCESSORS)]
     if sum(member.name == "CONCEPT.csv" for member in files) > 1:
         raise UserError("There is more than one Athena download here. Each replaces the last, so load only one.")
@@ -125,7 +127,7 @@ def _athena(members: list[Member]) -> dict[str, Member]:
     return found
 
 
-def _loinc(members: list[Member]) -> dict[str, Member]:
+def _loinc(members: list[DownloadFile]) -> dict[str, DownloadFile]:
     found = {}
     for name in (LOINC_TABLE, LOINC_SUCCESSORS):
         # LOINC's zip has other files of these names among its accessories.

@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import Any
 
 from mapper.vocabulary import lookup, releases
-from mapper.vocabulary.models import AXIS_COLUMNS, LEADS_TO, Kind
+from mapper.vocabulary.models import AXIS_COLUMNS, LEADS_TO, Relation
 from mapper.vocabulary.releases import Partition
 from ml.types import Axes, Entry, Link
 
@@ -18,7 +18,7 @@ _ENTRIES = f"""
 SELECT key, name, domain, vocabulary, concept_class, code,
     (SELECT json_group_array(name) FROM synonym WHERE key = c.key),
     (SELECT json_group_array(json_array(s.code, s.name)) {_SOURCES} AND r.target = c.key),
-    (SELECT json_group_array(target) FROM relationship WHERE source = c.key AND kind = {Kind.PARENT.value}),
+    (SELECT json_group_array(target) FROM relationship WHERE source = c.key AND kind = {Relation.PARENT.value}),
     related_names, example_units, common_rank, discouraged, {", ".join(AXIS_COLUMNS)}
 FROM concept c WHERE standard = 'S' AND invalid_reason = ''
 """

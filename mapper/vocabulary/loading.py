@@ -5,17 +5,14 @@ import shutil
 import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from django.utils import timezone
 
+from mapper.accounts.models import User
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import downloads, releases, signals
 from mapper.vocabulary.releases import LIVE, STAGED, Release
-
-if TYPE_CHECKING:
-    from mapper.accounts.models import User
 
 
 def load(paths: Iterable[Path | str], progress: Progress = silent) -> Release:

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from mapper.errors import UserError
-from mapper.vocabulary.downloads import LOINC_SUCCESSORS, LOINC_TABLE, Member
+from mapper.vocabulary.downloads import LOINC_SUCCESSORS, LOINC_TABLE, DownloadFile
 from mapper.vocabulary.models import AXIS_COLUMNS
 
 MAX_BYTES = 10**9
@@ -43,7 +43,7 @@ PATTERNS = {
 NEVER_RESAVED = "Load LOINC's own file, never re-saved."
 
 
-def read(files: dict[str, Member], folder: Path, advance: Callable[[int, str], None]) -> dict[str, Any]:
+def read(files: dict[str, DownloadFile], folder: Path, advance: Callable[[int, str], None]) -> dict[str, Any]:
     """Write the terms and their successors to `folder` as Parquet, and describe the table."""
     terms = _table(files[LOINC_TABLE], REQUIRED, OPTIONAL)
     if terms.is_empty():
@@ -69,7 +69,7 @@ def read(files: dict[str, Member], folder: Path, advance: Callable[[int, str], N
     return {"label": f"LOINC table {version}".strip(), "digest": digest.hexdigest(), "version": version}
 
 
-def _table(member: Member, required: dict[str, str], optional: dict[str, str]) -> pl.DataFrame:
+def _table(member: DownloadFile, required: dict[str, str], optional: dict[str, str]) -> pl.DataFrame:
     name = member.name
     if member.size > MAX_BYTES:
         raise UserError(f"{name} is past the limit of {MAX_BYTES / 1e9:g} GB.")

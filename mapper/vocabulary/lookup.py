@@ -12,14 +12,21 @@ from django.db.models.expressions import RawSQL
 from django.db.models.functions import Length
 
 from mapper.vocabulary import releases
-from mapper.vocabulary.models import LEADS_TO, LOINC, Concept, Kind, Relationship, Synonym
+from mapper.vocabulary.models import LEADS_TO, LOINC, Concept, Relation, Relationship, Synonym
 from mapper.vocabulary.releases import Release
 from ml.types import MAPS_TO, Link
 
 MAPS_TO_VALUE = "MAPS_TO_VALUE"
 # In order of priority. The last two only suggest a successor.
-SUCCESSION = (Kind.MAPS_TO, Kind.REPLACED_BY, Kind.SAME_AS, Kind.ALT_TO, Kind.WAS_A, Kind.POSSIBLY_EQUAL)
-UNSURE = (Kind.WAS_A, Kind.POSSIBLY_EQUAL)
+SUCCESSION = (
+    Relation.MAPS_TO,
+    Relation.REPLACED_BY,
+    Relation.SAME_AS,
+    Relation.ALT_TO,
+    Relation.WAS_A,
+    Relation.POSSIBLY_EQUAL,
+)
+UNSURE = (Relation.WAS_A, Relation.POSSIBLY_EQUAL)
 MAX_CHAIN = 10
 CONCEPT_ID = re.compile(r"[0-9]{1,10}")
 ATC_CODE = re.compile(r"[A-Z][0-9]{2}([A-Z]([A-Z]([0-9]{2})?)?)?")
@@ -101,16 +108,16 @@ def resolve(refs: Iterable[Ref]) -> dict[Ref, Concept]:
     return found
 
 
-def related(keys: Iterable[int], kinds: Iterable[Kind]) -> dict[int, list[tuple[Kind, Concept]]]:
+def related(keys: Iterable[int], kinds: Iterable[Relation]) -> dict[int, list[tuple[Relation, Concept]]]:
     """Where each concept's relationships of these kinds lead."""
-    found: dict[int, list[tuple[Kind, Concept]]] = defaultdict(list)
+    found: dict[int, list[tuple[Relation, Concept]]] = defaultdict(list)
     if (keys := list(keys)) and releases.current():
         with releases.pinned():
             query = Relationship.objects.filter(source__in=_any_of(keys), kind__in=list(kinds))
             rows = list(query.values_list("source_id", "kind", "target_id"))
             concepts = by_keys({target for _, _, target in rows})
         for source, kind, target in rows:
-            found[source].append((Kind(kind), concepts[target]))
+            found[source].append((Relation(kind), concepts[target]))
     return found
 
 
@@ -118,15 +125,15 @@ def standard_targets(keys: Iterable[int]) -> dict[int, list[Link]]:
     """What each concept maps to, or itself if it is a target. One that leads nowhere is absent."""
     concepts = by_keys(keys)
     found = {key: [Link(concept.key)] for key, concept in concepts.items() if concept.is_target}
-    for key, rows in related(concepts.keys() - found.keys(), (*LEADS_TO, Kind.MAPS_TO_VALUE)).items():
+    for key, rows in related(concepts.keys() - found.keys(), (*LEADS_TO, Relation.MAPS_TO_VALUE)).items():
         links = [Link(concept.key, _role(kind)) for kind, concept in rows if concept.is_target]
         if any(link.role == MAPS_TO for link in links):
             found[key] = links
     return found
 
 
-def _role(kind: Kind) -> str:
-    return MAPS_TO_VALUE if kind == Kind.MAPS_TO_VALUE else MAPS_TO
+def _role(kind: Relation) -> str:
+    return MAPS_TO_VALUE if kind == Relation.MAPS_TO_VALUE else MAPS_TO
 
 
 def by_supplied(values: Iterable[str]) -> dict[str, list[int]]:
@@ -147,7 +154,9 @@ def drugs_of_class(atc_code: str, limit: int | None = None) -> list[int]:
     """The standard drugs of an ATC class at any level, shortest name first, so ingredients lead."""
     classes = list(_starting_with(atc_code).filter(vocabulary="ATC").values_list("key", flat=True))
     drugs = _concepts().filter(
-        incoming__source__in=_any_of(classes), incoming__kind__in=(Kind.MAPS_TO, Kind.ATC_DRUG), standard="S"
+        incoming__source__in=_any_of(classes),
+        incoming__kind__in=(Relation.MAPS_TO, Relation.ATC_DRUG),
+        standard="S",
     )
     return list(
         drugs.filter(invalid_reason="").order_by(Length("name"), "key").values_list("key", flat=True).distinct()[:limit]
@@ -157,21 +166,21 @@ def drugs_of_class(atc_code: str, limit: int | None = None) -> list[int]:
 def successors(keys: Iterable[int]) -> dict[int, list[Successor]]:
     """The targets that take over from concepts that are no longer targets. One with no successor is absent."""
     dead = {key for key, concept in by_keys(keys).items() if not concept.is_target}
-    graph: dict[int, list[tuple[Kind, Concept]]] = {}
+    graph: dict[int, list[tuple[Relation, Concept]]] = {}
     frontier = dead
     for _ in range(MAX_CHAIN):
-        rows = related(frontier, (*SUCCESSION, Kind.MAPS_TO_VALUE))
+        rows = related(frontier, (*SUCCESSION, Relation.MAPS_TO_VALUE))
         graph |= {key: rows[key] for key in frontier}
         frontier = {c.key for links in rows.values() for _, c in links if not c.is_target} - graph.keys()
     return {key: heirs for key in dead if (heirs := _follow(key, graph, frozenset()))}
 
 
-def _follow(key: int, graph: dict[int, list[tuple[Kind, Concept]]], seen: frozenset[int]) -> list[Successor]:
+def _follow(key: int, graph: dict[int, list[tuple[Relation, Concept]]], seen: frozenset[int]) -> list[Successor]:
     links = [(kind, concept) for kind, concept in graph.get(key, []) if concept.key not in seen]
     for kind in SUCCESSION:
         steps = [concept for other, concept in links if other == kind]
         # Several "Maps to" rows hold together; several replacements are alternatives.
-        offers_choice = kind != Kind.MAPS_TO and len(steps) > 1
+        offers_choice = kind != Relation.MAPS_TO and len(steps) > 1
         certain = kind not in UNSURE and not offers_choice
         heirs = []
         for step in steps:
@@ -182,18 +191,20 @@ def _follow(key: int, graph: dict[int, list[tuple[Kind, Concept]]], seen: frozen
                 for s in onward
             ]
         if heirs:
-            values = [c for other, c in links if other == Kind.MAPS_TO_VALUE and kind == Kind.MAPS_TO and c.is_target]
-            heirs += [Successor(value, MAPS_TO_VALUE, (str(Kind.MAPS_TO_VALUE.label),), True) for value in values]
+            values = [
+                c for other, c in links if other == Relation.MAPS_TO_VALUE and kind == Relation.MAPS_TO and c.is_target
+            ]
+            heirs += [Successor(value, MAPS_TO_VALUE, (str(Relation.MAPS_TO_VALUE.label),), True) for value in values]
             return list({(heir.concept.key, heir.role): heir for heir in heirs}.values())
     return []
 
 
 def parents(key: int) -> list[Concept]:
-    return list(_concepts().filter(incoming__source=key, incoming__kind=Kind.PARENT).order_by("name"))
+    return list(_concepts().filter(incoming__source=key, incoming__kind=Relation.PARENT).order_by("name"))
 
 
 def children(key: int, limit: int = 200) -> list[Concept]:
-    return _pointing_at(key, (Kind.PARENT,), limit)
+    return _pointing_at(key, (Relation.PARENT,), limit)
 
 
 def sources(key: int, limit: int = 200) -> list[Concept]:
@@ -201,7 +212,7 @@ def sources(key: int, limit: int = 200) -> list[Concept]:
     return _pointing_at(key, LEADS_TO, limit)
 
 
-def _pointing_at(key: int, kinds: tuple[Kind, ...], limit: int) -> list[Concept]:
+def _pointing_at(key: int, kinds: tuple[Relation, ...], limit: int) -> list[Concept]:
     return list(_concepts().filter(outgoing__target=key, outgoing__kind__in=kinds).order_by("name")[:limit])
 
 

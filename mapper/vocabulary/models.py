@@ -7,7 +7,7 @@ from ml.types import Axes
 LOINC = "LOINC"
 
 
-class Kind(models.IntegerChoices):
+class Relation(models.IntegerChoices):
     """The relationships that a release keeps."""
 
     MAPS_TO = 1, "Maps to"
@@ -24,7 +24,7 @@ class Kind(models.IntegerChoices):
 
 
 # From a non-standard concept to the standard concepts that record its event.
-LEADS_TO = (Kind.MAPS_TO, Kind.INGREDIENT)
+LEADS_TO = (Relation.MAPS_TO, Relation.INGREDIENT)
 
 
 class Concept(models.Model):
@@ -93,7 +93,7 @@ class Relationship(models.Model):
 
     pk = models.CompositePrimaryKey("source_id", "kind", "target_id")
     source = models.ForeignKey(Concept, models.DO_NOTHING, db_column="source", related_name="outgoing")
-    kind = models.SmallIntegerField(choices=Kind)
+    kind = models.SmallIntegerField(choices=Relation)
     target = models.ForeignKey(Concept, models.DO_NOTHING, db_column="target", related_name="incoming")
 
     class Meta:

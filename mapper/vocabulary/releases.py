@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from django.conf import settings
+from filelock import FileLock, Timeout
 
 from mapper.errors import UserError
 
@@ -142,7 +143,6 @@ def flush(path: Path) -> None:
 @contextmanager
 def writing() -> Iterator[None]:
     """Held by whoever builds, switches or deletes a release. The system frees it when its holder is killed."""
-    from filelock import FileLock, Timeout
 
     (root() / "releases").mkdir(parents=True, exist_ok=True)
     try:

@@ -30,7 +30,7 @@ class Outlook:
 
 
 @dataclass(frozen=True)
-class Step:
+class CheckStep:
     """Where a check stands. With nothing to `ask` it is over, and the first `confirmed` codes may settle."""
 
     confirmed: int
@@ -61,7 +61,7 @@ def advance(
     error_rates: Sequence[float],
     precision: float,
     risk: float,
-) -> Step:
+) -> CheckStep:
     """Codes are named by their place in the batch, surest first; `order` is the random order of drawing.
 
     Answers count only as far as the first code that still waits, so it does not matter that easy ones come back first.
@@ -79,10 +79,10 @@ def advance(
         checks = sum(place not in answers for place in drawn[:needed])
         unseen = sum(place not in answers for place in range(confirmed, size))
         if verdict.failed or (confirmed and checks >= unseen):
-            return Step(confirmed)
+            return CheckStep(confirmed)
         ask = tuple(place for place in drawn[answered : answered + verdict.at_least] if place not in answers)
-        return Step(confirmed, ask, size, max(checks, len(ask)))
-    return Step(confirmed)
+        return CheckStep(confirmed, ask, size, max(checks, len(ask)))
+    return CheckStep(confirmed)
 
 
 def _blend(expected: float, right: Sequence[bool], weight: int = 100) -> float:

@@ -54,7 +54,7 @@ class Curve:
         return 1 - _chance(_log_odds(self.precision[count - 1]) + _QUANTILES * self.spread[count - 1])
 
 
-class Calibration:
+class ListCorrection:
     """Fitted on confidences that were given without knowing the answers, and whether each proved right."""
 
     def __init__(self, confidences: ArrayLike = (), right: ArrayLike = ()) -> None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from ml.ensemble.candidates import DEPTHS, Hint, Setting, Shortlister
 from ml.ensemble.memory import Memory
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import Ranker
-from ml.ensemble.sheet import Judge, Ranked, Sheet, sheet_of
-from ml.ensemble.shortlist import DEPTHS, Hint, Setting, Shortlister
-from ml.library import Library
+from ml.ensemble.scoring import Judge, Ranked, Sheet, sheet_of
+from ml.indexes import Library
 from ml.types import RANKERS, Example, Term
 
 

@@ -13,8 +13,8 @@ from scipy import sparse
 from ml import arrays
 from ml.arrays import Array
 from ml.ensemble import translation
+from ml.indexes import Library
 from ml.knowledge import units
-from ml.library import Library
 from ml.retrieval import dense
 from ml.retrieval.query import Query, clipped
 from ml.retrieval.subword import bag_matrix

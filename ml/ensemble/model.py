@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ml import arrays
-from ml.corpus.maxent import Maxent
-from ml.corpus.tfidf import TfIdf
-from ml.ensemble.confidence import Calibration
+from ml.baselines.maxent import Maxent
+from ml.baselines.tfidf import TfIdf
+from ml.ensemble.calibration import Calibration
 from ml.ensemble.ranker import Ranker
 from ml.ensemble.tuned import Tuned
 from ml.toki.head import Head, load_heads, save_heads

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ml.corpus.tokens import tokens
-from ml.ensemble import fitting
+from ml.baselines.tokens import tokens
+from ml.ensemble.candidates import Setting
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import Ranker
-from ml.ensemble.shortlist import Setting
+from ml.ensemble.training import fitting
 from ml.evaluation import protocols
-from ml.evaluation.metrics import DEPTH, Outcome
-from ml.evaluation.plan import Plan
-from ml.library import Library
+from ml.evaluation.metrics import DEPTH, RankingOutcome
+from ml.evaluation.plan import EvaluationPlan
+from ml.indexes import Library
 from ml.progress import Progress, silent
 from ml.toki import training
 from ml.toki.settings import STAGES, TokiSettings
@@ -30,18 +30,18 @@ class Trial(NamedTuple):
     decisions: int
     concepts: int
     words: int
-    outcomes: dict[str, list[Outcome]]
+    outcomes: dict[str, list[RankingOutcome]]
 
 
 class TokiTrial(NamedTuple):
     label: str
     settings: TokiSettings
-    outcomes: list[Outcome]
+    outcomes: list[RankingOutcome]
 
 
 @dataclass
 class Results:
-    plan: Plan
+    plan: EvaluationPlan
     splits: list[Trial] = field(default_factory=list)
     lists: dict[int, Trial] = field(default_factory=dict)  # by the group held out
     growth: list[Trial] = field(default_factory=list)
@@ -55,7 +55,7 @@ class Evaluation:
     library: Library
     weights: Ranker
     settings: Mapping[int, Setting]
-    plan: Plan
+    plan: EvaluationPlan
     progress: Progress = silent
 
     def run(self, examples: Sequence[Example]) -> Results:
@@ -104,13 +104,13 @@ class Evaluation:
             trials.append(TokiTrial(label, settings, self._ask(engine, asked, "toki")))
         return trials
 
-    def _ask(self, engine: Engine, asked: list[Example], ranker: str) -> list[Outcome]:
+    def _ask(self, engine: Engine, asked: list[Example], ranker: str) -> list[RankingOutcome]:
         chosen = protocols.sample(asked, self.plan.asked, self.plan.seed)
         found = fitting.answers(engine, chosen, self.settings, ranker, DEPTH)
-        return [Outcome.of(ranked.keys, ranked.scores, example.concepts) for example, ranked in found]
+        return [RankingOutcome.of(ranked.keys, ranked.scores, example.concepts) for example, ranked in found]
 
 
-def toki_variants(plan: Plan) -> Iterator[tuple[str, TokiSettings]]:
+def toki_variants(plan: EvaluationPlan) -> Iterator[tuple[str, TokiSettings]]:
     """Later stages build on the count of random negatives that is nearest to the paper's."""
     default = TokiSettings(pairs=plan.toki_pairs)
     yield "Untrained", default._replace(stages=())

@@ -9,7 +9,7 @@ TOP_NAMES = tuple(f"Top {k}" for k in CUTOFFS)
 NAMES = (*TOP_NAMES, *(f"{name} at {k}" for k in (1, DEPTH) for name in ("Precision", "Recall", "F1")))
 
 
-class Outcome(NamedTuple):
+class RankingOutcome(NamedTuple):
     """How one decided code was ranked."""
 
     ranks: tuple[int, ...]  # of the targets that were among the candidates, from 1
@@ -18,7 +18,7 @@ class Outcome(NamedTuple):
     score: float  # of the first candidate
 
     @classmethod
-    def of(cls, keys: Sequence[int], scores: Sequence[float], targets: Collection[int]) -> "Outcome":
+    def of(cls, keys: Sequence[int], scores: Sequence[float], targets: Collection[int]) -> "RankingOutcome":
         ranks = tuple(rank for rank, key in enumerate(keys, 1) if key in targets)
         return cls(ranks, len(set(targets)), len(keys), scores[0] if scores else 0.0)
 
@@ -26,12 +26,12 @@ class Outcome(NamedTuple):
         return sum(rank <= k for rank in self.ranks)
 
 
-def top(outcomes: Sequence[Outcome], k: int) -> float:
+def top(outcomes: Sequence[RankingOutcome], k: int) -> float:
     """The percentage of codes with any target among the first `k` candidates."""
     return _percent(sum(outcome.found(k) > 0 for outcome in outcomes), len(outcomes))
 
 
-def precision_recall_f1(outcomes: Sequence[Outcome], k: int) -> tuple[float, float, float]:
+def precision_recall_f1(outcomes: Sequence[RankingOutcome], k: int) -> tuple[float, float, float]:
     """Percentages over (code, concept) pairs: the first `k` candidates against all the targets."""
     found = sum(outcome.found(k) for outcome in outcomes)
     proposed = sum(min(k, outcome.candidates) for outcome in outcomes)
@@ -39,7 +39,7 @@ def precision_recall_f1(outcomes: Sequence[Outcome], k: int) -> tuple[float, flo
     return _percent(found, proposed), _percent(found, targets), _percent(2 * found, proposed + targets)
 
 
-def figures(outcomes: Sequence[Outcome]) -> list[float]:
+def figures(outcomes: Sequence[RankingOutcome]) -> list[float]:
     """In the order of `NAMES`."""
     return [
         *(top(outcomes, k) for k in CUTOFFS),
@@ -48,13 +48,13 @@ def figures(outcomes: Sequence[Outcome]) -> list[float]:
     ]
 
 
-def above(outcomes: Sequence[Outcome], threshold: float) -> tuple[float, float | None]:
+def above(outcomes: Sequence[RankingOutcome], threshold: float) -> tuple[float, float | None]:
     """The percentage of codes whose first score reaches the threshold, and of those the percentage that is right."""
     reached = [outcome for outcome in outcomes if outcome.candidates and outcome.score >= threshold]
     return _percent(len(reached), len(outcomes)), top(reached, 1) if reached else None
 
 
-def lowest_threshold(outcomes: Sequence[Outcome], precision: float) -> float | None:
+def lowest_threshold(outcomes: Sequence[RankingOutcome], precision: float) -> float | None:
     """With hindsight, the lowest score from which first candidates are right for this percentage of codes."""
     ordered = sorted((outcome for outcome in outcomes if outcome.candidates), key=lambda outcome: -outcome.score)
     right, lowest = 0, None

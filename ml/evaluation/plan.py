@@ -8,7 +8,7 @@ from ml.types import RANKERS
 EXPERIMENTS = ("splits", "lists", "growth", "toki")
 
 
-class Plan(NamedTuple):
+class EvaluationPlan(NamedTuple):
     experiments: tuple[str, ...] = EXPERIMENTS
     rankers: tuple[str, ...] = RANKERS
     splits: int = 5

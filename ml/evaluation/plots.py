@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ml.evaluation import metrics
 from ml.evaluation.experiments import TokiTrial, Trial
-from ml.evaluation.metrics import CUTOFFS, DEPTH, Outcome
+from ml.evaluation.metrics import CUTOFFS, DEPTH, RankingOutcome
 from ml.evaluation.tables import PUBLISHED_THRESHOLD
 from ml.types import RANKERS
 
@@ -49,7 +49,7 @@ def growth(steps: Sequence[Trial]) -> bytes:
     return _svg(figure, legend_of=panels[0])
 
 
-def rank_against_score(scored: Mapping[str, list[Outcome]]) -> bytes:
+def rank_against_score(scored: Mapping[str, list[RankingOutcome]]) -> bytes:
     figure, panels = _figure(len(scored), 3.2, share_y=True)
     for axes, (ranker, outcomes) in zip(panels, scored.items(), strict=True):
         points = [outcome.score for outcome in outcomes], [min(one.ranks, default=_NOT_FOUND) for one in outcomes]

@@ -6,7 +6,7 @@ from html import escape
 
 from ml.evaluation import plots, tables
 from ml.evaluation.experiments import Results
-from ml.evaluation.tables import Table
+from ml.evaluation.tables import ResultTable
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -33,11 +33,11 @@ th, td { padding: 0.25rem 0.45rem; border-bottom: 1px solid #8884; text-align: r
 """
 
 
-def page(results: Results, found: Mapping[str, Table], about: str) -> str:
+def page(results: Results, found: Mapping[str, ResultTable], about: str) -> str:
     return _PAGE % "\n".join([f"<p>{escape(about)}</p>", *_sections(results, found)])
 
 
-def _sections(results: Results, found: Mapping[str, Table]) -> Iterator[str]:
+def _sections(results: Results, found: Mapping[str, ResultTable]) -> Iterator[str]:
     yield (
         "<p>Figures are percentages. Top 5 is the share of codes with a target among the first five candidates. "
         "Precision, recall and F1 count pairs of a code and a concept. "
@@ -81,7 +81,7 @@ def _sections(results: Results, found: Mapping[str, Table]) -> Iterator[str]:
         yield _table(found["toki"])
 
 
-def _table(table: Table) -> str:
+def _table(table: ResultTable) -> str:
     kinds = [' class="text"' if isinstance(cell, str) else "" for cell in table.rows[0]]
 
     def row(tag: str, cells: list[str]) -> str:
@@ -92,7 +92,7 @@ def _table(table: Table) -> str:
     return f'<div tabindex="0"><table><thead>{row("th", list(table.header))}</thead><tbody>{body}</tbody></table></div>'
 
 
-def _folded(title: str, table: Table) -> str:
+def _folded(title: str, table: ResultTable) -> str:
     return f"<details><summary>{title}</summary>{_table(table)}</details>"
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ml.evaluation import metrics
 from ml.evaluation.experiments import Results, Trial
-from ml.evaluation.metrics import Outcome
+from ml.evaluation.metrics import RankingOutcome
 
 PUBLISHED_THRESHOLD = 0.46
 PRECISIONS = (100, 95, 90)
@@ -14,7 +14,7 @@ PRECISIONS = (100, 95, 90)
 Cell = str | int | float | None
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     """A float is a percentage, and None a figure that does not exist."""
 
     header: tuple[str, ...]
@@ -25,7 +25,7 @@ def text(cell: Cell) -> str:
     return "" if cell is None else f"{cell:.1f}" if isinstance(cell, float) else str(cell)
 
 
-def of(results: Results, list_names: Mapping[int, str]) -> dict[str, Table]:
+def of(results: Results, list_names: Mapping[int, str]) -> dict[str, ResultTable]:
     """By file name. An experiment that did not run has no table."""
     held_out = [(list_names.get(group, str(group)), trial) for group, trial in results.lists.items()]
     scored = pooled(results)
@@ -35,11 +35,11 @@ def of(results: Results, list_names: Mapping[int, str]) -> dict[str, Table]:
         "lists": _trials("List held out", held_out),
         "growth": _trials("Step", list(enumerate(results.growth))),
         "thresholds": _thresholds(scored),
-        "rank_against_score": Table(
+        "rank_against_score": ResultTable(
             ("Ranker", "Score of the first candidate", "Rank of the target"),
             [[ranker, f"{one.score:.4f}", min(one.ranks, default=None)] for ranker in scored for one in scored[ranker]],
         ),
-        "toki": Table(
+        "toki": ResultTable(
             ("Negatives", "Asked", *metrics.NAMES),
             [[trial.label, len(trial.outcomes), *metrics.figures(trial.outcomes)] for trial in results.toki],
         ),
@@ -47,22 +47,22 @@ def of(results: Results, list_names: Mapping[int, str]) -> dict[str, Table]:
     return {name: table for name, table in tables.items() if table.rows}
 
 
-def pooled(results: Results) -> dict[str, list[Outcome]]:
+def pooled(results: Results) -> dict[str, list[RankingOutcome]]:
     """Each ranker's outcomes over all the random splits."""
     rankers = results.plan.rankers if results.splits else ()
     return {ranker: [outcome for trial in results.splits for outcome in trial.outcomes[ranker]] for ranker in rankers}
 
 
-def _summary(splits: Sequence[Trial]) -> Table:
+def _summary(splits: Sequence[Trial]) -> ResultTable:
     rows: list[list[Cell]] = []
     for ranker in splits[0].outcomes if splits else ():
         columns = list(zip(*(metrics.figures(trial.outcomes[ranker]) for trial in splits), strict=True))
         rows.append([ranker, *map(fmean, columns), stdev(columns[0]) if len(splits) > 1 else None])
-    return Table(("Ranker", *metrics.NAMES, "SD of top 1"), rows)
+    return ResultTable(("Ranker", *metrics.NAMES, "SD of top 1"), rows)
 
 
-def _trials(label: str, trials: Sequence[tuple[Cell, Trial]]) -> Table:
-    return Table(
+def _trials(label: str, trials: Sequence[tuple[Cell, Trial]]) -> ResultTable:
+    return ResultTable(
         (label, "Ranker", "Decisions learnt", "Concepts", "Words", "Asked", *metrics.NAMES),
         [
             [name, ranker, trial.decisions, trial.concepts, trial.words, len(outcomes), *metrics.figures(outcomes)]
@@ -72,7 +72,7 @@ def _trials(label: str, trials: Sequence[tuple[Cell, Trial]]) -> Table:
     )
 
 
-def _thresholds(scored: Mapping[str, list[Outcome]]) -> Table:
+def _thresholds(scored: Mapping[str, list[RankingOutcome]]) -> ResultTable:
     rows: list[list[Cell]] = []
     for ranker, outcomes in scored.items():
         thresholds = {f"Lowest that is {p}% right": metrics.lowest_threshold(outcomes, p) for p in PRECISIONS}
@@ -81,4 +81,4 @@ def _thresholds(scored: Mapping[str, list[Outcome]]) -> Table:
         for label, score in thresholds.items():
             found = (None, 0.0, None) if score is None else (f"{score:.4f}", *metrics.above(outcomes, score))
             rows.append([ranker, label, *found])
-    return Table(("Ranker", "Threshold", "Score", "Codes at or above it", "Right among them"), rows)
+    return ResultTable(("Ranker", "Threshold", "Score", "Codes at or above it", "Right among them"), rows)

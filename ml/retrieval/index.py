@@ -12,7 +12,7 @@ from ml import arrays
 from ml.arrays import Array
 
 
-class Kind(IntEnum):
+class TextKind(IntEnum):
     """What a text is to its concept. The first three are whole names."""
 
     NAME = 0
@@ -36,7 +36,7 @@ FACTS = (
 FACT = {name: column for column, name in enumerate(FACTS)}
 
 
-class Partition(NamedTuple):
+class RowRange(NamedTuple):
     """A run of rows with one domain and one vocabulary."""
 
     domain: str
@@ -51,17 +51,17 @@ class Scope(NamedTuple):
     domains: tuple[str, ...] = ()
     vocabularies: tuple[str, ...] = ()
 
-    def allows(self, partition: Partition) -> bool:
+    def allows(self, partition: RowRange) -> bool:
         return not self.vocabularies or partition.vocabulary in self.vocabularies
 
-    def prefers(self, partition: Partition) -> bool:
+    def prefers(self, partition: RowRange) -> bool:
         return self.allows(partition) and (not self.domains or partition.domain in self.domains)
 
 
 class Index:
     def __init__(self, folder: Path) -> None:
         data, meta = arrays.load(folder)
-        self.partitions = [Partition(*p) for p in meta["partitions"]]
+        self.partitions = [RowRange(*p) for p in meta["partitions"]]
         self.words: list[str] = meta["words"]
         self.axis_values: list[list[str]] = meta["axis_values"]
         self.example_units: list[str] = meta["example_units"]

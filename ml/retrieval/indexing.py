@@ -14,7 +14,7 @@ from scipy import sparse
 from ml import arrays
 from ml.arrays import Array
 from ml.progress import Progress, silent
-from ml.retrieval.index import FACT, FACTS, Kind
+from ml.retrieval.index import FACT, FACTS, TextKind
 from ml.retrieval.texts import code_hash, is_core, texts_of
 from ml.text import SMALL_WORDS
 from ml.types import Axes, Entry
@@ -63,23 +63,23 @@ class _Collector:
         ints["code_rows"].extend([row] * len(codes))
         ints["units"].append(self.units[entry.example_units])
         ints["axes"].extend([n[value] for n, value in zip(self.axis_values, entry.axes or Axes(), strict=True)])
-        texts, sizes = texts_of(entry), [0] * len(Kind)
+        texts, sizes = texts_of(entry), [0] * len(TextKind)
         ints["text_counts"].append(len(texts))
         for kind, string, found in texts:
             encoded = string.encode(errors="replace")
             self.strings += encoded
             ints["text"].extend((kind, is_core(kind, entry), len(encoded), len(found)))
             ints["text_words"].extend(map(self.words.__getitem__, found))
-            sizes[kind] += len(found) if kind == Kind.KEYWORDS else 1
+            sizes[kind] += len(found) if kind == TextKind.KEYWORDS else 1
         facts = {
             "loinc": entry.axes is not None,
             "common": commonness(entry.common_rank),
             "lab_test": entry.concept_class == "Lab Test",
             "panel": "panel" in texts[0][2],
             "discouraged": entry.discouraged,
-            "synonyms": math.log1p(sizes[Kind.SYNONYM]),
+            "synonyms": math.log1p(sizes[TextKind.SYNONYM]),
             "sources": math.log1p(len(entry.sources)),
-            "keywords": math.log1p(sizes[Kind.KEYWORDS]),
+            "keywords": math.log1p(sizes[TextKind.KEYWORDS]),
             "length": math.log(len(texts[0][2])),
         }
         self.facts.extend([facts.get(name, 0) for name in FACTS])
@@ -125,10 +125,10 @@ def _word_arrays(data: dict[str, Array], words: list[str]) -> dict[str, Array]:
     weights = np.column_stack([idf, np.array(marks)]).astype(np.float32)
     totals = np.column_stack([np.add.reduceat(column[text_words], word_ptr[:-1]) for column in weights.T])
     postings = _by_concept(data, idf[text_words] * (data["core"] / totals[:, 0]).repeat(lengths) + 1e-6, size).tocsc()
-    main = data["kinds"] == np.where(data["facts"][:, FACT["loinc"]] > 0, Kind.COMPONENT, Kind.NAME).repeat(
+    main = data["kinds"] == np.where(data["facts"][:, FACT["loinc"]] > 0, TextKind.COMPONENT, TextKind.NAME).repeat(
         np.diff(data["text_ptr"])
     )
-    main[1:] &= (data["kinds"][1:] != data["kinds"][:-1]) | (data["kinds"][1:] == Kind.NAME)
+    main[1:] &= (data["kinds"][1:] != data["kinds"][:-1]) | (data["kinds"][1:] == TextKind.NAME)
     core = _by_concept(data, main.repeat(lengths).astype(np.float32), size)
     core.eliminate_zeros()
     data["facts"][:, FACT["rarest_word"]] = np.maximum.reduceat(idf[text_words], word_ptr[:-1])[data["text_ptr"][:-1]]

@@ -80,7 +80,7 @@ def in_milligrams(name: str) -> dict[str, list[str]]:
     return amounts
 
 
-class Reader:
+class QueryReader:
     def __init__(self, lexicon: Lexicon, learnt: Callable[[str], Sequence[Sense]] = lambda word: ()) -> None:
         self.lexicon, self.learnt, self.idf = lexicon, learnt, lexicon.index.idf
         self._text = lru_cache(maxsize=20_000)(self._read_text)

@@ -14,7 +14,7 @@ from ml import arrays
 from ml.arrays import Array
 from ml.progress import Progress, silent
 from ml.retrieval import dense
-from ml.retrieval.index import Index, Kind, Partition
+from ml.retrieval.index import Index, RowRange, TextKind
 from ml.retrieval.query import Query
 
 MAX_TOKENS, BATCH_TOKENS, BLOCK = 64, 1024, 2000
@@ -91,13 +91,13 @@ class SentenceModel:
 def embed_partition(
     model: SentenceModel,
     index: Index,
-    partition: Partition,
+    partition: RowRange,
     folder: Path,
     encode: Callable[[list[str]], Array] | None = None,
     progress: Progress = silent,
 ) -> None:
     ptr = index.text_ptr[partition.start : partition.stop + 1]
-    whole = index.kinds[ptr[0] : ptr[-1]] <= Kind.SOURCE
+    whole = index.kinds[ptr[0] : ptr[-1]] <= TextKind.SOURCE
     texts = ptr[0] + np.flatnonzero(whole)
     width = model.encode(["width"]).shape[1]
     with arrays.building(folder) as scratch:

@@ -11,7 +11,7 @@ from ml import arrays, torching
 from ml.arrays import Array
 from ml.progress import Progress, silent
 from ml.retrieval import dense
-from ml.retrieval.index import FACT, INITIALS, Index, Kind
+from ml.retrieval.index import FACT, INITIALS, Index, TextKind
 from ml.retrieval.subword import WIDTH, bag_matrix
 
 BATCH, RUN, EPOCHS, MAX_STEPS, SCALE = 768, 3, 12, 1600, 16.0
@@ -45,21 +45,23 @@ class _Pairs:
         texts, counts = arrays.gather(index.text_ptr, rows)
         owner, kinds = arrays.owners(counts), index.kinds[texts]
         draw = random.random(len(texts)) ** (1 / np.array([0.5, 1, 1, 1.5, 1, 1, 1, 1])[kinds]) * (
-            kinds <= Kind.KEYWORDS
+            kinds <= TextKind.KEYWORDS
         )
         main = draw == np.maximum.reduceat(draw, arrays.pointers(counts)[:-1])[owner]
-        partial = np.bincount(owner, main & (kinds >= Kind.COMPONENT))[owner] > 0
+        partial = np.bincount(owner, main & (kinds >= TextKind.COMPONENT))[owner] > 0
         asked = main | (partial & (random.random(len(texts)) < np.array([0, 0, 0, 0, 0, 0.35, 0.25, 0])[kinds]))
-        asked |= (kinds == Kind.TAGS) & (random.random(len(texts)) < 0.6)
-        draw = random.random(len(texts)) * (kinds <= Kind.SOURCE) * ~main + 0.5 * (kinds == Kind.NAME) * ~main
-        draw += 1e-6 * (kinds == Kind.NAME) + 0.4 * (kinds == Kind.NAME) * (index.facts[rows, FACT["loinc"]][owner])
-        answer = (draw == np.maximum.reduceat(draw, arrays.pointers(counts)[:-1])[owner]) | (kinds == Kind.TAGS)
+        asked |= (kinds == TextKind.TAGS) & (random.random(len(texts)) < 0.6)
+        draw = random.random(len(texts)) * (kinds <= TextKind.SOURCE) * ~main + 0.5 * (kinds == TextKind.NAME) * ~main
+        draw += (
+            1e-6 * (kinds == TextKind.NAME) + 0.4 * (kinds == TextKind.NAME) * (index.facts[rows, FACT["loinc"]][owner])
+        )
+        answer = (draw == np.maximum.reduceat(draw, arrays.pointers(counts)[:-1])[owner]) | (kinds == TextKind.TAGS)
 
         chosen = np.concatenate([texts[asked], texts[answer]])
         at, lengths = arrays.gather(index.word_ptr, chosen)
         line = np.concatenate([owner[asked], owner[answer] + len(rows)]).repeat(lengths)
         found, damaged = index.text_words[at], line < len(rows)
-        keep = np.where(index.kinds[chosen] == Kind.KEYWORDS, 2.5 / lengths, np.where(lengths > 2, 0.85, 1))
+        keep = np.where(index.kinds[chosen] == TextKind.KEYWORDS, 2.5 / lengths, np.where(lengths > 2, 0.85, 1))
         kept = self.usable[found] & (~damaged | (random.random(len(found)) < keep.repeat(lengths)))
         variants = 2 * found + (damaged & (random.random(len(found)) < 0.25))
         distinct, column = np.unique(variants[kept], return_inverse=True)
@@ -87,11 +89,11 @@ def _concept_vectors(index: Index, word_vectors: Array, out: Array) -> None:
         found, owner = index.text_words[word_ptr[0] : word_ptr[-1]], arrays.owners(np.diff(ptr))
         shape = (len(kinds), len(word_vectors))
         sums = sparse.csr_array((np.ones(len(found), np.float32), found, word_ptr - word_ptr[0]), shape) @ word_vectors
-        tags = kinds == Kind.TAGS
+        tags = kinds == TextKind.TAGS
         sums[(ptr[:-1] - ptr[0])[owner[tags]]] += sums[tags]
-        cell = owner * len(Kind) + kinds
+        cell = owner * len(TextKind) + kinds
         weights = KIND_WEIGHTS[kinds] / np.bincount(cell)[cell] ** 0.8
-        weights *= np.where((kinds == Kind.SYNONYM) & (index.facts[start + owner, FACT["loinc"]] > 0), 0.4, 1)
+        weights *= np.where((kinds == TextKind.SYNONYM) & (index.facts[start + owner, FACT["loinc"]] > 0), 0.4, 1)
         mix = sparse.csr_array((weights.astype(np.float32), np.arange(len(kinds)), ptr - ptr[0]))
         out[start : start + 20_000] = arrays.unit_length(mix @ arrays.unit_length(sums))
 
@@ -102,7 +104,7 @@ def train(index: Index, folder: Path, seed: int = 0, progress: Progress = silent
     word_matrix = bag_matrix([[] if w.startswith(INITIALS) else [(w, 1.0)] for w in index.words], buckets)
     table = torching.SparseTable(random.standard_normal((buckets, WIDTH), np.float32) * 0.1, rate=0.06)
     pairs = _Pairs(index, word_matrix, random)
-    steps = int(np.clip(EPOCHS * np.count_nonzero(index.kinds <= Kind.SOURCE) / BATCH, 20, MAX_STEPS))
+    steps = int(np.clip(EPOCHS * np.count_nonzero(index.kinds <= TextKind.SOURCE) / BATCH, 20, MAX_STEPS))
     for step in range(steps):
         if step % 20 == 0:
             progress(step, steps, "Training the subword encoder")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from hashlib import blake2b
 
-from ml.retrieval.index import INITIALS, TAG, Kind
+from ml.retrieval.index import INITIALS, TAG, TextKind
 from ml.text import SMALL_WORDS, index_words
 from ml.types import Axes, Entry
 
@@ -16,7 +16,7 @@ _SYSTEM = re.compile(r"(?P<before>.*)(?:^| )(?:in|of|-|from) (?P<system>(?:[A-Z]
 _DISPLAY_HEAD = re.compile(r"(.+?) (?:\[|\(|q[ln]\b)", re.IGNORECASE)
 _SEMANTIC_TAG = re.compile(r" \((?:disorder|finding|procedure|observable entity|situation|qualifier value)\)$")
 
-Text = tuple[Kind, str, list[str]]
+Text = tuple[TextKind, str, list[str]]
 
 
 def code_hash(code: str) -> int:
@@ -25,7 +25,7 @@ def code_hash(code: str) -> int:
     return int.from_bytes(blake2b(plain.encode(errors="replace"), digest_size=7).digest())
 
 
-def _loinc_texts(entry: Entry, axes: Axes) -> Iterator[tuple[Kind, str]]:
+def _loinc_texts(entry: Entry, axes: Axes) -> Iterator[tuple[TextKind, str]]:
     if parts := _LOINC_NAME.fullmatch(entry.name):
         component, rest = parts["component"], parts["rest"]
         place = _SYSTEM.fullmatch(component if rest is None else rest)
@@ -33,34 +33,34 @@ def _loinc_texts(entry: Entry, axes: Axes) -> Iterator[tuple[Kind, str]]:
             component = place["before"]
         elif place:
             component += place["before"]
-        yield Kind.COMPONENT, f"{component} {parts['tail'] or ''}"
-        yield Kind.SYSTEM, place["system"] if place else ""
-        yield Kind.METHOD, parts["method"] or ""
-    yield Kind.COMPONENT, axes.component
-    yield Kind.SYSTEM, axes.system
-    yield Kind.METHOD, axes.method
+        yield TextKind.COMPONENT, f"{component} {parts['tail'] or ''}"
+        yield TextKind.SYSTEM, place["system"] if place else ""
+        yield TextKind.METHOD, parts["method"] or ""
+    yield TextKind.COMPONENT, axes.component
+    yield TextKind.SYSTEM, axes.system
+    yield TextKind.METHOD, axes.method
     keywords = [entry.related_names]
     for synonym in entry.synonyms:
         if ";" in synonym or synonym == entry.related_names:
             keywords.append(synonym)
         elif synonym.count(":") < 4:
-            yield Kind.SYNONYM, synonym
+            yield TextKind.SYNONYM, synonym
             if "^" not in axes.component and (head := _DISPLAY_HEAD.match(synonym)):
-                yield Kind.COMPONENT, head[1]
-    yield Kind.KEYWORDS, " ".join(keywords)
+                yield TextKind.COMPONENT, head[1]
+    yield TextKind.KEYWORDS, " ".join(keywords)
 
 
-def _raw_texts(entry: Entry) -> Iterator[tuple[Kind, str]]:
-    yield Kind.NAME, entry.name
+def _raw_texts(entry: Entry) -> Iterator[tuple[TextKind, str]]:
+    yield TextKind.NAME, entry.name
     if entry.domain == "Unit":
-        yield Kind.SYNONYM, entry.code
+        yield TextKind.SYNONYM, entry.code
     if entry.axes:
         yield from _loinc_texts(entry, entry.axes)
     else:
         for synonym in sorted(entry.synonyms, key=len)[:MAX_SYNONYMS]:
-            yield Kind.SYNONYM, _SEMANTIC_TAG.sub("", synonym)
+            yield TextKind.SYNONYM, _SEMANTIC_TAG.sub("", synonym)
     for name in sorted({name for _, name in entry.sources}, key=lambda name: (len(name), name))[:MAX_SOURCES]:
-        yield Kind.SOURCE, name
+        yield TextKind.SOURCE, name
 
 
 def initials(found: list[str]) -> str:
@@ -76,16 +76,16 @@ def texts_of(entry: Entry) -> list[Text]:
         found = index_words(string) if string else []
         if found and is_core(kind, entry) and entry.domain != "Drug":
             tags.append(initials(found))
-        identity = (max(kind, Kind.SOURCE), frozenset(found))
-        if kind == Kind.NAME or (found and identity not in seen):
+        identity = (max(kind, TextKind.SOURCE), frozenset(found))
+        if kind == TextKind.NAME or (found and identity not in seen):
             seen.add(identity)
-            texts.append((kind, string if kind <= Kind.SOURCE else "", found or [TAG]))
+            texts.append((kind, string if kind <= TextKind.SOURCE else "", found or [TAG]))
     if entry.axes:
         tags.append(TAG + entry.axes.property)
     if any(tags):
-        texts.append((Kind.TAGS, "", [tag for tag in dict.fromkeys(tags) if tag]))
+        texts.append((TextKind.TAGS, "", [tag for tag in dict.fromkeys(tags) if tag]))
     return sorted(texts, key=lambda text: text[0])
 
 
-def is_core(kind: Kind, entry: Entry) -> bool:
-    return kind in (Kind.COMPONENT, Kind.SOURCE) if entry.axes else kind <= Kind.SOURCE
+def is_core(kind: TextKind, entry: Entry) -> bool:
+    return kind in (TextKind.COMPONENT, TextKind.SOURCE) if entry.axes else kind <= TextKind.SOURCE

@@ -6,7 +6,7 @@ import numpy as np
 
 from ml import arrays
 from ml.arrays import Array
-from ml.library import Library
+from ml.indexes import Library
 from ml.retrieval.query import Query
 from ml.retrieval.subword import query_bag
 

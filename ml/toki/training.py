@@ -9,9 +9,9 @@ from torch.nn import functional
 
 from ml import arrays, torching
 from ml.arrays import Array
-from ml.library import Library
+from ml.indexes import Library
 from ml.progress import Progress, silent
-from ml.retrieval.index import Kind
+from ml.retrieval.index import TextKind
 from ml.toki.encoders import Encoder, encoders
 from ml.toki.head import HIDDEN, Head
 from ml.toki.negatives import Negatives
@@ -62,7 +62,9 @@ def _from_vocabulary(library: Library, encoder: Encoder, rows: Array, random: np
     """Synonyms, and the names of non-standard concepts with what they map to."""
     rows = random.permutation(rows)[: 20 * FROM_VOCABULARY]
     texts, counts = arrays.gather(library.index.text_ptr, rows)
-    chosen = random.permutation(np.flatnonzero(np.isin(library.index.kinds[texts], (Kind.SYNONYM, Kind.SOURCE))))
+    chosen = random.permutation(
+        np.flatnonzero(np.isin(library.index.kinds[texts], (TextKind.SYNONYM, TextKind.SOURCE)))
+    )
     chosen = chosen[:FROM_VOCABULARY]
     sources = encoder.texts(texts[chosen]) if len(chosen) else ()
     return [_Positive(u, row) for u, row in zip(sources, rows.repeat(counts)[chosen, None], strict=True)]

@@ -13,11 +13,11 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
-from review import paging
+from review.browse import pagination
 from review.models import Token
 
 PAGE_SIZE, MAX_PAGE_SIZE = 100, 1000
@@ -93,7 +93,7 @@ class Endpoint(APIView):
     def query(self, form: type[serializers.Serializer]) -> dict[str, Any]:
         return _valid(form(data=self.request.query_params))
 
-    def paged(self, page: paging.Page, results: Any) -> Response:
+    def paged(self, page: pagination.Page, results: Any) -> Response:
         url = self.request.build_absolute_uri()
         cursors = {"next": page.next, "previous": page.previous}
         links = {name: replace_query_param(url, "cursor", at) if at else None for name, at in cursors.items()}

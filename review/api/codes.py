@@ -1,4 +1,4 @@
-"""A list's codes, with their candidates, answers and history. All of it passes through `review.visibility`."""
+"""A list's codes, with their candidates, answers and history. All of it passes through `visibility`."""
 
 from typing import Any
 
@@ -10,11 +10,12 @@ from rest_framework.response import Response
 
 from mapper.codelists.models import CodeList, Role
 from mapper.ranking.models import Candidates
-from review import filters, history, visibility
 from review.api.base import Endpoint, PageQuery, page_of
 from review.api.concepts import CandidateSerializer, candidates
+from review.browse import filters
+from review.decisions import history, visibility
+from review.decisions.selectors import get_state
 from review.models import CodeState, Status
-from review.states import get_state
 
 _TYPES = {forms.IntegerField: int, forms.FloatField: float, forms.NullBooleanField: bool}
 FILTERS = [

@@ -10,16 +10,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mapper.codelists.limits import MAX_TERM_LENGTH
-from mapper.companion import Companion
 from mapper.errors import UserError
+from mapper.ranking_process import RankingProcess
 from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
+from mapper.vocabulary.search.service import search
 from ml.types import RANKERS, Term
 from review.api.base import Endpoint, HeavyEndpoint
 
 MAX_TERMS = 200
 # At full size, ranking needs several times the memory of a web process.
-RANKING = Companion()
+RANKING = RankingProcess()
 
 
 class ConceptSerializer(serializers.ModelSerializer):
@@ -77,7 +78,6 @@ class Search(Endpoint):
     @extend_schema(operation_id="search_concepts", parameters=[SearchQuery], responses=HitSerializer(many=True))
     def get(self, request: Request) -> Response:
         """Search the vocabulary, best first."""
-        from mapper.vocabulary.search import search
 
         query = self.query(SearchQuery)
         filters = {"domains": query["domain"], "vocabularies": query["vocabulary"], "classes": query["concept_class"]}
@@ -132,9 +132,9 @@ class RankedSerializer(serializers.Serializer):
 
 
 def _rank(terms: list[Term], options: dict[str, Any]) -> list[list[tuple[int, float, float]]]:
-    from review import sessions
+    from review.learning import ranker_cache
 
-    found = sessions.current().rank_terms(terms, **options)
+    found = ranker_cache.current().rank_terms(terms, **options)
     return [list(zip(ranked.keys, ranked.scores, ranked.confidences, strict=True)) for ranked in found]
 
 

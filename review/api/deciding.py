@@ -10,10 +10,11 @@ from rest_framework.response import Response
 
 from mapper.codelists.models import Role
 from mapper.errors import UserError
-from review import answers, decisions, filters
-from review.answers import Answer, TargetSpec
 from review.api.base import HeavyEndpoint
 from review.api.codes import FILTERS, CodeEndpoint, CodeSerializer
+from review.browse import filters
+from review.decisions import answers, services
+from review.decisions.answers import Answer, TargetSpec
 from review.models import Batch, Equivalence, TargetRole
 
 TAGS = ["decisions"]
@@ -58,7 +59,7 @@ def _answer(body: dict[str, Any]) -> Answer:
 
 class Changing(CodeEndpoint):
     def handle_exception(self, exc: Exception) -> Response:
-        if isinstance(exc, decisions.Stale):
+        if isinstance(exc, services.Stale):
             return Response(StaleSerializer({"detail": str(exc), "current": exc.shown}).data, status=409)
         return super().handle_exception(exc)
 
@@ -71,7 +72,7 @@ class Decide(Changing):
     def post(self, request: Request, **path: Any) -> Response:
         """Answer a code, under the list's review policy."""
         (code_list, state), body = self.code(Role.REVIEWER), self.body(DecideSerializer)
-        state = decisions.decide(
+        state = services.decide(
             state=state, user=self.user, answer=_answer(body), version=body["version"], request_id=body["request_id"]
         )
         return self.shown(code_list, state)
@@ -82,7 +83,7 @@ class Undo(Changing):
     def post(self, request: Request, **path: Any) -> Response:
         """Take back your latest answer on a code."""
         code_list, state = self.code(Role.REVIEWER)
-        return self.shown(code_list, decisions.undo(state=state, user=self.user, **self.body(ChangeSerializer)))
+        return self.shown(code_list, services.undo(state=state, user=self.user, **self.body(ChangeSerializer)))
 
 
 class CommentSerializer(serializers.Serializer):
@@ -94,7 +95,7 @@ class Comments(CodeEndpoint):
     def post(self, request: Request, **path: Any) -> Response:
         """Add a comment to the code's history."""
         _, state = self.code(Role.REVIEWER)
-        comment = decisions.comment_add(state=state, user=self.user, **self.body(CommentSerializer))
+        comment = services.comment_add(state=state, user=self.user, **self.body(CommentSerializer))
         return Response(CommentSerializer(comment).data, status=201)
 
 
@@ -118,11 +119,11 @@ class Bulk(HeavyEndpoint):
     )
     def post(self, request: Request, **path: Any) -> Response:
         """Give one answer to every code that the filters match. A wrong `count` is refused, with the right one."""
-        code_list, body, as_of = self.code_list(Role.REVIEWER), self.body(BulkSerializer), decisions.mark()
+        code_list, body, as_of = self.code_list(Role.REVIEWER), self.body(BulkSerializer), services.mark()
         states = filters.view_of(code_list, self.user, request.query_params).qs
         if (count := states.count()) != body["count"]:
             raise UserError(f"The filters match {count} codes, so nothing was changed. Send that as the count.")
-        batch = decisions.decide_many(
+        batch = services.decide_many(
             code_list=code_list, states=states, user=self.user, answer=_answer(body), as_of=as_of
         )
         return Response(BatchSerializer(batch).data, status=201)
@@ -137,4 +138,4 @@ class BulkUndo(HeavyEndpoint):
     def post(self, request: Request, list_id: int, batch_id: int) -> Response:
         """Take back a bulk action, leaving later answers alone."""
         batch = get_object_or_404(self.code_list(Role.REVIEWER).batches, pk=batch_id, kind=Batch.Kind.BULK)
-        return Response({"undone": decisions.batch_undo(batch=batch, user=self.user)})
+        return Response({"undone": services.batch_undo(batch=batch, user=self.user)})

@@ -11,10 +11,10 @@ from rest_framework.response import Response
 
 from mapper.codelists.models import CodeList, Role
 from mapper.jobs import runner
-from review import paging
 from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of
 from review.api.jobs import JobSerializer, accepted
-from review.formats import export, releases
+from review.browse import pagination
+from review.exports import export, releases
 from review.models import ListRelease
 
 TAGS = ["exports"]
@@ -34,20 +34,20 @@ class ExportQuery(serializers.Serializer):
     unsettled = serializers.BooleanField(default=False, help_text="Let unchecked auto-accepts into ETL formats.")
 
 
-class Download(HeavyEndpoint):
+class ExportDownload(HeavyEndpoint):
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         """The path chooses the format, whatever the client accepts."""
         return super().perform_content_negotiation(request, force=True)
 
 
-class Export(Download):
+class Export(ExportDownload):
     @extend_schema(operation_id="export", tags=TAGS, parameters=[FORMAT, ExportQuery, SUMMARY], responses=FILE)
     def get(self, request: Request, list_id: int, file_format: str) -> FileResponse:
         """The list as it stands now."""
         return export.download(code_list=self.code_list(), format=file_format, **self.query(ExportQuery))
 
 
-class ReleaseExport(Download):
+class ReleaseExport(ExportDownload):
     @extend_schema(operation_id="export_release", tags=TAGS, parameters=[FORMAT, SUMMARY], responses=FILE)
     def get(self, request: Request, list_id: int, name: str, file_format: str) -> FileResponse:
         """A frozen release: the same bytes every time."""
@@ -74,7 +74,7 @@ class Releases(Endpoint):
     def get(self, request: Request, list_id: int) -> Response:
         """The list's frozen releases, newest first."""
         code_list, query = self.code_list(), self.query(PageQuery)
-        page = paging.page(code_list.releases.all(), ("-pk",), query["cursor"], query["limit"])
+        page = pagination.page(code_list.releases.all(), ("-pk",), query["cursor"], query["limit"])
         return self.paged(page, ReleaseSerializer(page.rows, many=True).data)
 
     @extend_schema(

@@ -5,11 +5,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
-from review import paging
 from review.api.base import Endpoint, PageQuery, page_of
+from review.browse import pagination
 
 
 class JobSerializer(serializers.ModelSerializer):
@@ -39,7 +39,7 @@ class Jobs(Endpoint):
         """The jobs that you may see, newest first."""
         query = self.query(JobQuery)
         cursor, limit = query.pop("cursor"), query.pop("limit")
-        page = paging.page(gate.jobs_for(self.user).filter(**query), ("-pk",), cursor, limit)
+        page = pagination.page(gate.jobs_for(self.user).filter(**query), ("-pk",), cursor, limit)
         return self.paged(page, JobSerializer(page.rows, many=True).data)
 
 

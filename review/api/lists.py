@@ -7,16 +7,19 @@ from rest_framework import parsers, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.codelists import columns, keys
 from mapper.codelists.files import Choices
 from mapper.codelists.forms import NewListForm
 from mapper.codelists.models import CodeList, Role
 from mapper.jobs import runner
-from review import intake, lists, paging, progress, uploading
 from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of
 from review.api.concepts import names
 from review.api.jobs import JobSerializer, accepted
+from review.browse import pagination, stats
+from review.imports import codes as uploading
+from review.imports import staging
+from review.lists import administration
 
 
 class ListSerializer(serializers.ModelSerializer):
@@ -45,7 +48,7 @@ class Lists(Endpoint):
         """The lists that you can open."""
         query = self.query(ListQuery)
         cursor, limit = query.pop("cursor"), query.pop("limit")
-        page = paging.page(gate.lists_for(self.user).filter(**query), ("pk",), cursor, limit)
+        page = pagination.page(gate.lists_for(self.user).filter(**query), ("pk",), cursor, limit)
         return self.paged(page, ListSerializer(page.rows, many=True).data)
 
     @extend_schema(operation_id="create_list", request=NewListSerializer, responses={201: ListSerializer})
@@ -53,7 +56,7 @@ class Lists(Endpoint):
         """Create an empty list. This needs a site admin."""
         gate.require_site_admin(self.user)
         body = self.body(NewListSerializer)
-        form = NewListForm({"source_vocabulary_id": intake.vocabulary_id_for(body["name"])} | body)
+        form = NewListForm({"source_vocabulary_id": staging.vocabulary_id_for(body["name"])} | body)
         if not form.is_valid():
             raise serializers.ValidationError(
                 {name: [str(error) for error in errors] for name, errors in form.errors.items()}
@@ -86,11 +89,11 @@ class ProgressSerializer(serializers.Serializer):
     agreement_percent = serializers.FloatField(allow_null=True)
 
 
-class Progress(Endpoint):
+class ListProgress(Endpoint):
     @extend_schema(operation_id="get_progress", responses=ProgressSerializer)
     def get(self, request: Request, **path: Any) -> Response:
         """The dashboard's figures."""
-        return Response(ProgressSerializer(progress.dashboard(self.code_list())).data)
+        return Response(ProgressSerializer(stats.dashboard(self.code_list())).data)
 
 
 class UploadSerializer(serializers.Serializer):
@@ -160,4 +163,4 @@ class Ranking(HeavyEndpoint):
     @extend_schema(operation_id="rank_list", request=None, responses={202: JobSerializer})
     def post(self, request: Request, **path: Any) -> Response:
         """Rank the open codes again, and auto-accept."""
-        return accepted(lists.ranking_restart(self.code_list(Role.ADMIN), user=self.user))
+        return accepted(administration.ranking_restart(self.code_list(Role.ADMIN), user=self.user))

@@ -13,7 +13,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from mapper.accounts import gate
+from mapper import gate
 from review.api import tokens
 from review.api.base import Endpoint
 

@@ -20,7 +20,7 @@ of_code = [
 ]
 of_list: list[URLPattern | URLResolver] = [
     path("", lists.ListDetail.as_view(), name="api-list"),
-    path("progress/", lists.Progress.as_view(), name="api-progress"),
+    path("progress/", lists.ListProgress.as_view(), name="api-progress"),
     path("uploads/", lists.Uploads.as_view(), name="api-uploads"),
     path("imports/", lists.Imports.as_view(), name="api-imports"),
     path("ranking/", lists.Ranking.as_view(), name="api-ranking"),

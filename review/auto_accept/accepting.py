@@ -6,26 +6,28 @@ from django.conf import settings
 from django.db import transaction
 from filelock import BaseFileLock, FileLock
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.accounts.models import User
+from mapper.bulk import chunks
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
-from review import decisions
-from review.answers import Answer
 from review.auto_accept import checking, planning
 from review.auto_accept.eligibility import Typed
 from review.auto_accept.evidence import approval_of
+from review.decisions import services
+from review.decisions.answers import Answer
+from review.decisions.builders import Recorded
+from review.decisions.selectors import states_of
 from review.models import Acceptance, Batch, Phase, Status
-from review.steps import chunks
 
 
 def follow(code_list: CodeList, *, accept: bool = True) -> int:
     """Move the list's check on, and accept what has earned it. Returns how many codes that was."""
     with _lock(code_list):
         checking.advance(code_list)
-        waiting = decisions.states_of(code_list).filter(shown=Status.NOT_REVIEWED, confidence__isnull=False)
+        waiting = states_of(code_list).filter(shown=Status.NOT_REVIEWED, confidence__isnull=False)
         count = _accept(planning.plan(code_list)) if accept and code_list.auto_accept and waiting.exists() else 0
         checking.begin_next(code_list)
     return count
@@ -62,7 +64,7 @@ def check_now(*, acceptance: Acceptance, user: User) -> None:
 def undo(*, acceptance: Acceptance, user: User) -> int:
     """Return a batch's codes to the queue, settled or not, leaving later answers alone. Returns how many."""
     with _lock(acceptance.code_list):
-        count = decisions.batch_undo(batch=acceptance.batch, user=user)
+        count = services.batch_undo(batch=acceptance.batch, user=user)
         checking.begin_next(acceptance.code_list)
     return count
 
@@ -72,17 +74,19 @@ def _lock(code_list: CodeList) -> BaseFileLock:
     return FileLock(settings.LEVERET_HOME / f".auto-accept-{code_list.pk}.lock")
 
 
-def _accept(plan: planning.Plan, user: User | None = None, waive: bool = False, progress: Progress = silent) -> int:
+def _accept(
+    plan: planning.AcceptancePlan, user: User | None = None, waive: bool = False, progress: Progress = silent
+) -> int:
     if not plan.count:
         return 0
     acceptance = _batch_for(plan, user, waive)
     before = acceptance.batch.size
-    decisions.record_many(batch=acceptance.batch, rows=_rows(plan, acceptance, progress))
+    services.record_many(batch=acceptance.batch, rows=_rows(plan, acceptance, progress))
     return acceptance.batch.size - before
 
 
 @transaction.atomic
-def _batch_for(plan: planning.Plan, user: User | None, waive: bool) -> Acceptance:
+def _batch_for(plan: planning.AcceptancePlan, user: User | None, waive: bool) -> Acceptance:
     code_list, typed, lowest = plan.code_list, plan.typed, plan.accepted[-1].score
     if typed is None and (pool := planning.pool_of(code_list)):
         pool.threshold = min(pool.threshold, lowest)
@@ -98,7 +102,7 @@ def _batch_for(plan: planning.Plan, user: User | None, waive: bool) -> Acceptanc
     return Acceptance.objects.create(batch=batch, code_list=code_list, phase=phase, waived=waive, **typed._asdict())
 
 
-def _rows(plan: planning.Plan, acceptance: Acceptance, progress: Progress) -> Iterator[decisions.Recorded]:
+def _rows(plan: planning.AcceptancePlan, acceptance: Acceptance, progress: Progress) -> Iterator[Recorded]:
     comment = acceptance.batch.note if acceptance.waived else ""
     done = 0
     for chunk in chunks(plan.accepted):
@@ -108,5 +112,5 @@ def _rows(plan: planning.Plan, acceptance: Acceptance, progress: Progress) -> It
             if approval := approval_of(option.mapping, concepts):
                 answer = Answer(Status.AUTO_ACCEPTED, approval.targets, comment=comment)
                 seen = {"accepted": {"score": option.score, "confidence": option.confidence}}
-                yield decisions.Recorded(option.code_id, answer, machine=True, settled=acceptance.waived, seen=seen)
+                yield Recorded(option.code_id, answer, machine=True, settled=acceptance.waived, seen=seen)
         done += len(chunk)

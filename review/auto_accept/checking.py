@@ -9,15 +9,17 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from mapper.bulk import chunks
 from mapper.codelists.models import CodeList
 from ml.acceptance import stages
-from review import decisions
-from review.answers import Answer
 from review.auto_accept import evidence, planning
+from review.decisions import services
+from review.decisions.answers import Answer
+from review.decisions.selectors import states_of
+from review.decisions.visibility import with_targets
+from review.learning import triggers
 from review.models import Acceptance, CodeState, Decision, Phase, Status
 from review.models.decisions import FINAL, PENDING, Lane
-from review.steps import chunks
-from review.visibility import with_targets
 
 
 def standing(code_list: CodeList) -> QuerySet[Acceptance]:
@@ -26,7 +28,6 @@ def standing(code_list: CodeList) -> QuerySet[Acceptance]:
 
 def skip(code_id: int) -> None:
     """A reviewer passed over this code. If it was drawn for a check, it counts as not right and is left to people."""
-    from review import learning
 
     if not CodeState.objects.filter(pk=code_id, check_sample=True).exists():
         return
@@ -37,8 +38,8 @@ def skip(code_id: int) -> None:
             return
         acceptance.skipped = sorted({*acceptance.skipped, code_id})
         acceptance.save(update_fields=["skipped"])
-    decisions.batch_undo(batch=acceptance.batch, user=None, among=[code_id])
-    learning.follow_soon(acceptance.code_list_id)
+    services.batch_undo(batch=acceptance.batch, user=None, among=[code_id])
+    triggers.follow_soon(acceptance.code_list_id)
 
 
 def advance(code_list: CodeList) -> None:
@@ -49,10 +50,10 @@ def advance(code_list: CodeList) -> None:
         if acceptance.phase == Phase.CLOSING:
             _close(acceptance)
     # Undoing an answer after the verdict brings back an auto-accept that the verdict never reached.
-    unsettled = decisions.states_of(code_list).filter(status=Status.AUTO_ACCEPTED, settled=False)
+    unsettled = states_of(code_list).filter(status=Status.AUTO_ACCEPTED, settled=False)
     for acceptance in standing(code_list).filter(phase=Phase.CLOSED, pk__in=unsettled.values("decision__batch")):
         revived = unsettled.filter(decision__batch=acceptance.batch).values_list("pk", flat=True)
-        decisions.batch_undo(batch=acceptance.batch, user=None, among=list(revived))
+        services.batch_undo(batch=acceptance.batch, user=None, among=list(revived))
 
 
 def begin_next(code_list: CodeList) -> None:
@@ -72,16 +73,16 @@ def _freeze(acceptance: Acceptance) -> bool:
     members = [member for member in accepted if not member.doubted]
     doubted = [member.code_id for member in accepted if member.doubted]
     if not members:
-        decisions.batch_undo(batch=acceptance.batch, user=None, among=doubted)
+        services.batch_undo(batch=acceptance.batch, user=None, among=doubted)
         Acceptance.objects.filter(pk=acceptance.pk).update(phase=Phase.CLOSED)
         return False
     curve = planning.calibrate(evidence.trials(code_list)).curve([member.confidence for member in members])
     precision, risk = code_list.required_precision, planning.risk(code_list)
     outlook = stages.outlook(curve, len(members), precision, risk)
-    more_may_come = code_list.auto_accept and decisions.states_of(code_list).filter(lane__lt=Lane.CLOSED).exists()
+    more_may_come = code_list.auto_accept and states_of(code_list).filter(lane__lt=Lane.CLOSED).exists()
     if acceptance.phase == Phase.POOLING and not outlook.worthwhile and more_may_come:
         return False
-    decisions.batch_undo(batch=acceptance.batch, user=None, among=doubted)
+    services.batch_undo(batch=acceptance.batch, user=None, among=doubted)
     acceptance.phase, acceptance.frozen_at = Phase.CHECKING, timezone.now()
     acceptance.model_version, acceptance.precision, acceptance.risk = planning.model_version(), precision, risk
     acceptance.members = [[member.code_id, member.score] for member in members]
@@ -101,7 +102,7 @@ def _weigh(acceptance: Acceptance) -> None:
     )
     if step.ask:
         # The order in which a queue shows them does not matter: the test reads the answers in the order drawn.
-        decisions.check_draw(batch=acceptance.batch, code_ids=[code_ids[place] for place in step.ask])
+        services.check_draw(batch=acceptance.batch, code_ids=[code_ids[place] for place in step.ask])
     else:
         acceptance.phase = Phase.CLOSING
         if step.confirmed < len(code_ids):
@@ -128,7 +129,7 @@ def _answers(acceptance: Acceptance) -> dict[int, bool]:
 
 def _close(acceptance: Acceptance) -> None:
     code_ids = [pk for pk, _ in acceptance.members]
-    decisions.batch_undo(batch=acceptance.batch, user=None, among=code_ids[acceptance.confirmed :])
-    acceptance.settled = decisions.settle(batch=acceptance.batch, among=code_ids[: acceptance.confirmed])
+    services.batch_undo(batch=acceptance.batch, user=None, among=code_ids[acceptance.confirmed :])
+    acceptance.settled = services.settle(batch=acceptance.batch, among=code_ids[: acceptance.confirmed])
     acceptance.phase = Phase.CLOSED
     acceptance.save(update_fields=["phase", "settled"])

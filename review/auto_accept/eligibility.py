@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from django.db.models import Count, Exists, Max, Min, OuterRef, Sum
 
+from mapper.bulk import chunks
 from mapper.codelists.models import CodeList
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import entries, lookup
-from review import decisions, queue
-from review.answers import TargetSpec
+from ml.knowledge import conflicts
 from review.auto_accept.evidence import approval_of, mapping_for, people_decided
+from review.browse import queue
+from review.decisions.answers import TargetSpec
+from review.decisions.selectors import states_of
 from review.models.decisions import Decision, Status
-from review.steps import chunks
 
 HEAVY_SHARE = 0.005
 # This many waiting codes with one name, specimen and unit are one guess made many times, often on a vague name.
@@ -30,7 +32,7 @@ REASONS = {
 _NAME = ("name_key", "code__specimen", "code__unit")
 
 
-class Option(NamedTuple):
+class RankedCode(NamedTuple):
     code_id: int
     score: float
     confidence: float
@@ -47,11 +49,11 @@ class Typed(NamedTuple):
 
 
 @dataclass
-class Options:
+class RankedCodes:
     """The list's ranked codes that nobody has answered, best score first."""
 
-    free: list[Option] = field(default_factory=list)
-    held_back: list[Option] = field(default_factory=list)
+    free: list[RankedCode] = field(default_factory=list)
+    held_back: list[RankedCode] = field(default_factory=list)
 
     def reasons(self, threshold: float) -> list[tuple[str, int]]:
         """Why codes that reach the threshold are left to people, and how many."""
@@ -59,9 +61,9 @@ class Options:
         return [(REASONS.get(reason, reason), count) for reason, count in counts.most_common()]
 
 
-def options(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False) -> Options:
+def options(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False) -> RankedCodes:
     """Unless an admin has `asked`, the machine also stays off the codes where a person has taken something back."""
-    waiting = decisions.states_of(code_list).filter(status=Status.NOT_REVIEWED)
+    waiting = states_of(code_list).filter(status=Status.NOT_REVIEWED)
     in_hand = set(queue.held_ids(code_list))
     in_hand.update(pk for skipped in code_list.acceptances.values_list("skipped", flat=True) for pk in skipped)
     if not asked:
@@ -79,15 +81,17 @@ def options(code_list: CodeList, typed: Typed | None = None, *, asked: bool = Fa
         reason = "heavy" if frequency > limit else "in_hand" if pk in in_hand else ""
         key, score = firsts[0][typed.ranker] if typed else (mapping[0][0], confidence)
         if mapping_for(key, mapping) == mapping:
-            found.append(Option(pk, score, confidence, mapping, "conflict" if failed else next(iter(doubts), reason)))
+            found.append(
+                RankedCode(pk, score, confidence, mapping, "conflict" if failed else next(iter(doubts), reason))
+            )
         else:
             reason = "more_targets" if len(mapping) > 1 else next(iter(doubts), reason)
-            rivals[pk] = Option(pk, score, 0.0, mapping_for(key, mapping), reason)
+            rivals[pk] = RankedCode(pk, score, 0.0, mapping_for(key, mapping), reason)
     found += _examined(code_list, rivals) if rivals else []
     unvouched = _unvouched(code_list, [option for option in found if not option.reason], names)
     found = [option._replace(reason="repeated") if option.code_id in unvouched else option for option in found]
     found.sort(key=lambda option: (-option.score, option.code_id))
-    return Options([option for option in found if not option.reason], [option for option in found if option.reason])
+    return RankedCodes([option for option in found if not option.reason], [option for option in found if option.reason])
 
 
 def heaviest_allowed(code_list: CodeList) -> float:
@@ -96,11 +100,11 @@ def heaviest_allowed(code_list: CodeList) -> float:
     return float("inf") if known["least"] == known["most"] else HEAVY_SHARE * float(known["total"])
 
 
-def _unvouched(code_list: CodeList, free: list[Option], names: Mapping[int, tuple[str, ...]]) -> set[int]:
+def _unvouched(code_list: CodeList, free: list[RankedCode], names: Mapping[int, tuple[str, ...]]) -> set[int]:
     """The codes that repeat a name to which no person has yet given their mapping."""
     counts = Counter(names.values())
     repeated = [option for option in free if counts[names[option.code_id]] >= REPEATS]
-    waiting = decisions.states_of(code_list).filter(status=Status.NOT_REVIEWED)
+    waiting = states_of(code_list).filter(status=Status.NOT_REVIEWED)
     common = waiting.order_by().values("name_key").annotate(codes=Count("pk")).filter(codes__gte=REPEATS)
     approved = people_decided(code_list).filter(status=Status.APPROVED, name_key__in=common.values("name_key"))
     target = (f"decision__targets__{field}" for field in TargetSpec._fields)
@@ -113,9 +117,8 @@ def _unvouched(code_list: CodeList, free: list[Option], names: Mapping[int, tupl
     return {pk for pk, offer in offers if offer is None or (names[pk], offer.mapping) not in given}
 
 
-def _examined(code_list: CodeList, rivals: dict[int, Option]) -> list[Option]:
+def _examined(code_list: CodeList, rivals: dict[int, RankedCode]) -> list[RankedCode]:
     """Where a ranker's own first candidate is not the one on top, it needs its own confidence and conflict checks."""
-    from ml.ensemble import conflicts
 
     found = []
     for chunk in chunks(rivals):

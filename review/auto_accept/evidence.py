@@ -1,19 +1,17 @@
 """What a list's own decisions say about its confidences and scores. No answer here was known to the ranker."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
 from mapper.codelists.models import CodeList
 from mapper.vocabulary import lookup
-from review import decisions
-from review.answers import Answer, TargetSpec
+from mapper.vocabulary.models import Concept
+from review.decisions.answers import Answer, TargetSpec
+from review.decisions.selectors import states_of
+from review.decisions.visibility import with_targets
 from review.models.decisions import FINAL, Batch, CodeState, Decision, Status
-from review.visibility import with_targets
-
-if TYPE_CHECKING:
-    from mapper.vocabulary.models import Concept
 
 # Decisions that the live model has not been trained on are read newest first, up to this many.
 NEWEST = 3000
@@ -21,7 +19,7 @@ NEWEST = 3000
 UNSEEN = Q(batch__kind=Batch.Kind.BULK) & ~Q(batch__note=Status.APPROVED.label)
 
 
-class Trial(NamedTuple):
+class KnownResult(NamedTuple):
     confidence: float
     # The first candidate was among the targets.
     right: bool
@@ -32,19 +30,19 @@ class Trial(NamedTuple):
     firsts: Mapping[str, tuple[float, bool]]
 
 
-def trials(code_list: CodeList) -> list[Trial]:
+def trials(code_list: CodeList) -> list[KnownResult]:
     """The live model's out-of-fold answers, and for other decisions what was on screen when they were made."""
     from mapper.ranking import training
 
     decided = dict(people_decided(code_list).values_list("pk", "decision_id"))
     held_out = {row.code_id: row for row in training.held_out(code_list) if row.code_id in decided}
     others = sorted(pk for code_id, pk in decided.items() if pk and code_id not in held_out)[-NEWEST:]
-    scored = [Trial(row.confidence, row.right, row.whole, row.blocked, row.firsts) for row in held_out.values()]
+    scored = [KnownResult(row.confidence, row.right, row.whole, row.blocked, row.firsts) for row in held_out.values()]
     return scored + _as_seen(others)
 
 
 def people_decided(code_list: CodeList) -> QuerySet[CodeState]:
-    return decisions.states_of(code_list).filter(status__in=FINAL, decision__machine=False)
+    return states_of(code_list).filter(status__in=FINAL, decision__machine=False)
 
 
 def approval_of(mapping: Iterable[tuple[int, str]], concepts: "Mapping[int, Concept]") -> Answer | None:
@@ -55,7 +53,7 @@ def approval_of(mapping: Iterable[tuple[int, str]], concepts: "Mapping[int, Conc
     return Answer(Status.APPROVED, tuple(TargetSpec.of(concepts[key], role) for key, role in pairs))
 
 
-def _as_seen(decision_ids: list[int]) -> list[Trial]:
+def _as_seen(decision_ids: list[int]) -> list[KnownResult]:
     seen = Decision.objects.filter(pk__in=decision_ids).exclude(UNSEEN)
     rows = [row for row in with_targets(seen) if row.seen.get("confidence") is not None]
     keys = {key for row in rows for key, _ in (*row.seen["mapping"], *row.seen["firsts"].values())}
@@ -74,7 +72,7 @@ def _as_seen(decision_ids: list[int]) -> list[Trial]:
         }
         first = approval_of(shown[:1], concepts)
         right = first is not None and first.status == answer.status and first.mapping <= answer.mapping
-        found.append(Trial(row.seen["confidence"], right, agrees(shown, answer), row.seen["blocked"], firsts))
+        found.append(KnownResult(row.seen["confidence"], right, agrees(shown, answer), row.seen["blocked"], firsts))
     return found
 
 

@@ -7,25 +7,25 @@ from django.db.models import Max
 from mapper.codelists.models import CodeList
 from ml.acceptance import sequential, stages, threshold
 from review.auto_accept import eligibility, evidence
-from review.auto_accept.eligibility import Option, Options, Typed
-from review.auto_accept.evidence import Trial
+from review.auto_accept.eligibility import RankedCode, RankedCodes, Typed
+from review.auto_accept.evidence import KnownResult
 from review.models import Acceptance, Phase
 
 
 @dataclass(frozen=True)
-class Plan:
+class AcceptancePlan:
     code_list: CodeList
     typed: Typed | None
-    options: Options
-    trials: list[Trial]
-    calibration: threshold.Calibration
+    options: RankedCodes
+    trials: list[KnownResult]
+    calibration: threshold.ListCorrection
     # The curve covers the codes that are in the pool already and those that will join it, surest first.
     curve: threshold.Curve
     pooled: int
     count: int
 
     @property
-    def accepted(self) -> list[Option]:
+    def accepted(self) -> list[RankedCode]:
         return self.options.free[: self.count]
 
     @property
@@ -49,7 +49,7 @@ class Plan:
         return [trial.firsts[self.typed.ranker] for trial in free if self.typed.ranker in trial.firsts]
 
 
-def plan(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False) -> Plan:
+def plan(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False) -> AcceptancePlan:
     options, trials = eligibility.options(code_list, typed, asked=asked), evidence.trials(code_list)
     calibration = calibrate(trials)
     pool = None if typed else pool_of(code_list)
@@ -62,10 +62,12 @@ def plan(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False
         lowest = _earned(sorted(pooled + waiting, reverse=True), trials, calibration, code_list.required_precision)
         batch = sorted(pooled + [confidence for confidence in waiting if confidence >= lowest], reverse=True)
     curve = calibration.curve(batch)
-    return Plan(code_list, typed, options, trials, calibration, curve, len(pooled), len(batch) - len(pooled))
+    return AcceptancePlan(code_list, typed, options, trials, calibration, curve, len(pooled), len(batch) - len(pooled))
 
 
-def _earned(confidences: list[float], trials: list[Trial], whole: threshold.Calibration, precision: float) -> float:
+def _earned(
+    confidences: list[float], trials: list[KnownResult], whole: threshold.ListCorrection, precision: float
+) -> float:
     """The threshold. New codes join the pool and are checked with it, so it is judged on the two together."""
     first = calibrate(trials, whole=False).curve(confidences)
     count = threshold.how_many(confidences, first, whole.curve(confidences), precision)
@@ -76,11 +78,11 @@ def pool_of(code_list: CodeList) -> Acceptance | None:
     return code_list.acceptances.filter(phase=Phase.POOLING, batch__undone_at=None).first()
 
 
-def calibrate(trials: list[Trial], *, whole: bool = True) -> threshold.Calibration:
+def calibrate(trials: list[KnownResult], *, whole: bool = True) -> threshold.ListCorrection:
     """From a confidence to the chance that the whole mapping is right, or only the first candidate."""
     free = [trial for trial in trials if not trial.blocked]
     outcomes = [trial.whole if whole else trial.right for trial in free]
-    return threshold.Calibration([trial.confidence for trial in free], outcomes)
+    return threshold.ListCorrection([trial.confidence for trial in free], outcomes)
 
 
 def model_version() -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from review import decisions
-from review.auto_accept.planning import Plan
+from review.auto_accept.planning import AcceptancePlan
+from review.decisions.selectors import states_of
 from review.models import Status
 
 LEFT, RIGHT, TOP, BOTTOM = 56, 700, 24, 260
@@ -30,9 +30,9 @@ class Plot:
     left, right, top, bottom = LEFT, RIGHT, TOP, BOTTOM
 
 
-def of(plan: Plan) -> Plot | None:
+def of(plan: AcceptancePlan) -> Plot | None:
     """Shares are of the codes that people have not decided. On confidence, those already accepted are drawn too."""
-    states = decisions.states_of(plan.code_list)
+    states = states_of(plan.code_list)
     rows = [(option.score, option.confidence) for option in plan.options.free]
     taken = [option.score for option in plan.accepted]
     total = states.filter(status=Status.NOT_REVIEWED).count()
@@ -73,7 +73,9 @@ def of(plan: Plan) -> Plot | None:
     )
 
 
-def _reviewed_above(plan: Plan, thresholds: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+def _reviewed_above(
+    plan: AcceptancePlan, thresholds: NDArray[np.float64]
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """How many reviewed codes reach each threshold, and the share of them that were right."""
     scores, right = np.array(sorted(plan.reviewed(), reverse=True), dtype=float).reshape(-1, 2).T
     reached = np.searchsorted(-scores, -thresholds, side="right")

@@ -6,11 +6,11 @@ import zipfile
 from collections.abc import Iterable
 from typing import IO
 
+from mapper.csv_writing import csv_rows
 from mapper.errors import UserError
-from review.formats import cdm
-from review.formats.cells import csv_rows
-from review.formats.records import Heading, Record, Summary
 from review.models import TargetRole
+from review.records import cdm
+from review.records.types import ExportSummary, Heading, Record
 
 LOCAL_IDS = range(2_000_000_001, cdm.MAX_INTEGER + 1)
 # Sites number their own local concepts from two billion, so ours start well above.
@@ -41,7 +41,7 @@ def local_id(record: Record) -> int:
     return ID_OFFSET + record.id
 
 
-def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: Summary) -> None:
+def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
     with tempfile.TemporaryFile() as concepts, tempfile.TemporaryFile() as links, tempfile.TemporaryFile() as about:
         _write_tables(heading, records, concepts, links, summary)
         with csv_rows(about, VOCABULARY) as add:
@@ -57,7 +57,7 @@ def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: 
 
 
 def _write_tables(
-    heading: Heading, records: Iterable[Record], concepts: IO[bytes], links: IO[bytes], summary: Summary
+    heading: Heading, records: Iterable[Record], concepts: IO[bytes], links: IO[bytes], summary: ExportSummary
 ) -> None:
     taken = set()
     with (

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import IO, Any
 
-from review.formats.records import Heading, Mapped, Record, Summary, list_uri
 from review.models import Equivalence, Status, TargetRole
+from review.records.types import ExportSummary, Heading, Mapped, Record, list_uri
 
 OMOP = "https://fhir-terminology.ohdsi.org"
 # Other vocabularies are written by OMOP id.
@@ -23,7 +23,7 @@ CODE = re.compile(r"\S+( \S+)*")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
-def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: Summary) -> None:
+def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
     with ExitStack() as stack:
         groups: dict[str, IO[bytes]] = {}
         for record in records:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 from urllib.parse import quote
 
-from review.formats.cdm import note_formulas
-from review.formats.cells import as_text
-from review.formats.records import Heading, Record, Summary, count_other_roles, from_millis, list_uri
+from mapper.csv_writing import as_text
 from review.models import Equivalence, Status
+from review.records.cdm import note_formulas
+from review.records.types import ExportSummary, Heading, Record, count_other_roles, from_millis, list_uri
 
 COLUMNS = (
     "subject_id",
@@ -35,7 +35,7 @@ UNSTATED = "skos:mappingRelation"
 PREFIXES = {"LOINC": "https://loinc.org/", "OMOP": "https://athena.ohdsi.org/search-terms/terms/"}
 
 
-def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: Summary) -> None:
+def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
     with as_text(out) as text:
         text.writelines(f"#{line}\n" for line in _header(heading))
         add = csv.writer(text, delimiter="\t", lineterminator="\n").writerow

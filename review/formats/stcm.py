@@ -5,13 +5,13 @@ from typing import IO
 
 from mapper.codelists.columns import fold, listing
 from mapper.codelists.tables import Table
+from mapper.csv_writing import csv_rows
 from mapper.errors import UserError
-from review.formats import cdm, reading
-from review.formats.cells import csv_rows
-from review.formats.reading import Found, Options
-from review.formats.records import Heading, Record, Summary, count_other_roles
 from review.formats.table import choose_columns
 from review.models import Status
+from review.records import cdm, parsing
+from review.records.parsing import ImportOptions, ParsedFile
+from review.records.types import ExportSummary, Heading, Record, count_other_roles
 
 SPELLINGS = {
     "code": "source_code",
@@ -30,15 +30,15 @@ def recognises(headers: Sequence[str]) -> bool:
     return needed <= names and (fold(SPELLINGS["name"]) in names or names <= set(map(fold, SPELLINGS.values())))
 
 
-def read(table: Table, options: Options) -> Found:
-    standard = reading.guess(table.headers, SPELLINGS)
-    found = Found("SOURCE_TO_CONCEPT_MAP", table, choose_columns(table, standard | options.columns))
+def read(table: Table, options: ImportOptions) -> ParsedFile:
+    standard = parsing.guess(table.headers, SPELLINGS)
+    found = ParsedFile("SOURCE_TO_CONCEPT_MAP", table, choose_columns(table, standard | options.columns))
     by_vocabulary: dict[str, list[Record]] = {}
-    for record, given, _ in reading.rows(found):
+    for record, given, _ in parsing.rows(found):
         if given.get("invalid_reason", "").strip().upper() in ("D", "U"):
             found.problems.add(RETIRED, record.row.line, record.code)
         else:
-            reading.answer(record, given, found.problems)
+            parsing.answer(record, given, found.problems)
             by_vocabulary.setdefault(given["source_vocabulary"].strip(), []).append(record)
     found.source_vocabularies = sorted(by_vocabulary)
     if options.source_vocabulary and options.source_vocabulary not in by_vocabulary:
@@ -53,7 +53,7 @@ def read(table: Table, options: Options) -> Found:
     return found
 
 
-def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: Summary) -> None:
+def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
     with csv_rows(out, SPELLINGS.values()) as add:
         for record in cdm.fitting(records):
             count_other_roles(record, summary)

@@ -8,12 +8,12 @@ from typing import IO
 from mapper.codelists import columns, limits
 from mapper.codelists.columns import Columns, fold
 from mapper.codelists.tables import Table
+from mapper.csv_writing import csv_rows, spreadsheet_safe, unguarded
 from mapper.errors import UserError
-from review.formats import marker, reading
-from review.formats.cells import csv_rows, spreadsheet_safe, unguarded
-from review.formats.reading import Cells, Found, NeedsColumns, Options
-from review.formats.records import CONTEXT, Heading, Mapped, Record, Summary, from_millis
 from review.models import Status
+from review.records import marker, parsing
+from review.records.parsing import Cells, ImportOptions, NeedsColumns, ParsedFile
+from review.records.types import CONTEXT, ExportSummary, Heading, Mapped, Record, from_millis
 
 # Our own columns, by field.
 HEADERS = {
@@ -68,11 +68,11 @@ CHOOSABLE = {name: label for name, label in columns.LABELS.items() if name != "t
     "comment": "Comment",
 }
 EXCEL_ROWS = 1_048_576
-_WORDS = {"status": reading.STATUSES, "role": reading.ROLES}
+_WORDS = {"status": parsing.STATUSES, "role": parsing.ROLES}
 _YES = ("1", "1.0", "true", "yes")
 
 
-def read(table: Table, options: Options) -> Found:
+def read(table: Table, options: ImportOptions) -> ParsedFile:
     ours = marker.COLUMN in table.headers and {"source_code", "mapping_status"} <= set(table.headers)
     if ours:
         table.headers = list(map(unguarded, table.headers))
@@ -82,13 +82,13 @@ def read(table: Table, options: Options) -> Found:
         at = {name: header for name, header in HEADERS.items() if header in table.headers} | {"marker": marker.COLUMN}
     else:
         at = choose_columns(table, options.columns)
-    found = Found("plain table", table, at, exact_names=ours, free_columns=not ours)
+    found = ParsedFile("plain table", table, at, exact_names=ours, free_columns=not ours)
     if not {"target", "target_code"} & at.keys():
         raise NeedsColumns("the targets", found)
     if not {"code", "name"} & at.keys():
         raise NeedsColumns("the codes or their names", found)
-    for record, given, marks in reading.rows(found):
-        reading.answer(record, given, found.problems)
+    for record, given, marks in parsing.rows(found):
+        parsing.answer(record, given, found.problems)
         if record.status == Status.NOT_REVIEWED and not record.targets:
             record.targets = tuple(map(Mapped.named, marks.get("suggested", ())))
         if given.get("discussion", "").strip():
@@ -101,9 +101,9 @@ def choose_columns(table: Table, given: Columns) -> Columns:
     """The given columns, where an empty header means none, and guesses for the other fields."""
     named = {name: columns.find(table.headers, header) for name, header in given.items() if header}
     free = [header for header in table.headers if header not in named.values()]
-    guessed = {name: header for name, header in reading.guess(free, SPELLINGS).items() if _fits(table, name, header)}
+    guessed = {name: header for name, header in parsing.guess(free, SPELLINGS).items() if _fits(table, name, header)}
     if "machine" in guessed:
-        guessed |= reading.guess(free, {"rank": "rank", "score": "confidence", "raw_score": "score"})
+        guessed |= parsing.guess(free, {"rank": "rank", "score": "confidence", "raw_score": "score"})
     guessed = columns.guess([header for header in free if header not in guessed.values()]) | guessed
     if "target_code" in named:  # The user's choice must not lose to a guessed id column.
         guessed.pop("target", None)
@@ -124,20 +124,20 @@ def _read_flags(record: Record, given: Cells) -> None:
         record.settled = given["settled"].strip().lower() in _YES or not record.machine
     if "rank" in given:  # The candidates that `map_codes` writes: nobody has decided any of them.
         record.settled = False
-        if reading.number(given["rank"]) != 1:
+        if parsing.number(given["rank"]) != 1:
             record.targets = ()
         if not (record.machine and record.targets):
             record.status, record.machine = Status.NOT_REVIEWED.value, False
 
 
-def write_csv(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: Summary) -> None:
+def write_csv(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
     # Without the byte order mark, Excel reads the file in the local code page.
     with csv_rows(out, map(spreadsheet_safe, _headers(heading)), "utf-8-sig") as add:
         for cells in _rows(heading, records, summary):
             add([spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in cells])
 
 
-def write_excel(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: Summary) -> None:
+def write_excel(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
     import xlsxwriter
 
     with tempfile.TemporaryDirectory() as folder:
@@ -168,13 +168,15 @@ def _headers(heading: Heading) -> list[str]:
     return [*HEADERS.values(), *marker.extra_headers(heading.extra_columns, HEADERS.values()), marker.COLUMN]
 
 
-def _rows(heading: Heading, records: Iterable[Record], summary: Summary) -> Iterator[tuple[str | int | None, ...]]:
+def _rows(
+    heading: Heading, records: Iterable[Record], summary: ExportSummary
+) -> Iterator[tuple[str | int | None, ...]]:
     for record in records:
         row = record.row
         source = (record.code, row.name, *map(row.value, CONTEXT), row.frequency)
         state = (record.status, int(record.settled), int(record.machine))
         when = from_millis(record.decided_at).isoformat(timespec="milliseconds") if record.decided_at else ""
-        said = (record.equivalence, record.comment, reading.signed(record), when, record.reviewer, record.discussion)
+        said = (record.equivalence, record.comment, parsing.signed(record), when, record.reviewer, record.discussion)
         marks = marker.write(record, heading.keying, supplied=row.supplied, suggested=row.suggested)
         others = (*(row.extra.get(name, "") for name in heading.extra_columns), marks)
         # A suggestion in the target columns would be taken for a mapping.

@@ -12,12 +12,12 @@ from mapper.codelists.columns import fold
 from mapper.codelists.keys import Keying
 from mapper.codelists.rows import EXTRA
 from mapper.codelists.tables import Table
+from mapper.csv_writing import as_text
 from ml.types import MAPS_TO
-from review.formats import cdm, marker, reading
-from review.formats.cells import as_text
-from review.formats.reading import Found, Options
-from review.formats.records import CONTEXT, MAPPED, Heading, Mapped, Record, Summary
 from review.models import Status, TargetRole
+from review.records import cdm, marker, parsing
+from review.records.parsing import ImportOptions, ParsedFile
+from review.records.types import CONTEXT, MAPPED, ExportSummary, Heading, Mapped, Record
 
 ADD_INFO = "ADD_INFO:"
 SOURCE = ("sourceCode", "sourceName", "sourceFrequency", "sourceAutoAssignedConceptIds")
@@ -83,28 +83,28 @@ def recognises(headers: Sequence[str]) -> bool:
     return "sourceCode" in headers and bool({"mappingStatus", "matchScore"} & set(headers))
 
 
-def read(table: Table, options: Options) -> Found:
+def read(table: Table, options: ImportOptions) -> ParsedFile:
     table.headers = [_ADD_INFO.sub(ADD_INFO, _unescape(header)) for header in table.headers]
     for cells in table.rows:
         cells[:] = map(_unescape, cells)
     added = [header for header in table.headers if header.startswith(ADD_INFO)]
     own = [header for header in table.headers if header not in added]
-    at = reading.guess(own, SPELLINGS)
+    at = parsing.guess(own, SPELLINGS)
     details = [h for h in own if h not in at.values() and _DETAIL.fullmatch(fold(h))]
     at |= {f"ignored {header}": header for header in details}
-    at |= reading.guess(added, {name: name for name in CONTEXT} | {"marker": marker.COLUMN})
-    found = Found("Usagi file", table, at, exact_names=True, in_runs=True)
-    reading.require(found, name="sourceName", target="conceptId")
+    at |= parsing.guess(added, {name: name for name in CONTEXT} | {"marker": marker.COLUMN})
+    found = ParsedFile("Usagi file", table, at, exact_names=True, in_runs=True)
+    parsing.require(found, name="sourceName", target="conceptId")
     if "targetconceptid" not in map(fold, own):
-        reading.require(found, status="mappingStatus")
+        parsing.require(found, status="mappingStatus")
     _name_blank_entries(found)
     # A column such as ADD_INFO:Units gives the unit, and also stays under its own name.
     others = columns.guess([header for header in added if header not in at.values()]) if "marker" not in at else {}
     aliases = {
-        name: reading.extra_name(h, ADD_INFO) for name, h in others.items() if name in CONTEXT and name not in at
+        name: parsing.extra_name(h, ADD_INFO) for name, h in others.items() if name in CONTEXT and name not in at
     }
-    for record, given, marks in reading.rows(found, ADD_INFO):
-        reading.answer(record, given, found.problems)
+    for record, given, marks in parsing.rows(found, ADD_INFO):
+        parsing.answer(record, given, found.problems)
         for name, header in aliases.items():
             setattr(record.row, name, record.row.extra[header][:200])
         if record.status == Status.NOT_REVIEWED:
@@ -120,7 +120,7 @@ def _unescape(cell: str) -> str:
     return _ESCAPE.sub(lambda found: _UNESCAPED[found[1]], cell) if "\\" in cell else cell
 
 
-def _name_blank_entries(found: Found) -> None:
+def _name_blank_entries(found: ParsedFile) -> None:
     code, name, target = (found.table.headers.index(found.columns[field]) for field in ("code", "name", "target"))
     for line, cells in zip(found.table.lines, found.table.rows, strict=True):
         if cells[target].strip().isdecimal() and not (cells[code].strip() or cells[name].strip()):
@@ -135,7 +135,7 @@ def _restore_answer(record: Record, marks: marker.Marks) -> None:
     status = marks.get("status", [""])[0]
     if not untouched or status not in Status.values:
         return
-    record.status, record.settled = reading.STATUSES[fold(status)], "settled" in marks
+    record.status, record.settled = parsing.STATUSES[fold(status)], "settled" in marks
     if record.status == Status.NOT_REVIEWED:
         record.targets, record.score = (), 0.0
     for text in marks.get("target", ()):
@@ -146,7 +146,7 @@ def _restore_answer(record: Record, marks: marker.Marks) -> None:
         record.status = Status.NOT_REVIEWED.value
 
 
-def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: Summary) -> None:
+def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
     added = (*CONTEXT, *marker.extra_headers(heading.extra_columns, CONTEXT), marker.COLUMN)
     with as_text(out) as text:
         text.write(_line((*SOURCE, *(ADD_INFO + name for name in added), *ANSWER)))
@@ -189,7 +189,7 @@ def _lines(heading: Heading, record: Record) -> Iterator[str]:
     )
     context = (*map(row.value, CONTEXT), *(row.extra.get(name, "") for name in heading.extra_columns), marks)
     entry = (record.code, row.name, frequency, ";".join(supplied), *context, f"{record.score:.2f}", status)
-    said = (record.equivalence or "UNREVIEWED", reading.signed(record), record.decided_at)
+    said = (record.equivalence or "UNREVIEWED", parsing.signed(record), record.decided_at)
     for target in targets:
         concept = (target.concept_id, target.name, target.domain, target.role)
         yield _line((*entry, *said, *concept, record.comment, target.created_by, target.created_at, record.reviewer))

@@ -17,7 +17,7 @@ class Phase(models.TextChoices):
     CLOSED = "closed", "Finished"
 
 
-class Member(NamedTuple):
+class AcceptedCode(NamedTuple):
     """An accepted code, and how sure its mapping is."""
 
     code_id: int
@@ -69,7 +69,7 @@ class Acceptance(models.Model):
         """Matches the states that still rest on this batch."""
         return models.Q(status=Status.AUTO_ACCEPTED, decision__batch=self.pk)
 
-    def still_accepted(self) -> list[Member]:
+    def still_accepted(self) -> list[AcceptedCode]:
         """Surest first: by the typed score, or else by the newest ranking."""
         now = (f"code__candidates__{name}" for name in ("confidence", "mapping", "conflicts", "doubts"))
         rows = CodeState.objects.filter(self.untouched()).values_list(
@@ -78,10 +78,10 @@ class Acceptance(models.Model):
         members = []
         for pk, then, accepted, confidence, mapping, conflicts, doubts in rows:
             if self.ranker or confidence is None:
-                members.append(Member(pk, **then))
+                members.append(AcceptedCode(pk, **then))
             else:
                 doubted = bool(conflicts or doubts) or sorted(mapping) != sorted(accepted)
-                members.append(Member(pk, confidence, confidence, doubted))
+                members.append(AcceptedCode(pk, confidence, confidence, doubted))
         return sorted(members, key=lambda member: (-member.score, member.code_id))
 
     @property

@@ -104,7 +104,7 @@ class Decision(models.Model):
     batch = models.ForeignKey(Batch, models.CASCADE, null=True, blank=True, related_name="decisions")
     # What was on screen: the code's name, unit and specimen, and each ranker's first candidate and score.
     seen = models.JSONField(default=dict, blank=True)
-    # Where the code stood until this row, as a `review.steps.Position`. An undo returns there.
+    # Where the code stood until this row, as a `review.decisions.transitions.Position`. An undo returns there.
     before = models.JSONField(default=list, blank=True)
     # Set on the row that an undo adds. Its status is the one that the code went back to.
     undoes = models.BigIntegerField(null=True, blank=True)
@@ -248,7 +248,7 @@ class CodeState(models.Model):
 
 
 class Assignment(models.Model):
-    """What a batch did to one code's assignee, for as long as the batch stands. See `review.assigning`."""
+    """What a batch did to one code's assignee, for as long as the batch stands. See `review.decisions.assignment`."""
 
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="assignments")
     code = models.ForeignKey(SourceCode, models.CASCADE, related_name="+")
@@ -273,7 +273,7 @@ class Claim(models.Model):
 
 
 class Ledger(models.Model):
-    """A list's running totals, and the row that writers lock. See `review.ledger`."""
+    """A list's running totals, and the row that writers lock. See `review.decisions.counters`."""
 
     code_list = models.OneToOneField(CodeList, models.CASCADE, primary_key=True, related_name="+")
     # The totals cover the codes up to this id.

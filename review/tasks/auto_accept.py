@@ -5,26 +5,29 @@ from typing import Any
 from mapper.accounts.models import User
 from mapper.errors import UserError
 from mapper.jobs.runner import Run, handler
-from review import pipeline
+from review.auto_accept import accepting
+from review.auto_accept.eligibility import Typed
+from review.learning import rank_jobs
 
 
 @handler("accept")
 def accept(run: Run) -> dict[str, Any]:
-    from review.auto_accept import accepting
-    from review.auto_accept.eligibility import Typed
 
     typed = Typed(*run.params["typed"]) if run.params["typed"] else None
     count = accepting.accept(
-        code_list=pipeline.list_of(run), user=_admin(run), typed=typed, waive=run.params["waive"], progress=run.progress
+        code_list=rank_jobs.list_of(run),
+        user=_admin(run),
+        typed=typed,
+        waive=run.params["waive"],
+        progress=run.progress,
     )
     return {"accepted": count}
 
 
 @handler("unaccept")
 def unaccept(run: Run) -> dict[str, Any]:
-    from review.auto_accept import accepting
 
-    acceptance = pipeline.list_of(run).acceptances.get(pk=run.params["batch"])
+    acceptance = rank_jobs.list_of(run).acceptances.get(pk=run.params["batch"])
     return {"returned": accepting.undo(acceptance=acceptance, user=_admin(run))}
 
 

@@ -13,10 +13,11 @@ from mapper.codelists.tables import SheetError
 from mapper.errors import UserError
 from mapper.jobs.models import Job
 from mapper.jobs.runner import Run, finisher, handler
-from review import lists, uploading
-from review.formats import export, importing, releases
-from review.formats.importing import Options
-from review.pipeline import list_of
+from review.exports import export, releases
+from review.imports import codes, mappings
+from review.imports.mappings import ImportOptions
+from review.learning.rank_jobs import list_of
+from review.lists import administration
 from review.tasks.uploads import upload_of
 
 EXPORTS_KEPT_SECONDS = 24 * 3600
@@ -24,11 +25,11 @@ EXPORTS_KEPT_SECONDS = 24 * 3600
 
 @handler("preview_mappings")
 def preview_mappings(run: Run) -> dict[str, Any]:
-    upload, options = upload_of(run), Options(**run.params["options"])
+    upload, options = upload_of(run), ImportOptions(**run.params["options"])
     result = {"next_url": reverse("import-preview", args=[run.job.pk])}
     try:
-        report = importing.preview(path=upload.path, code_list=upload.code_list, options=options, progress=run.progress)
-    except importing.NeedsColumns as error:
+        report = mappings.preview(path=upload.path, code_list=upload.code_list, options=options, progress=run.progress)
+    except mappings.NeedsColumns as error:
         return result | {"refusal": str(error), "questions": error.questions}
     except SheetError as error:
         return result | {"refusal": str(error), "questions": {"sheets": error.sheets, "sheet": error.sheet}}
@@ -40,11 +41,11 @@ def preview_mappings(run: Run) -> dict[str, Any]:
 @handler("import_mappings")
 def import_mappings(run: Run) -> dict[str, Any]:
     upload = upload_of(run)
-    report = importing.import_into_named_list(
+    report = mappings.import_into_named_list(
         path=upload.path,
         name=run.job.code_list.name if run.job.code_list else run.params["name"],
         user=run.job.user,
-        options=Options(**run.params["options"]),
+        options=ImportOptions(**run.params["options"]),
         file_name=upload.file_name,
         progress=run.progress,
     )
@@ -62,9 +63,9 @@ def import_mappings(run: Run) -> dict[str, Any]:
 @finisher("import_mappings")
 def after_import(run: Run) -> None:
     if run.results[0]["needs_ranking"]:
-        lists.ranking_restart(CodeList.objects.get(jobs=run.job), user=run.job.user)
+        administration.ranking_restart(CodeList.objects.get(jobs=run.job), user=run.job.user)
     for upload in Upload.objects.filter(pk=run.params["upload"]):
-        uploading.upload_discard(upload)
+        codes.upload_discard(upload)
 
 
 def export_path(job: Job) -> Path:

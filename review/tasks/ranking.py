@@ -4,43 +4,44 @@ from typing import Any
 
 from mapper.codelists.models import SourceCode
 from mapper.jobs.runner import Run, finisher, handler, start
-from review import decisions, learning, pipeline
-from review.pipeline import list_of
+from review.auto_accept import accepting
+from review.decisions.selectors import states_sync
+from review.learning import rank_jobs, triggers
+from review.learning.rank_jobs import list_of
 
 
 @handler("rank", queue="rank")
 @handler("rerank", queue="rank")
 def rank(run: Run) -> dict[str, Any] | None:
     from mapper.ranking import service
-    from review import sessions
+    from review.learning import ranker_cache
 
     code_list = list_of(run)
     rough = not run.params["prepared"] and not service.is_prepared_for(code_list)
     if rough:
         service.prepare_for(code_list, quick=True, progress=run.progress)
     run.progress(0, 0, "Ranking")
-    session = sessions.current(run.job.pk)
+    session = ranker_cache.current(run.job.pk)
     codes = SourceCode.objects.filter(pk__in=run.chunk)
     if not run.params.get("every_code"):
-        codes = codes.filter(state__in=pipeline.rankable(code_list).filter(code_id__in=run.chunk))
+        codes = codes.filter(state__in=rank_jobs.rankable(code_list).filter(code_id__in=run.chunk))
     session.rank_codes(code_list, list(codes), ranker=run.params.get("ranker"), top=run.params.get("top", 100))
-    decisions.states_sync(run.chunk)
+    states_sync(run.chunk)
     return {"rough": True} if rough else None
 
 
 @finisher("rank")
 @finisher("rerank")
 def after_ranking(run: Run) -> dict[str, Any] | None:
-    from mapper.ranking import store
-    from review.auto_accept import accepting
+    from mapper.ranking import artifacts
 
     code_list = list_of(run)
     if run.job.result.get("rough"):
         params = {"title": "Prepare the vocabulary", "rank_again": True}
         start("prepare", params, user=run.job.user, code_list=code_list, unique=str(code_list.pk))
         return None
-    if run.job.queue and run.job.kind == "rank" and store.is_outdated():
-        learning.train_soon(forced=True)
+    if run.job.queue and run.job.kind == "rank" and artifacts.is_outdated():
+        triggers.train_soon(forced=True)
     return {"accepted": accepting.follow(code_list)}
 
 
@@ -51,4 +52,4 @@ def prepare(run: Run) -> None:
     code_list = list_of(run)
     service.prepare_for(code_list, progress=run.progress)
     if run.params.get("rank_again"):
-        pipeline.rank_list(code_list, user=run.job.user, prepared=True)
+        rank_jobs.rank_list(code_list, user=run.job.user, prepared=True)

@@ -1,8 +1,8 @@
 """The job that indexes a column for sorting."""
 
 from mapper.jobs.runner import Run, handler
-from review import sort_keys
-from review.pipeline import list_of
+from review.browse import sort_keys
+from review.learning.rank_jobs import list_of
 
 
 @handler("sort_keys")

@@ -9,8 +9,9 @@ from mapper.codelists.models import Upload
 from mapper.errors import UserError
 from mapper.jobs.runner import Run, finisher, handler
 from mapper.vocabulary import lookup
-from review import intake, lists, uploading
-from review.pipeline import list_of
+from review.imports import codes, staging
+from review.learning.rank_jobs import list_of
+from review.lists import administration
 
 
 def upload_of(run: Run) -> Upload:
@@ -22,7 +23,7 @@ def upload_of(run: Run) -> Upload:
 
 @handler("preview_upload")
 def preview_upload(run: Run) -> None:
-    uploading.upload_preview(upload_of(run), run.progress)
+    codes.upload_preview(upload_of(run), run.progress)
 
 
 @handler("import_upload")
@@ -30,27 +31,27 @@ def import_upload(run: Run) -> dict[str, Any]:
     upload, code_list = upload_of(run), list_of(run)
     choices = files.Choices(**upload.choices)
     run.progress(0, 0, "Reading the file")
-    with intake.staging(code_list, user=run.job.user):  # So that no other import changes the key meanwhile.
+    with staging.staging(code_list, user=run.job.user):  # So that no other import changes the key meanwhile.
         file = files.read(choices.table(upload.path), choices, code_list)
-        _, counts = uploading.file_import(code_list, file, progress=run.progress)
-    return {"counts": counts, "summary": uploading.summary(counts), "warnings": list(map(str, file.problems.all()))}
+        _, counts = codes.file_import(code_list, file, progress=run.progress)
+    return {"counts": counts, "summary": codes.summary(counts), "warnings": list(map(str, file.problems.all()))}
 
 
 @finisher("import_upload")
 def after_import(run: Run) -> None:
     if upload := Upload.objects.filter(pk=run.params["upload"]).first():
         if lookup.live_release():
-            lists.ranking_restart(list_of(run), user=run.job.user)
-        uploading.upload_discard(upload)
+            administration.ranking_restart(list_of(run), user=run.job.user)
+        codes.upload_discard(upload)
 
 
 @handler("finish_upload")
 def finish_upload(run: Run) -> None:
-    intake.recover(list_of(run))
+    staging.recover(list_of(run))
 
 
 @handler("recode")
 def recode(run: Run) -> dict[str, Any]:
     separator, short_codes = run.params["separator"], run.params["short_codes"]
-    changed = uploading.recode(list_of(run), separator=separator, short_codes=short_codes, progress=run.progress)
+    changed = codes.recode(list_of(run), separator=separator, short_codes=short_codes, progress=run.progress)
     return {"summary": f"{changed:,} export code{pluralize(changed)} changed."}

@@ -5,7 +5,7 @@ from django.template import RequestContext
 from django.urls import NoReverseMatch, reverse
 from django.utils.html import format_html
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.codelists.models import CodeList, Role, SourceCode
 from mapper.codelists.stored_cells import OWN_COLUMNS
 from review.models import Equivalence, TargetRole

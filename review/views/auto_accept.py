@@ -1,6 +1,6 @@
 """A list admin's page for auto-accept: what it will do, what it has done, and typed thresholds."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django import forms
 from django.contrib import messages
@@ -10,17 +10,17 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
 from mapper.jobs import runner
 from ml.types import RANKERS
-from review import decisions, pipeline
+from review.auto_accept import accepting, checking, planning, plot
+from review.auto_accept.eligibility import Typed
+from review.auto_accept.planning import AcceptancePlan
+from review.decisions.selectors import states_of
+from review.learning import rank_jobs
 from review.models import Phase, Status
-
-if TYPE_CHECKING:
-    from review.auto_accept.eligibility import Typed
-    from review.auto_accept.planning import Plan
 
 BATCHES_SHOWN = 50
 
@@ -30,14 +30,12 @@ class TypedForm(forms.Form):
     threshold = forms.FloatField(label="Lowest score", widget=forms.NumberInput(attrs={"placeholder": "0.46"}))
 
     def typed(self) -> "Typed | None":
-        from review.auto_accept.eligibility import Typed
 
         return Typed(**self.cleaned_data) if self.is_valid() else None
 
 
 @require_safe
 def overview(request: HttpRequest, list_id: int) -> HttpResponse:
-    from review.auto_accept import checking, planning, plot
 
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
     form = TypedForm(request.GET if "threshold" in request.GET else None)
@@ -55,17 +53,17 @@ def overview(request: HttpRequest, list_id: int) -> HttpResponse:
         "reviewed": _on_reviewed(plan, threshold),
         "reasons": plan.options.reasons(threshold) if threshold is not None else [],
         "may_waive": plan.typed and code_list.policy == Policy.SINGLE,
-        "ranking": pipeline.is_ranking(code_list),
+        "ranking": rank_jobs.is_ranking(code_list),
         "open": checking.standing(code_list).exclude(phase=Phase.CLOSED).defer(*large),
         "batches": code_list.acceptances.select_related("batch__author").defer(*large).reverse()[:BATCHES_SHOWN],
-        "totals": decisions.states_of(code_list)
+        "totals": states_of(code_list)
         .filter(status=Status.AUTO_ACCEPTED)
         .aggregate(accepted=Count("pk"), settled=Count("pk", filter=Q(settled=True))),
     }
     return render(request, "auto_accept/overview.html", context)
 
 
-def _preview(plan: "Plan") -> dict[str, Any] | None:
+def _preview(plan: "AcceptancePlan") -> dict[str, Any] | None:
     if not plan.count:
         return None
     outlook = plan.outlook()
@@ -73,7 +71,7 @@ def _preview(plan: "Plan") -> dict[str, Any] | None:
     return {"checks": outlook.checks, "surest": surest, "precision": plan.curve.precision[plan.batch_size - 1]}
 
 
-def _on_reviewed(plan: "Plan", threshold: float | None) -> dict[str, Any]:
+def _on_reviewed(plan: "AcceptancePlan", threshold: float | None) -> dict[str, Any]:
     reviewed = plan.reviewed()
     taken = [right for score, right in reviewed if threshold is not None and score >= threshold]
     precision = sum(taken) / len(taken) if taken else None
@@ -82,7 +80,6 @@ def _on_reviewed(plan: "Plan", threshold: float | None) -> dict[str, Any]:
 
 @require_POST
 def apply(request: HttpRequest, list_id: int) -> HttpResponse:
-    from review.auto_accept import accepting
 
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
     typed, waive = TypedForm(request.POST).typed(), "waive" in request.POST
@@ -95,7 +92,6 @@ def apply(request: HttpRequest, list_id: int) -> HttpResponse:
 
 @require_POST
 def check_now(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse:
-    from review.auto_accept import accepting
 
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
     accepting.check_now(

@@ -10,16 +10,18 @@ from django.template.defaultfilters import pluralize
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
 from mapper.middleware import in_background
 from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
-from review import answers, assigning, decisions, drafting, options, searching, selection, visibility
-from review.answers import Answer, TargetSpec
+from review.browse import stats
+from review.decisions import answers, assignment, builders, services, visibility
+from review.decisions.answers import Answer, TargetSpec
 from review.models import Batch, CodeState, Status, TargetRole
 from review.views import reading
+from review.workbench import candidates, search
 
 PREVIEW = 50
 AS_SHOWN, ADD, ASSIGN = "as_shown", "add", "assign"
@@ -33,7 +35,7 @@ ANSWERS = {
     Status.NOT_REVIEWED.value: "Clear",
 }
 # The actions that build on what each code shows, and the statuses that they leave out.
-LEFT_OUT = {AS_SHOWN: drafting.NOT_APPROVED_AS_SHOWN, ADD: drafting.NOT_EXTENDED}
+LEFT_OUT = {AS_SHOWN: builders.NOT_APPROVED_AS_SHOWN, ADD: builders.NOT_EXTENDED}
 UNDOABLE = (Batch.Kind.BULK, Batch.Kind.ASSIGN)
 
 
@@ -59,7 +61,7 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
         text = form.get("concept", "").strip()
         if (concept := _named(text)) is None:
             return _pick(request, code_list, text, context)
-        role = form.get("role") or options.Part(concept).usual_role if action == ADD else TargetRole.MAPS_TO.value
+        role = form.get("role") or candidates.Part(concept).usual_role if action == ADD else TargetRole.MAPS_TO.value
         if role not in TargetRole.values:
             raise UserError("Choose one of the roles on offer.")
         target = TargetSpec.of(concept, role)
@@ -67,7 +69,7 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
     if action in answers.ANSWERABLE:
         answer = answers.checked(Answer(action, (target,) if target else (), comment=form.get("comment", "")))
 
-    as_of = decisions.mark()
+    as_of = services.mark()
     fingerprint = _fingerprint(states, with_candidates=action in LEFT_OUT)
     if form.get("fingerprint") == fingerprint:
         if action == ASSIGN:
@@ -77,8 +79,8 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
         return _back(request, list_id)
 
     head = visibility.show(code_list, view.user, view.sortable(states).order_by(*view.order)[:PREVIEW])
-    firsts = options.first_candidates([row.code.pk for row in head])
-    summary = selection.summary(code_list, states)
+    firsts = candidates.first_candidates([row.code.pk for row in head])
+    summary = stats.summary(code_list, states)
     context |= {
         "targets": [target] if target else [],
         "summary": summary,
@@ -90,7 +92,7 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
         "changed": "fingerprint" in form,
         "kept": kept | {"concept": form.get("concept", ""), "fingerprint": fingerprint, "as_of": as_of},
         "comment": form.get("comment", ""),
-        "people": assigning.reviewers_of(code_list),
+        "people": assignment.reviewers_of(code_list),
         "rows": [{"shown": row, "first": firsts.get(row.code.pk)} for row in head],
     }
     return render(request, "codes/confirm.html", context)
@@ -104,7 +106,7 @@ def _named(text: str) -> Concept | None:
 
 def _pick(request: HttpRequest, code_list: CodeList, text: str, context: dict) -> HttpResponse:
     """Words, or a code that leads to several concepts, are searched for."""
-    hits = searching.find(code_list, text, vocabularies=[searching.LIST_TARGETS]).options
+    hits = search.find(code_list, text, vocabularies=[search.LIST_TARGETS]).options
     concepts = {part.concept.key: part.concept for hit in hits for part in hit.parts if part.concept.is_target}
     if not concepts:
         problem = f"“{text[:50]}” is not the concept id or LOINC code of a standard concept, and no name matches it."
@@ -131,7 +133,7 @@ def _answer_all(
     adding: TargetSpec | None,
 ) -> None:
     user, as_of = gate.person(request.user), reading.number(request.POST.get("as_of"))
-    batch = decisions.decide_many(
+    batch = services.decide_many(
         code_list=code_list, states=states, user=user, answer=answer, as_of=as_of, adding=adding
     )
     messages.success(request, f"{batch.note}: {_codes(batch.size)}.")
@@ -142,11 +144,11 @@ def _answer_all(
 
 def _assign(request: HttpRequest, code_list: CodeList, states: QuerySet[CodeState]) -> None:
     user = gate.person(request.user)
-    people = list(assigning.reviewers_of(code_list).filter(pk__in=reading.numbers(request.POST.getlist("person"))))
+    people = list(assignment.reviewers_of(code_list).filter(pk__in=reading.numbers(request.POST.getlist("person"))))
     if people:
-        count = decisions.share_out(code_list=code_list, states=states, reviewers=people, user=user)
+        count = services.share_out(code_list=code_list, states=states, reviewers=people, user=user)
     else:
-        count = decisions.assign(code_list=code_list, states=states, assignee=None, user=user)
+        count = services.assign(code_list=code_list, states=states, assignee=None, user=user)
     messages.success(request, f"Assigned {_codes(count)} to {', '.join(map(str, people)) or 'nobody'}.")
 
 
@@ -159,7 +161,7 @@ def bulk_undo(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse
     code_list = gate.get_list(request.user, list_id, Role.REVIEWER)
     batch = get_object_or_404(Batch, pk=batch_id, code_list=code_list, kind__in=UNDOABLE)
     assigned = batch.kind == Batch.Kind.ASSIGN
-    undone = (decisions.assignment_undo if assigned else decisions.batch_undo)(
+    undone = (services.assignment_undo if assigned else services.batch_undo)(
         batch=batch, user=gate.person(request.user)
     )
     if in_background(request):

@@ -7,30 +7,36 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.codelists.models import Role
 from mapper.codelists.stored_cells import OWN_COLUMNS
-from review import assigning, filters, options, progress, selection, visibility
-from review.filters import COLUMN_SORT
+from review.browse import filters, stats
+from review.browse.filters import COLUMN_SORT
+from review.decisions import assignment, visibility
 from review.models import Batch, Status, TargetRole
 from review.views import bulk, reading
+from review.workbench import candidates
 
 PAGE_SIZE = 50
 RECENT_BATCHES = 3
 LARGEST_FIRST = ("frequency", "confidence", "conflict")
 
 
-class Heading(NamedTuple):
+class ColumnHeading(NamedTuple):
     label: str
     # The `sort` that a click asks for, and `aria-sort` for the order now.
     sort: str
     direction: str
 
 
-def _heading(label: str, sort: str, current: str) -> Heading:
+def _heading(label: str, sort: str, current: str) -> ColumnHeading:
     if current.removeprefix("-") != sort:
-        return Heading(label, f"-{sort}" if sort in LARGEST_FIRST else sort, "none")
-    return Heading(label, sort, "descending") if current.startswith("-") else Heading(label, f"-{sort}", "ascending")
+        return ColumnHeading(label, f"-{sort}" if sort in LARGEST_FIRST else sort, "none")
+    return (
+        ColumnHeading(label, sort, "descending")
+        if current.startswith("-")
+        else ColumnHeading(label, f"-{sort}", "ascending")
+    )
 
 
 @require_GET
@@ -40,7 +46,7 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
     page = view.page(request.GET.get("cursor", ""), PAGE_SIZE)
     shown, firsts = (
         visibility.show(code_list, user, page.rows),
-        options.first_candidates([state.pk for state in page.rows]),
+        candidates.first_candidates([state.pk for state in page.rows]),
     )
     sort, admin = view.sort_name, reading.has_role(user, code_list, Role.ADMIN)
 
@@ -69,9 +75,9 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
         "far": f"{near}:",
         "columns": filters.columns_of(code_list),
         "statuses": Status,
-        "people": assigning.reviewers_of(code_list),
+        "people": assignment.reviewers_of(code_list),
         "roles": TargetRole,
-        "list_records": selection.list_records(progress.of_list(code_list)),
+        "list_records": stats.list_records(stats.of_list(code_list)),
         "actions": bulk.actions_for(admin) if reading.has_role(user, code_list, Role.REVIEWER) else {},
         "batches": (batches if admin else batches.filter(author=user, kind=Batch.Kind.BULK))
         .select_related("author")
@@ -84,7 +90,7 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
 def statistics(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id)
     _, states = reading.selected(request, code_list)
-    context = {"code_list": code_list, "summary": selection.summary(code_list, states), **selection.breakdowns(states)}
+    context = {"code_list": code_list, "summary": stats.summary(code_list, states), **stats.breakdowns(states)}
     return render(request, "codes/statistics.html", context)
 
 

@@ -8,8 +8,8 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET
 
-from mapper.accounts import gate
-from review import progress
+from mapper import gate
+from review.browse import stats
 from review.models import Status
 from review.models.decisions import DONE
 
@@ -29,7 +29,7 @@ def _stacked(amounts: dict[str, int]) -> list[dict[str, object]]:
 @require_GET
 def dashboard(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id)
-    figures = progress.dashboard(code_list)
+    figures = stats.dashboard(code_list)
     shares = sorted(
         (share for share in figures.progress.statuses if share.codes),
         key=lambda share: (share.status not in DONE, share.status == Status.NOT_REVIEWED),

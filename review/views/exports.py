@@ -10,15 +10,15 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.codelists.models import CodeList, Role
+from mapper.csv_writing import csv_rows, spreadsheet_safe
 from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
 from mapper.vocabulary import lookup
-from review.formats import releases
-from review.formats.catalogue import FORMATS, get_format
-from review.formats.cells import csv_rows, spreadsheet_safe
+from review.exports import releases
+from review.exports.catalogue import FORMATS, get_format
 from review.tasks.formats import export_path
 
 

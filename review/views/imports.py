@@ -9,16 +9,17 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.codelists.files import Choices
 from mapper.codelists.forms import FileForm
 from mapper.codelists.models import CodeList, Role, Upload
 from mapper.jobs import runner
 from mapper.jobs.models import Job
 from mapper.vocabulary import lookup
-from review import decisions, intake, uploading
-from review.formats.importing import Options, Report
+from review.decisions import services
 from review.formats.table import CHOOSABLE
+from review.imports import codes, staging
+from review.imports.mappings import ImportOptions, Report
 from review.models import Batch
 from review.views.uploads import get_upload
 
@@ -31,10 +32,8 @@ def choose_file(request: HttpRequest, list_id: int | None = None) -> HttpRespons
     code_list = gate.get_list(user, list_id, Role.ADMIN) if list_id is not None else None
     form = FileForm(request.POST if request.method == "POST" else None, request.FILES or None, label_suffix="")
     if form.is_valid():
-        upload = uploading.upload_store(
-            file=form.cleaned_data["file"], user=user, code_list=code_list, choices=Choices()
-        )
-        return _start_preview(upload, Options())
+        upload = codes.upload_store(file=form.cleaned_data["file"], user=user, code_list=code_list, choices=Choices())
+        return _start_preview(upload, ImportOptions())
     jobs = list(code_list.jobs.filter(kind="import_mappings")[:RECENT]) if code_list else []
     batches = Batch.objects.in_bulk([job.result["batch"] for job in jobs if job.result.get("batch")])
     context = {
@@ -47,7 +46,7 @@ def choose_file(request: HttpRequest, list_id: int | None = None) -> HttpRespons
     return render(request, "formats/import.html", context, status=400 if form.errors else 200)
 
 
-def _start_preview(upload: Upload, options: Options) -> HttpResponse:
+def _start_preview(upload: Upload, options: ImportOptions) -> HttpResponse:
     params = {"title": f"Preview {upload.file_name}", "upload": upload.pk, "options": asdict(options)}
     # Without the list, the job and what it read are not open to the list's other members.
     return redirect("import-preview", runner.start("preview_mappings", params, user=upload.user).pk)
@@ -80,16 +79,16 @@ def preview(request: HttpRequest, job_id: int) -> HttpResponse:
     return render(request, "formats/preview.html", context)
 
 
-def _options_shown(job: Job) -> Options:
+def _options_shown(job: Job) -> ImportOptions:
     """The options of this preview, with what was guessed filled in."""
-    options, questions = Options(**job.params["options"]), job.result.get("questions", {})
+    options, questions = ImportOptions(**job.params["options"]), job.result.get("questions", {})
     return replace(options, machines=questions.get("machines", options.machines))
 
 
-def _options_asked(data: QueryDict, job: Job, shown: Options) -> Options:
+def _options_asked(data: QueryDict, job: Job, shown: ImportOptions) -> ImportOptions:
     questions = job.result.get("questions", {})
     if (sheet := data.get("sheet", "")) != questions.get("sheet", ""):
-        return Options(sheet=sheet)
+        return ImportOptions(sheet=sheet)
     was = questions.get("columns", {})
     asked = {name: data.get(f"column-{name}", "") for name in CHOOSABLE} if questions.get("headers") else {}
     offered = {author for author, _ in questions.get("authors", ())}
@@ -107,8 +106,8 @@ def _options_asked(data: QueryDict, job: Job, shown: Options) -> Options:
     return replace(changed, machines=sorted(ticked) if same_authors else None)
 
 
-def _start_import(request: HttpRequest, upload: Upload, options: Options, report: Report) -> HttpResponse:
-    name = upload.code_list.name if upload.code_list else intake.list_name(request.POST.get("name", ""))
+def _start_import(request: HttpRequest, upload: Upload, options: ImportOptions, report: Report) -> HttpResponse:
+    name = upload.code_list.name if upload.code_list else staging.list_name(request.POST.get("name", ""))
     if upload.code_list is None and CodeList.objects.filter(name=name).exists():
         messages.error(request, f"There is already a list called {name}. Choose another name, or import from its page.")
         return redirect(request.path)
@@ -127,7 +126,7 @@ def _start_import(request: HttpRequest, upload: Upload, options: Options, report
 def undo(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
     batch = get_object_or_404(code_list.batches, pk=batch_id, kind=Batch.Kind.IMPORT)
-    undone = decisions.batch_undo(batch=batch, user=gate.person(request.user))
+    undone = services.batch_undo(batch=batch, user=gate.person(request.user))
     messages.success(request, f"Answers taken back: {undone:,}. The codes stay, and so does any later answer.")
     return redirect("list-import", list_id)
 

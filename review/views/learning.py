@@ -7,24 +7,24 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.jobs.models import Job, JobStatus
 from mapper.ranking.models import ModelVersion
-from review import corpus, learning, pipeline
+from review.learning import rank_jobs, training_set, triggers
 
 
 @require_safe
 def overview(request: HttpRequest) -> HttpResponse:
 
     gate.require_site_admin(request.user)
-    approvals = dict(corpus.approvals().order_by().values_list("code_list_id").annotate(Count("pk")))
+    approvals = dict(training_set.approvals().order_by().values_list("code_list_id").annotate(Count("pk")))
     lists = [(code_list, approvals.get(code_list.pk, 0)) for code_list in CodeList.objects.all()]
     context = {
         "lists": lists,
         "approvals": sum(count for code_list, count in lists if code_list.trains),
-        "still_needed": learning.approvals_until_training(),
+        "still_needed": triggers.approvals_until_training(),
         "live": ModelVersion.objects.filter(active=True).first(),
         "versions": ModelVersion.objects.all(),
         "job": job if (job := Job.objects.filter(kind="train").first()) and job.status != JobStatus.DONE else None,
@@ -34,7 +34,7 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def train(request: HttpRequest) -> HttpResponse:
-    learning.train_soon(user=gate.require_site_admin(request.user))
+    triggers.train_soon(user=gate.require_site_admin(request.user))
     return redirect("learning")
 
 
@@ -47,7 +47,7 @@ def activate(request: HttpRequest) -> HttpResponse:
     if (choice := request.POST.get("version", "")) not in choices:
         raise UserError("There is no such model.")
     training.activate(choices[choice])
-    pipeline.rank_all_again()
+    rank_jobs.rank_all_again()
     messages.success(request, "That model is live. Unanswered codes are being ranked again; no decision changes.")
     return redirect("learning")
 

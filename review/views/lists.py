@@ -9,14 +9,17 @@ from django.urls import path
 from django.utils.text import slugify
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists.forms import ExportCodesForm, MemberForm, SettingsForm
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
 from mapper.jobs.models import ACTIVE
 from mapper.vocabulary import lookup
-from review import code_files, lists, progress, uploading
+from review.browse import stats
+from review.exports import code_files
+from review.imports import codes
+from review.lists import administration
 
 
 @require_GET
@@ -25,7 +28,7 @@ def home(request: HttpRequest) -> HttpResponse:
     roles = dict(user.memberships.values_list("code_list_id", "role"))
     busy = {job.code_list_id: job for job in gate.jobs_for(user).filter(status__in=ACTIVE, code_list__isnull=False)}
     code_lists = list(gate.lists_for(user))
-    figures = progress.of_lists(code_lists)
+    figures = stats.of_lists(code_lists)
     rows = [
         {
             "list": code_list,
@@ -45,7 +48,7 @@ def settings(request: HttpRequest, list_id: int) -> HttpResponse:
     if form.is_valid():
         code_list = form.save()
         if {"ranker", "target_domains", "target_vocabularies"} & set(form.changed_data) and lookup.live_release():
-            lists.ranking_restart(code_list, user=gate.person(request.user))
+            administration.ranking_restart(code_list, user=gate.person(request.user))
             messages.success(request, "Saved. The open codes are being ranked again.")
         else:
             messages.success(request, "Saved.")
@@ -67,7 +70,7 @@ def members(request: HttpRequest, list_id: int) -> HttpResponse:
     if not form.is_valid():
         raise UserError("Choose a person and a role.")
     member, role = form.cleaned_data["user"], form.cleaned_data["role"] and Role(form.cleaned_data["role"])
-    lists.member_set(code_list, member=member, role=role, by=gate.person(request.user))
+    administration.member_set(code_list, member=member, role=role, by=gate.person(request.user))
     messages.success(request, f"{member} now has the {role.label} role." if role else f"{member} was removed.")
     return redirect("list-settings", list_id)
 
@@ -77,7 +80,7 @@ def export_codes(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list, form = gate.get_list(request.user, list_id, Role.ADMIN), ExportCodesForm(request.POST)
     if not form.is_valid():
         raise UserError("Choose one of the separators on offer.")
-    uploading.recode_start(
+    codes.recode_start(
         code_list,
         separator=form.cleaned_data["separator"] or code_list.key_separator,
         short_codes=form.cleaned_data["short_codes"],
@@ -88,7 +91,7 @@ def export_codes(request: HttpRequest, list_id: int) -> HttpResponse:
 
 @require_POST
 def rank(request: HttpRequest, list_id: int) -> HttpResponse:
-    lists.ranking_restart(gate.get_list(request.user, list_id, Role.ADMIN), user=gate.person(request.user))
+    administration.ranking_restart(gate.get_list(request.user, list_id, Role.ADMIN), user=gate.person(request.user))
     return redirect("list-upload", list_id)
 
 

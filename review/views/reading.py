@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from django.db.models import QuerySet
 from django.http import HttpRequest, QueryDict
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
-from review import answers, filters
-from review.answers import Answer
+from review.browse import filters
+from review.decisions import answers
+from review.decisions.answers import Answer
+from review.decisions.selectors import get_state, states_of
 from review.models import CodeState
-from review.states import get_state, states_of
 
 MAX_NUMBERS = 5_000
 

@@ -8,15 +8,17 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
-from review import decisions, options, progress, queue, visibility
-from review.answers import Answer
+from review.browse import queue, stats
+from review.decisions import services, visibility
+from review.decisions.answers import Answer
+from review.decisions.selectors import get_state
 from review.models import CodeState, Status
-from review.states import get_state
 from review.views import reading
+from review.workbench import candidates
 
 LISTED = 20
 
@@ -38,9 +40,9 @@ def reconcile(request: HttpRequest, list_id: int) -> HttpResponse:
 
     waiting = list(queue.disputes(code_list, user).select_related("code")[:LISTED])
     shown = next(iter(visibility.show(code_list, user, [state] if state else waiting[:1])), None)
-    sides = [(answer, options.stored(answer)) for answer in shown.proposals] if shown and shown.may_reconcile else []
+    sides = [(answer, candidates.stored(answer)) for answer in shown.proposals] if shown and shown.may_reconcile else []
     if shown:
-        options.explained([option for _, option in sides if option], shown.code, user)
+        candidates.explained([option for _, option in sides if option], shown.code, user)
     axes = [option.concept.axes for _, option in sides if option and option.concept.axes]
     context = {
         "code_list": code_list,
@@ -50,7 +52,7 @@ def reconcile(request: HttpRequest, list_id: int) -> HttpResponse:
         "problem": problem,
         "comment": request.POST.get("comment", ""),
         "others": [other for other in waiting if shown and other.pk != shown.code.pk],
-        "disputed": sum(s.codes for s in progress.of_list(code_list).statuses if s.status == Status.DISPUTED),
+        "disputed": sum(s.codes for s in stats.of_list(code_list).statuses if s.status == Status.DISPUTED),
     }
     return render(request, "codes/reconcile.html", context, status=409 if problem else 200)
 
@@ -59,12 +61,12 @@ def _choose(request: HttpRequest, code_list: CodeList, user: User, state: CodeSt
     (shown,) = visibility.show(code_list, user, [state])
     version, side = reading.number(request.POST.get("version")), reading.number(request.POST.get("side"))
     if version != shown.version:
-        raise decisions.Stale(shown)
+        raise services.Stale(shown)
     chosen = next((answer for answer in shown.proposals if answer.pk == side), None)
     if chosen is None or not shown.may_reconcile:
         raise UserError("Only a third person can choose, and only between the code's two answers.")
     answer = replace(Answer.of(chosen), comment=request.POST.get("comment") or chosen.comment)
-    decisions.decide(state=state, user=user, answer=answer, version=version)
+    services.decide(state=state, user=user, answer=answer, version=version)
 
 
 urlpatterns = [path("lists/<int:list_id>/reconcile/", reconcile, name="reconcile")]

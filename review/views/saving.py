@@ -6,13 +6,15 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from mapper.codelists.models import Role
-from review import decisions, history, offers
+from review.decisions import history, services
+from review.decisions.selectors import states_of
 from review.models import Equivalence, Status
 from review.models.decisions import FINAL
 from review.views import reading
+from review.workbench import same_name as offers
 
 
-def _stale(error: decisions.Stale) -> JsonResponse:
+def _stale(error: services.Stale) -> JsonResponse:
     return JsonResponse({"detail": str(error)}, status=409)
 
 
@@ -21,10 +23,10 @@ def decide(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
     code_list, user, state = reading.open_code(request, list_id, code_id, Role.REVIEWER)
     answer, version = reading.posted_answer(request.POST), reading.number(request.POST.get("version"))
     try:
-        saved = decisions.decide(
+        saved = services.decide(
             state=state, user=user, answer=answer, version=version, request_id=request.POST.get("request_id", "")
         )
-    except decisions.Stale as error:
+    except services.Stale as error:
         return _stale(error)
     reply = {"version": saved.version, "status": saved.status, "label": Status(saved.status).label, "offers": ""}
     if answer.status in FINAL and (same := offers.same_name(code_list, user, state)).rows:
@@ -44,8 +46,8 @@ def undo(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
     _, user, state = reading.open_code(request, list_id, code_id, Role.REVIEWER)
     version = reading.number(request.POST.get("version"))
     try:
-        saved = decisions.undo(state=state, user=user, version=version, request_id=request.POST.get("request_id", ""))
-    except decisions.Stale as error:
+        saved = services.undo(state=state, user=user, version=version, request_id=request.POST.get("request_id", ""))
+    except services.Stale as error:
         return _stale(error)
     return JsonResponse({"version": saved.version})
 
@@ -53,7 +55,7 @@ def undo(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
 @require_POST
 def comment(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
     code_list, user, state = reading.open_code(request, list_id, code_id, Role.REVIEWER)
-    decisions.comment_add(state=state, user=user, text=request.POST.get("comment", ""))
+    services.comment_add(state=state, user=user, text=request.POST.get("comment", ""))
     events = history.of_code(code_list, user, state)
     return JsonResponse({"history": render_to_string("workbench/_history.html", {"events": events})})
 
@@ -63,9 +65,9 @@ def same_name(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
     """Give the posted answer to the `offer`s, each of them `code id:version`."""
     code_list, user, state = reading.open_code(request, list_id, code_id, Role.REVIEWER)
     versions = {pk: reading.number(version) for pk, version in reading.pairs(request.POST.getlist("offer"))}
-    batch = decisions.decide_many(
+    batch = services.decide_many(
         code_list=code_list,
-        states=decisions.states_of(code_list).filter(pk__in=versions, name_key=state.name_key),
+        states=states_of(code_list).filter(pk__in=versions, name_key=state.name_key),
         user=user,
         answer=reading.posted_answer(request.POST),
         versions=versions,

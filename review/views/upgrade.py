@@ -8,9 +8,9 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.vocabulary import releases
-from review import upgrade
+from review.lists import upgrade
 from review.models import Status
 
 
@@ -29,7 +29,7 @@ def upgrade_page(request: HttpRequest) -> HttpResponse:
             "release": release,
             "preview": preview,
             "page": Paginator(preview.damage, 100).get_page(request.GET.get("page")),
-            "changes": [(change.label, changes[change]) for change in upgrade.Change],
+            "changes": [(change.label, changes[change]) for change in upgrade.TargetChange],
             "codes": sum(map(len, codes.values())),
             "lists": [(code_list, len(codes[code_list.pk])) for code_list in gate.lists_for(user).filter(pk__in=codes)],
             # A switch that was interrupted has left these in place.

@@ -9,14 +9,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.codelists.files import Choices
 from mapper.codelists.forms import ChoicesForm, FileForm, NewListForm
 from mapper.codelists.models import CodeList, Role, Upload
 from mapper.errors import UserError
 from mapper.jobs.models import Job
 from mapper.vocabulary import lookup
-from review import intake, uploading
+from review.imports import codes, staging
 
 
 @require_http_methods(["GET", "POST"])
@@ -42,8 +42,8 @@ def _choose_file(request: HttpRequest, code_list: CodeList | None, template: str
     form = FileForm(request.POST if request.method == "POST" else None, request.FILES or None, label_suffix="")
     if form.is_valid():
         user, choices = gate.person(request.user), Choices(whole=True)
-        upload = uploading.upload_store(file=form.cleaned_data["file"], user=user, code_list=code_list, choices=choices)
-        uploading.upload_choose(upload, choices)
+        upload = codes.upload_store(file=form.cleaned_data["file"], user=user, code_list=code_list, choices=choices)
+        codes.upload_choose(upload, choices)
         return redirect("upload", upload.pk)
     context = context | {"form": form, "code_list": code_list, "release": lookup.live_release()}
     return render(request, template, context, status=400 if form.errors else 200)
@@ -66,21 +66,21 @@ def preview(request: HttpRequest, upload_id: int) -> HttpResponseBase:
     upload = get_upload(request, upload_id)
     if "problems" in request.GET and upload.problems_path.exists():
         return FileResponse(upload.problems_path.open("rb"), as_attachment=True, filename="problems.csv")
-    if uploading.is_importing(upload):
+    if codes.is_importing(upload):
         return redirect("list-upload", upload.code_list_id)
     if request.method == "GET":
         return _show(request, upload)
     form = ChoicesForm(request.POST, Choices(**upload.choices), upload.preview or {})
     if not form.is_valid():
         return _show(request, upload, form=form)
-    uploading.upload_choose(upload, form.choices())
+    codes.upload_choose(upload, form.choices())
     return redirect("upload", upload.pk)
 
 
 @require_POST
 def start_import(request: HttpRequest, upload_id: int) -> HttpResponse:
     upload = get_upload(request, upload_id)
-    if uploading.is_importing(upload):
+    if codes.is_importing(upload):
         return redirect("list-upload", upload.code_list_id)
     if not _is_ready(upload):
         return _show(request, upload, status=400)
@@ -89,7 +89,7 @@ def start_import(request: HttpRequest, upload_id: int) -> HttpResponse:
         return _show(request, upload, status=400, list_form=list_form)
     with transaction.atomic():
         code_list = upload.code_list or list_form.save()
-        uploading.import_start(upload, code_list)
+        codes.import_start(upload, code_list)
     return redirect("list-upload", code_list.pk)
 
 
@@ -109,7 +109,7 @@ def _show(request: HttpRequest, upload: Upload, status: int = 200, **bound_forms
         "job": None if upload.preview else Job.objects.filter(kind="preview_upload", params__upload=upload.pk).first(),
         "release": lookup.live_release(),
         "form": ChoicesForm(None, Choices(**upload.choices), upload.preview or {}),
-        "list_form": NewListForm(initial={"name": name, "source_vocabulary_id": intake.vocabulary_id_for(name)}),
+        "list_form": NewListForm(initial={"name": name, "source_vocabulary_id": staging.vocabulary_id_for(name)}),
     }
     return render(request, "lists/preview.html", context | bound_forms, status=status)
 

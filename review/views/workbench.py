@@ -8,16 +8,20 @@ from django.template.loader import render_to_string
 from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
-from mapper.accounts import gate
+from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.jobs.models import ACTIVE
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
-from review import corpus, filters, history, options, progress, queue, searching, visibility
+from review.auto_accept import checking
+from review.browse import filters, queue, stats
+from review.decisions import history, visibility
+from review.decisions.selectors import get_state
+from review.learning import training_set
 from review.models import CodeState, Equivalence, Status, TargetRole
-from review.states import get_state
 from review.views import reading
+from review.workbench import candidates, search
 
 QUEUE_LENGTH = 14
 RELATIVES = 100
@@ -25,7 +29,7 @@ RELATIVES = 100
 
 @require_GET
 def workbench(request: HttpRequest, list_id: int) -> HttpResponse:
-    from mapper.ranking.shelving import notices
+    from mapper.ranking.artifacts import notices
 
     code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
     view = filters.view_of(code_list, user, request.GET)
@@ -37,8 +41,8 @@ def workbench(request: HttpRequest, list_id: int) -> HttpResponse:
         "notices": notices(),
         "release": lookup.live_release(),
         "facets": lookup.facets(),
-        "list_targets": searching.LIST_TARGETS,
-        "orders": searching.ORDERS,
+        "list_targets": search.LIST_TARGETS,
+        "orders": search.ORDERS,
         "equivalences": [choice for choice in Equivalence if choice != Equivalence.UNMATCHED],
         "roles": TargetRole,
     }
@@ -52,8 +56,6 @@ def next_code(request: HttpRequest, list_id: int) -> HttpResponse:
     view, passed = filters.view_of(code_list, user, request.GET), reading.numbers(request.POST.getlist("passed"))
     reviewing, wanted = reading.has_role(user, code_list, Role.REVIEWER), request.POST.get("code")
     if reviewing and request.POST.get("skipped"):
-        from review.auto_accept import checking
-
         checking.skip(get_state(code_list, reading.number(request.POST["skipped"])).pk)
 
     waiting = queue.upcoming(view, limit=QUEUE_LENGTH, hold=int(reviewing and not wanted), exclude=passed)
@@ -62,7 +64,7 @@ def next_code(request: HttpRequest, list_id: int) -> HttpResponse:
         "code_list": code_list,
         "view": view,
         "may_decide": reviewing,
-        "progress": progress.of_list(code_list),
+        "progress": stats.of_list(code_list),
         "waiting": [other for other in waiting if other != state],
     }
     if state:
@@ -75,14 +77,14 @@ def next_code(request: HttpRequest, list_id: int) -> HttpResponse:
 def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str, Any]:
     (shown,) = visibility.show(code_list, user, [state])
     ranking = Candidates.objects.filter(pk=state.pk).first()
-    best, more = options.screenful(ranking)
-    offered = [*options.current(shown), *best]
+    best, more = candidates.screenful(ranking)
+    offered = [*candidates.current(shown), *best]
     # One key must not replace a person's answer with a candidate that nobody picked.
     answered = shown.answer and shown.status not in (Status.NOT_REVIEWED, Status.FLAGGED)
     return {
         "shown": shown,
         "must_choose": answered and not any(option.own for option in offered),
-        "options": options.explained(offered, state.code, user),
+        "options": candidates.explained(offered, state.code, user),
         "more": more,
         "unranked": ranking is None,
         "events": history.of_code(code_list, user, state),
@@ -98,20 +100,20 @@ def more_options(request: HttpRequest, list_id: int, code_id: int) -> HttpRespon
         rows, widened, more = _search(request, code_list)
         context = {"searched": True, "widened": widened, "more_hits": more}
     elif "key" in request.GET:
-        rows = options.reached(reading.number(request.GET["key"]))
+        rows = candidates.reached(reading.number(request.GET["key"]))
     else:
         besides = set(reading.numbers(request.GET.getlist("besides")))
-        rows = options.candidates(Candidates.objects.filter(pk=code_id).first(), None, besides)
-    context["options"] = options.explained(rows, state.code, user)
+        rows = candidates.candidates(Candidates.objects.filter(pk=code_id).first(), None, besides)
+    context["options"] = candidates.explained(rows, state.code, user)
     return HttpResponse(render_to_string("workbench/_options.html", context))
 
 
-def _search(request: HttpRequest, code_list: CodeList) -> searching.Found:
+def _search(request: HttpRequest, code_list: CodeList) -> search.SearchResults:
     given = request.GET
     chosen = {
         name: [value for value in given.getlist(name) if value] for name in ("domains", "vocabularies", "classes")
     }
-    return searching.find(code_list, given["q"], order=given.get("order", ""), everything="all" in given, **chosen)
+    return search.find(code_list, given["q"], order=given.get("order", ""), everything="all" in given, **chosen)
 
 
 @require_GET
@@ -133,7 +135,7 @@ def concept(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
         "limit": RELATIVES,
         "synonyms": lookup.synonyms(key),
         "sources": lookup.sources(key, RELATIVES),
-        "evidence": corpus.evidence(user, state.code, [key], limit=5).get(key),
+        "evidence": training_set.evidence(user, state.code, [key], limit=5).get(key),
     }
     return render(request, "workbench/_concept.html", context)
 

@@ -17,11 +17,14 @@ from mapper.codelists.rows import CodeRow
 from mapper.jobs import runner
 from mapper.jobs.models import Job
 from mapper.ranking.models import Candidates
-from review import decisions, uploading
 from review.api import tokens
-from review.formats import releases
+from review.decisions import services
+from review.decisions.builders import Recorded
+from review.decisions.selectors import states_of
+from review.exports import releases
+from review.imports import codes
 from review.models import Acceptance, Batch
-from tests.decisions.helpers import approval, auto_accept, new_list, state
+from tests.review.decisions.helpers import approval, auto_accept, new_list, state
 from tests.security.doors import FILE, KEY, routes
 
 SECRET = "xyzzy"
@@ -81,10 +84,10 @@ def world(code_list, site_admin, list_admin, reviewer, viewer, outsider, held_jo
     first = {"ranked": [[KEY, 0.5, 0.5]], "mapping": [[KEY, "MAPS_TO"]], "firsts": {"maxent": [KEY, 0.5]}}
     Candidates.objects.bulk_create(Candidates(pk, "ensemble", confidence=0.5, **first) for pk in ids)
 
-    upload = uploading.upload_store(
+    upload = codes.upload_store(
         file=small_file('"><img src=x>.csv'), user=list_admin, code_list=made, choices=Choices()
     )
-    uploading.upload_preview(upload)
+    codes.upload_preview(upload)
     preview = runner.start("preview_mappings", {"upload": upload.pk, "options": {}}, user=list_admin)
     export = runner.start(
         "export", {"title": SCRIPT, "format": "table", "release": "", "unsettled": False}, code_list=made
@@ -94,11 +97,11 @@ def world(code_list, site_admin, list_admin, reviewer, viewer, outsider, held_jo
         kind="export", queue="default", code_list=made, status="failed", error=SCRIPT, message=SCRIPT
     )
 
-    one, given = decisions.states_of(made).filter(pk=ids[0]), approval("Sepsis", comment=SCRIPT)
-    bulk = decisions.decide_many(code_list=made, states=one, user=reviewer, answer=given)
-    decisions.comment_add(state=state(ids[0]), user=reviewer, text=SCRIPT)
+    one, given = states_of(made).filter(pk=ids[0]), approval("Sepsis", comment=SCRIPT)
+    bulk = services.decide_many(code_list=made, states=one, user=reviewer, answer=given)
+    services.comment_add(state=state(ids[0]), user=reviewer, text=SCRIPT)
     imported = Batch.objects.create(code_list=made, kind=Batch.Kind.IMPORT, note=SCRIPT)
-    decisions.record_many(batch=imported, rows=[decisions.Recorded(ids[2], given, author_name=SCRIPT)])
+    services.record_many(batch=imported, rows=[Recorded(ids[2], given, author_name=SCRIPT)])
     accepted = Acceptance.objects.create(batch=auto_accept(made, []), code_list=made, threshold=0.9)
     tokens.token_issue(user=list_admin, name=SCRIPT, read_only=True)
     values = {

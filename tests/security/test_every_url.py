@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 
 from mapper.codelists.models import Membership, Role
-from tests.decisions.helpers import answer, approval, new_list, numbered
+from tests.review.decisions.helpers import answer, approval, new_list, numbered
 from tests.security.conftest import SECRET
 from tests.security.doors import ACCOUNTS, DOORS, EVERYONE, MEMBERS, OWNER, routes
 

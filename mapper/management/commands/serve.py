@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from mapper import serving
+from mapper import supervisor
 from mapper.accounts import people
 from mapper.command import LeveretCommand
 from mapper.jobs.runner import QUEUES
@@ -14,7 +14,7 @@ from mapper.jobs.runner import QUEUES
 
 class Command(LeveretCommand):
     help = "Run Leveret: the web server and a worker for each queue, restarted if they die."
-    port = serving.PORT
+    port = supervisor.PORT
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs LEVERET_URL")
@@ -29,9 +29,9 @@ class Command(LeveretCommand):
         return [f"Your work is kept in {settings.LEVERET_HOME}"]
 
     def handle(self, *args: Any, host: str, port: int, browse: bool, rank_workers: int, **options: Any) -> None:
-        serving.listen(host, port).close()
+        supervisor.listen(host, port).close()
         self.prepare()
-        url = first_page = serving.site_url(port, host)
+        url = first_page = supervisor.site_url(port, host)
         lines = [f"Leveret is running at {url}"]
         admin = people.first_admin()
         if not admin.has_usable_password():
@@ -49,4 +49,4 @@ class Command(LeveretCommand):
             if browse and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)):
                 webbrowser.open(first_page)
 
-        serving.supervise(host, port, [*QUEUES, *["rank"] * (rank_workers - 1)], announce)
+        supervisor.supervise(host, port, [*QUEUES, *["rank"] * (rank_workers - 1)], announce)

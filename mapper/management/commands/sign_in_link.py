@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from mapper import serving
+from mapper import supervisor
 from mapper.accounts import people
 from mapper.accounts.models import User
 from mapper.command import LeveretCommand
@@ -15,7 +15,7 @@ class Command(LeveretCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", nargs="?", default="")
         parser.add_argument("--new-admin", action="store_true", help="create NAME as a site admin")
-        parser.add_argument("--port", type=int, default=serving.PORT, help="used when LEVERET_URL is not set")
+        parser.add_argument("--port", type=int, default=supervisor.PORT, help="used when LEVERET_URL is not set")
 
     def handle(self, *args: Any, name: str, new_admin: bool, port: int, **options: Any) -> None:
         if new_admin:
@@ -26,4 +26,4 @@ class Command(LeveretCommand):
             user = found
         else:
             raise UserError(f"There is no account named {name}.")
-        self.stdout.write(serving.site_url(port) + people.link_issue(user))
+        self.stdout.write(supervisor.site_url(port) + people.link_issue(user))

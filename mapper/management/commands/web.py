@@ -5,7 +5,7 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 from django.urls import get_resolver
 
-from mapper import serving
+from mapper import supervisor
 from mapper.command import LeveretCommand
 
 
@@ -14,20 +14,20 @@ class Command(LeveretCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs LEVERET_URL")
-        parser.add_argument("--port", type=int, default=serving.PORT)
+        parser.add_argument("--port", type=int, default=supervisor.PORT)
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         import waitress
 
         from mapper.wsgi import application
 
-        serving.exit_with_supervisor()
+        supervisor.exit_with_supervisor()
         get_resolver().check()  # Imports the pages now, so that the first request is not slow.
         gc.freeze()  # Or a request would now and then wait while the collector visits every imported object.
         proxy = {"trusted_proxy": settings.LEVERET_PROXY, "trusted_proxy_headers": "x-forwarded-for"}
         waitress.serve(
             application,
-            sockets=[serving.listen(host, port)],
+            sockets=[supervisor.listen(host, port)],
             threads=settings.LEVERET_WEB_THREADS,
             connection_limit=500,
             asyncore_use_poll=True,

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from mapper import serving
+from mapper import supervisor
 from mapper.command import LeveretCommand
 from mapper.jobs.runner import QUEUES
 
@@ -24,9 +24,9 @@ class Command(LeveretCommand):
     def handle(self, *args: Any, queue: str, **options: Any) -> None:
         from mapper.celery import app
 
-        if serving.SUPERVISED in os.environ:  # `serve` warns about root once for all its workers.
+        if supervisor.SUPERVISED in os.environ:  # `serve` warns about root once for all its workers.
             warnings.filterwarnings("ignore", message="You're running the worker with superuser")
-        serving.exit_with_supervisor()
+        supervisor.exit_with_supervisor()
         if hasattr(os, "nice"):
             os.nice(NICENESS.get(queue, 0))
         os.environ["CELERY_SKIP_CHECKS"] = "1"

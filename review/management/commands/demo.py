@@ -1,21 +1,21 @@
 from django.conf import settings
 
-from mapper import serving
+from mapper import supervisor
 from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.jobs.models import Job
 from mapper.management.commands import serve
 from mapper.vocabulary import lookup
+from mapper.vocabulary.sample import load_sample
+from review.imports.staging import load_sample_list
+from review.learning import rank_jobs
 
 
 class Command(serve.Command):
     help = "Run Leveret on a sample vocabulary and code list, in a folder and database of their own."
-    port = serving.DEMO_PORT
+    port = supervisor.DEMO_PORT
 
     def prepare(self) -> None:
-        from mapper.vocabulary.sample import load_sample
-        from review import pipeline
-        from review.intake import load_sample_list
 
         if not settings.LEVERET_DEMO:
             raise UserError("Start the demo from the command line, so that it gets its own folder.")
@@ -23,10 +23,10 @@ class Command(serve.Command):
             load_sample()
         # Ranking is the last step, so a first start that was interrupted is taken up again.
         if not (CodeList.objects.exists() and Job.objects.filter(code_list__isnull=False).exists()):
-            pipeline.rank_list(load_sample_list(), user=None)
+            rank_jobs.rank_list(load_sample_list(), user=None)
 
     def notes(self) -> list[str]:
         return [
             f"This is the demo, with sample data. What you do in it is kept in {settings.LEVERET_HOME}",
-            f"For real work, run: {serving.serve_command()}",
+            f"For real work, run: {supervisor.serve_command()}",
         ]

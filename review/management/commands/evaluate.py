@@ -8,7 +8,7 @@ from django.utils import timezone
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.progress import StderrProgress
-from ml.evaluation.plan import EXPERIMENTS, Plan
+from ml.evaluation.plan import EXPERIMENTS, EvaluationPlan
 from ml.types import RANKERS
 
 # For each count: the most that it may be, and what it is.
@@ -34,7 +34,7 @@ class Command(LeveretCommand):
         parser.add_argument("--rankers", nargs="+", choices=RANKERS, default=RANKERS)
         parser.add_argument("--seed", type=int, default=0)
         for name, (_, meaning) in _COUNTS.items():
-            default = Plan._field_defaults[name]
+            default = EvaluationPlan._field_defaults[name]
             parser.add_argument(
                 _option(name),
                 type=int,
@@ -45,7 +45,7 @@ class Command(LeveretCommand):
             )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        from review import evaluation
+        from review.learning import evaluation
 
         plan, out = _plan(options), options["out"]
         folder = Path(out or settings.LEVERET_HOME / "evaluations" / f"{timezone.now():%Y-%m-%d-%H%M%S}")
@@ -57,15 +57,15 @@ class Command(LeveretCommand):
         self.stdout.write(f"The report is {folder / evaluation.REPORT}, with its tables as CSV beside it.")
 
 
-def _plan(options: dict[str, Any]) -> Plan:
-    values = {name: options[name] for name in Plan._fields}
+def _plan(options: dict[str, Any]) -> EvaluationPlan:
+    values = {name: options[name] for name in EvaluationPlan._fields}
     values |= {name: tuple(dict.fromkeys(value)) for name, value in values.items() if not isinstance(value, int)}
     limits = {name: (1, most) for name, (most, _) in _COUNTS.items()} | {"seed": (0, 1_000_000)}
     for name, (least, most) in limits.items():
         numbers = values[name] if isinstance(values[name], tuple) else [values[name]]
         if not all(least <= number <= most for number in numbers):
             raise UserError(f"{_option(name)} must be between {least} and {most:,}.")
-    return Plan(**values)
+    return EvaluationPlan(**values)
 
 
 def _option(name: str) -> str:

@@ -8,9 +8,9 @@ from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.files import check_writable
 from mapper.progress import StderrProgress
-from review import intake
-from review.formats import releases
-from review.formats.export import FORMATS, export_to_path
+from review.exports import releases
+from review.exports.export import FORMATS, export_to_path
+from review.imports import staging
 
 
 class Command(LeveretCommand):
@@ -27,7 +27,7 @@ class Command(LeveretCommand):
         source("--unsettled", action="store_true", help="let unchecked auto-accepts into ETL formats")
 
     def handle(self, *args: Any, **given: Any) -> None:
-        code_list = CodeList.objects.filter(name=intake.list_name(given["list"])).first()
+        code_list = CodeList.objects.filter(name=staging.list_name(given["list"])).first()
         if code_list is None:
             names = listing(CodeList.objects.values_list("name", flat=True)) or "none"
             raise UserError(f"There is no list called “{given['list']}”. The lists are: {names}.")

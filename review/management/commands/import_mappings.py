@@ -9,10 +9,9 @@ from mapper.codelists.models import CodeList
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.progress import StderrProgress
-from review import intake
-from review.formats import importing
-from review.formats.importing import Options, Report
 from review.formats.table import CHOOSABLE
+from review.imports import mappings, staging
+from review.imports.mappings import ImportOptions, Report
 
 
 class Command(LeveretCommand):
@@ -34,16 +33,18 @@ class Command(LeveretCommand):
 
     def handle(self, *args: Any, **given: Any) -> None:
         columns = {field: given[f"{field}_column"] for field in CHOOSABLE if given[f"{field}_column"] is not None}
-        options = Options(columns=columns, **{f.name: given[f.name] for f in fields(Options) if f.name in given})
-        path, name, progress = Path(given["file"]), intake.list_name(given["list"]), StderrProgress()
+        options = ImportOptions(
+            columns=columns, **{f.name: given[f.name] for f in fields(ImportOptions) if f.name in given}
+        )
+        path, name, progress = Path(given["file"]), staging.list_name(given["list"]), StderrProgress()
         if given["dry_run"]:
             code_list = CodeList.objects.filter(name=name).first()
-            report = importing.preview(path=path, code_list=code_list, options=options, progress=progress)
+            report = mappings.preview(path=path, code_list=code_list, options=options, progress=progress)
             if report.has_errors:
                 raise UserError(" ".join(problem["line"] for problem in report.problems if problem["error"]))
             self.stdout.write("Dry run: nothing was changed.")
         else:
-            report = importing.import_into_named_list(path=path, name=name, options=options, progress=progress)
+            report = mappings.import_into_named_list(path=path, name=name, options=options, progress=progress)
         self._show(report)
 
     def _show(self, report: Report) -> None:

@@ -14,7 +14,9 @@ from mapper.files import check_writable, replacing
 from mapper.progress import StderrProgress
 from mapper.vocabulary import lookup
 from ml.types import RANKERS
-from review import code_files, intake, pipeline, uploading
+from review.exports import code_files
+from review.imports import codes, staging
+from review.learning import rank_jobs
 
 KEPT_CANDIDATES = 100
 MAX_TOP = 1000
@@ -34,7 +36,7 @@ class Command(LeveretCommand):
         arguments.add_to(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        out, top, name = options["out"], options["top"], intake.list_name(options["list"])
+        out, top, name = options["out"], options["top"], staging.list_name(options["list"])
         if not 1 <= top <= MAX_TOP:
             raise UserError(f"--top must be between 1 and {MAX_TOP}.")
         if out:
@@ -46,15 +48,15 @@ class Command(LeveretCommand):
         )
         targets = _targets(options["domain"], options["vocabulary"])
 
-        code_list = intake.get_or_create_list(name)
-        code_ids, counts = uploading.file_import(code_list, file, progress=StderrProgress())
+        code_list = staging.get_or_create_list(name)
+        code_ids, counts = codes.file_import(code_list, file, progress=StderrProgress())
         if targets:
             CodeList.objects.filter(pk=code_list.pk).update(**targets)
             code_list.refresh_from_db()
-        for line in (*notes, *map(str, file.problems.all()), uploading.summary(counts)):
+        for line in (*notes, *map(str, file.problems.all()), codes.summary(counts)):
             self.stderr.write(line, style_func=str)
 
-        pipeline.rank_list_now(code_list, code_ids, ranker=options["ranker"], top=max(top, KEPT_CANDIDATES))
+        rank_jobs.rank_list_now(code_list, code_ids, ranker=options["ranker"], top=max(top, KEPT_CANDIDATES))
         if out:
             with replacing(out) as stream:
                 code_files.write_candidates(stream, code_ids, top)

@@ -4,8 +4,8 @@ from mapper.codelists.models import CodeList
 from mapper.command import LeveretCommand
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
-from review import pipeline
 from review.auto_accept import accepting
+from review.learning import rank_jobs
 
 
 class Command(LeveretCommand):
@@ -16,10 +16,10 @@ class Command(LeveretCommand):
         # This run does what background learning was about to do.
         queued = Job.objects.filter(kind__in=("learn", "train"), status=JobStatus.WAITING, user=None).exclude(queue="")
         for code_list in CodeList.objects.filter(jobs__in=queued):
-            accepting.follow(code_list, accept=not result["live"] and not pipeline.is_ranking(code_list))
+            accepting.follow(code_list, accept=not result["live"] and not rank_jobs.is_ranking(code_list))
         queued.delete()
         if result["live"]:
-            pipeline.rank_all_again(now=True)
+            rank_jobs.rank_all_again(now=True)
         if result["version"] is None:
             self.stdout.write("There are no approvals to learn from, so the shipped weights are in use.")
             return

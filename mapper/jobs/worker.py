@@ -1,0 +1,81 @@
+"""What a Celery worker does: run the chunks that are due, and sweep up after lost messages and dead workers."""
+
+import logging
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from celery import signals
+from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
+from django.db import close_old_connections
+from kombu.transport.sqlalchemy import Transport
+
+from mapper.celery import WORK, app, wake
+from mapper.jobs import leases
+from mapper.jobs.runner import stopping, work_one
+
+logger = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 2
+TIDY_SECONDS = 3600
+
+_busy = threading.Event()
+
+
+@app.task(name=WORK)
+def work(queue: str) -> None:
+    """Run this queue's chunks until none is due."""
+    _busy.set()
+    try:
+        while not stopping.is_set() and work_one(queue):
+            pass
+    finally:
+        _busy.clear()
+
+
+@signals.worker_init.connect
+def _poll_often(**_: Any) -> None:
+    if not settings.REDIS_URL:
+        Transport.polling_interval = 0.2  # It takes no such option.
+
+
+@signals.worker_shutting_down.connect
+def _hand_back_work(**_: Any) -> None:
+    stopping.set()
+
+
+@signals.worker_ready.connect
+def _start_sweeper(**_: Any) -> None:
+    threading.Thread(target=_sweep_forever, args=(list(app.amqp.queues.consume_from),), daemon=True).start()
+
+
+def _sweep_forever(queues: list[str]) -> None:
+    """Make up for dead workers and lost messages, and start delayed jobs."""
+    sweeper, next_tidy = leases.Sweeper(), 0.0
+    while True:
+        try:
+            close_old_connections()
+            sweeper.tick()
+            for queue in queues:
+                if not _busy.is_set() and leases.due(queue).exists():
+                    wake(queue)
+            if "default" in queues and time.monotonic() > next_tidy:
+                next_tidy = time.monotonic() + TIDY_SECONDS
+                _tidy()
+            if settings.LEVERET_ALIVE_FILE:
+                Path(settings.LEVERET_ALIVE_FILE).touch()
+        except Exception as error:  # The database may be away; the sweeper has to outlive that.
+            logger.warning("The sweeper will try again: %s", error)
+        time.sleep(SWEEP_SECONDS)
+
+
+def _tidy() -> None:
+    """Drop expired sessions, and the delivered messages that the SQLite broker would keep for ever."""
+    SessionStore.clear_expired()
+    if not settings.REDIS_URL:
+        with closing(sqlite3.connect(settings.LEVERET_BROKER_FILE, timeout=30)) as broker, broker:
+            broker.execute("DELETE FROM kombu_message WHERE NOT visible")

@@ -1,0 +1,1 @@
+"""The jobs that load a vocabulary and prepare it for ranking."""

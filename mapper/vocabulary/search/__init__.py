@@ -1,0 +1,1 @@
+"""Concept search as you type. `service.search` is the way in."""

@@ -1,0 +1,110 @@
+"""What typed text asks for, and how well a name answers it. No part of the text is ever syntax."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from rapidfuzz.distance import OSA
+
+from mapper.vocabulary.search import schema
+from ml.knowledge import files
+from ml.knowledge import words as knowledge
+
+MAX_WORDS, MAX_PHRASE, MAX_MEANINGS = 12, 4, 6
+FILLERS = frozenset(("of", "in", "the", "and", "or", "by", "to", "for", "on"))
+# How much each way of matching is worth, against the very word.
+MEANING, PLURAL, PREFIX, TYPO = 0.95, 0.95, 0.55, 0.6
+
+Phrase = tuple[str, ...]
+
+
+@dataclass
+class Word:
+    text: str
+    # Whether it may be the start of a longer word.
+    open: bool
+    # The edits by which it may be wrong.
+    typos: int = 0
+    _worth: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def forms(self) -> list[str]:
+        """Its singular or plural."""
+        if len(self.text) < 4 or not self.text.isalpha():
+            return []
+        return [self.text[:-1] if self.text.endswith("s") else self.text + "s"]
+
+    @property
+    def prefix_worth(self) -> float:
+        """Two letters are more often an abbreviation than the start of a word; four are not."""
+        return PREFIX + 0.09 * min(len(self.text), 4)
+
+    def allow_typos(self) -> None:
+        if self.text.isalpha() and len(self.text) >= 4:
+            self.typos = 1 + (len(self.text) >= 8)
+
+    def worth(self, token: str) -> float:
+        if token not in self._worth:
+            self._worth[token] = self._compare(token)
+        return self._worth[token]
+
+    def _compare(self, token: str) -> float:
+        if token == self.text:
+            return 1.0
+        if token in self.forms:
+            return PLURAL
+        if self.open and token.startswith(self.text):
+            return self.prefix_worth - 0.002 * len(token)
+        if self.typos:
+            if (edits := OSA.distance(self.text, token)) <= self.typos:
+                return TYPO + 0.2 - 0.1 * edits
+            if self.open and OSA.distance(self.text, token[: len(self.text)]) <= 1:
+                return TYPO - 0.1
+        return 0.0
+
+
+@dataclass
+class Wish:
+    """Typed words that a name answers with those words, or with one of their meanings in the glossary."""
+
+    words: list[Word]
+    meanings: Sequence[Phrase] = ()
+
+    def answer(self, tokens: Sequence[str]) -> tuple[float, set[str]]:
+        """How well these tokens answer it, from 0 to 1, and those that do."""
+        best = [max(tokens, key=word.worth) for word in self.words]
+        worths = [word.worth(token) for word, token in zip(self.words, best, strict=True)]
+        worth, used = sum(worths) / len(worths), {token for token, w in zip(best, worths, strict=True) if w}
+        if worth < MEANING:
+            for meaning in self.meanings:
+                if all(word in tokens for word in meaning):
+                    return MEANING, set(meaning)
+        return worth, used
+
+
+def content(tokens: Sequence[str]) -> list[str]:
+    return [token for token in tokens if token not in FILLERS] or list(tokens)
+
+
+@files.cached
+def _glossary() -> dict[Phrase, list[Phrase]]:
+    meanings: dict[Phrase, list[Phrase]] = {}
+    for source, english in knowledge.glossary():
+        phrase, meaning = tuple(content(schema.words(source))), tuple(content(schema.words(english)))
+        if phrase and meaning and phrase != meaning and meaning not in meanings.setdefault(phrase, []):
+            meanings[phrase].append(meaning)
+    return meanings
+
+
+def wishes(text: str) -> list[Wish]:
+    tokens = content(schema.words(text))[:MAX_WORDS]
+    # Only the last word can still be growing from a single letter or a number.
+    words = [Word(t, open=n == len(tokens) or (len(t) > 1 and not t.isdigit())) for n, t in enumerate(tokens, 1)]
+    if len(words) == 1 and len(tokens[0]) == 1 and tokens[0].isascii():
+        words[0].open = False
+    glossary, found, start = _glossary(), [], 0
+    while start < len(tokens):
+        ends = range(min(len(tokens), start + MAX_PHRASE), start, -1)
+        end = next((end for end in ends if tuple(tokens[start:end]) in glossary), start + 1)
+        found.append(Wish(words[start:end], glossary.get(tuple(tokens[start:end]), [])[:MAX_MEANINGS]))
+        start = end
+    return found

@@ -1,0 +1,129 @@
+"""Concept search as you type: by words, abbreviation, concept id or code."""
+
+import math
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mapper.vocabulary import lookup, releases
+from mapper.vocabulary.models import Concept
+from mapper.vocabulary.search import query, retrieve, schema
+from mapper.vocabulary.search.query import Wish
+from ml.types import MAPS_TO
+
+MAX_CHARACTERS, MAX_LIMIT = 300, 500
+# Concepts scored beyond those that are returned.
+SPARE = 100
+# The scores of codes, on the scale of names, where a full match of a whole name is 1.4.
+BY_CODE, BY_WORDLIKE_CODE, BY_CODE_PREFIX = 3.0, 1.3, 1.0
+
+
+class Hit(NamedTuple):
+    # A valid standard concept, unless an id or code named one that leads nowhere.
+    concept: Concept
+    # The name, synonym or code that matched.
+    matched: str
+    # The non-standard concept that it came through.
+    via: Concept | None = None
+
+
+class _Match(NamedTuple):
+    score: float
+    concept: Concept
+    matched: str
+
+
+def search(
+    text: str,
+    *,
+    domains: Sequence[str] = (),
+    vocabularies: Sequence[str] = (),
+    classes: Sequence[str] = (),
+    limit: int = 50,
+) -> list[Hit]:
+    """Best first, each concept once. Filters apply to the concepts returned, not those that they came through."""
+    printable = "".join(c if c.isprintable() else " " for c in text[:MAX_CHARACTERS])
+    text, limit = " ".join(unicodedata.normalize("NFC", printable).split()), min(limit, MAX_LIMIT)
+    if not text or limit < 1 or releases.current() is None:
+        return []
+    filters = dict(zip(schema.FILTERS, (domains, vocabularies, classes), strict=True))
+    with releases.pinned() as release:
+        matches = list(_by_code(text))
+        # The pieces of "2345-7" are not words to look for.
+        if not any(match.score == BY_CODE for match in matches) or text.isalnum() or not text[-1].isdigit():
+            wishes = query.wishes(text)
+            keys = retrieve.find(release.folder / releases.SEARCH, text, wishes, filters, limit + SPARE)
+            synonyms = lookup.synonyms_of(keys)
+            matches += [_by_name(c, synonyms.get(c.key, []), wishes) for c in lookup.by_keys(keys).values()]
+        hits: dict[int, Hit] = {}
+        for hit in _lead_on(sorted(matches, key=lambda match: (-match.score, match.concept.name, match.concept.key))):
+            if all(not allowed or getattr(hit.concept, field) in allowed for field, allowed in filters.items()):
+                first = hits.setdefault(hit.concept.key, hit)
+                if first.via and not hit.via and hit.matched.casefold() == first.matched.casefold():
+                    hits[hit.concept.key] = hit
+    return list(hits.values())[:limit]
+
+
+def _by_code(text: str) -> Iterator[_Match]:
+    if lookup.CONCEPT_ID.fullmatch(text):
+        yield from (_Match(BY_CODE, concept, text) for concept in lookup.by_keys([int(text)]).values())
+    upper = text.upper()
+    wordlike = text.isalpha() or (text.isalnum() and len(text) < 3)
+    # Diagnosis codes are often written without their point.
+    pointed = [f"{upper[:at]}.{upper[at:]}" for at in (3, 4) if upper.isalnum() and not wordlike]
+    for concept in lookup.by_codes({text, upper, text.lower(), *pointed}):
+        yield _Match(BY_WORDLIKE_CODE if wordlike else BY_CODE, concept, concept.code)
+    if not wordlike and " " not in text and len(text) >= 3:
+        for concept in lookup.by_code_prefix(upper, 30):
+            yield _Match(BY_CODE_PREFIX - len(concept.code) / 1000, concept, concept.code)
+
+
+def _by_name(concept: Concept, synonyms: list[str], wishes: list[Wish]) -> _Match:
+    """Scores a concept by the name of its that answers most of the text and says least besides."""
+    names = {name: query.content(schema.words(name)) for name in (concept.name, *synonyms)}
+    names = {name: tokens for name, tokens in names.items() if tokens}
+    if not wishes or not names:
+        return _Match(1.4, concept, concept.name)
+    everything = [
+        *schema.words(" ".join((concept.related_names, *(concept.axes or ())))),
+        *set().union(*names.values()),
+    ]
+    # A word that only another of its names has still counts for something.
+    elsewhere = [0.8 * wish.answer(everything)[0] for wish in wishes]
+    size = sum(len(wish.words) for wish in wishes)
+    # A LOINC name is long whatever its test: naming its whole component counts as naming most of it.
+    component = schema.words(concept.axis_component)
+    subject = 0.8 * bool(component and set().union(*(wish.answer(component)[1] for wish in wishes)) == set(component))
+    best, shown, most = 0.0, concept.name, 0
+    for name, tokens in names.items():
+        answers = [wish.answer(tokens) for wish in wishes]
+        answered = sum(len(w.words) * max(a[0], other) for w, a, other in zip(wishes, answers, elsewhere, strict=True))
+        used = set().union(*(tokens for _, tokens in answers))
+        covered = max(len(used) / len(tokens), subject)
+        score = answered / size * (1 + 0.3 * covered + 0.1 * (tokens[0] in used)) - 0.02 * (name != concept.name)
+        # A synonym is shown only where it has words that the concept's own name lacks.
+        found = sum(any(map(word.worth, used)) for wish in wishes for word in wish.words)
+        if found > most or (found == most and shown != concept.name and score > best):
+            shown, most = name, found
+        best = max(best, score)
+    common = max(0.0, 0.25 - 0.05 * math.log10(concept.common_rank)) if concept.common_rank else 0.0
+    standing = 0.05 * (not concept.is_target) + 0.15 * concept.discouraged + len(concept.name) / 5000
+    return _Match(best + common - standing, concept, shown)
+
+
+def _lead_on(matches: list[_Match]) -> Iterator[Hit]:
+    """Replace each concept that is not a target by those that it leads to."""
+    others = [match.concept for match in matches if not match.concept.is_target]
+    links = lookup.standard_targets(concept.key for concept in others)
+    leads = {key: [link.key for link in sorted(found, key=lambda x: x.role != MAPS_TO)] for key, found in links.items()}
+    for drug_class in (match.concept for match in matches if match.score == BY_CODE):
+        if drug_class.vocabulary == "ATC" and (drugs := lookup.drugs_of_class(drug_class.code, MAX_LIMIT)):
+            leads[drug_class.key] = drugs
+    for key, heirs in lookup.successors(c.key for c in others if c.key not in leads).items():
+        leads[key] = [heir.concept.key for heir in heirs]
+    targets = lookup.by_keys(key for keys in leads.values() for key in keys)
+    for score, concept, matched in matches:
+        if concept.key in leads:
+            yield from (Hit(targets[key], matched, concept) for key in leads[concept.key])
+        elif concept.is_target or score == BY_CODE:
+            yield Hit(concept, matched)

@@ -1,0 +1,1 @@
+"""The published corpus methods: maximum entropy and TF-IDF."""

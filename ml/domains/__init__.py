@@ -1,0 +1,1 @@
+"""What is particular to one kind of code, with one module for each kind."""

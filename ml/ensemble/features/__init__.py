@@ -1,0 +1,1 @@
+"""The features that describe a pair of a term and a candidate."""

@@ -1,0 +1,212 @@
+"""Word-by-word alignment of a query with its candidates: how much of each does the other explain?"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz import fuzz, process, utils
+
+from ml import arrays
+from ml.arrays import Array
+from ml.ensemble.memory import Features
+from ml.retrieval.index import FACT, INITIALS, Index, TextKind
+from ml.retrieval.indexing import MARKER, QUALIFIERS
+from ml.retrieval.lexicon import How
+from ml.retrieval.query import Field, Origin, Query
+from ml.toki.encoders import best_vectors
+
+# How far each field vouches for a concept's word: as typed, by any reading, and at a stretch.
+_TRUST = {
+    Field.NAME: (1, 1, 1),
+    Field.LOCAL_NAME: (0, 0.9, 0.9),
+    Field.SPECIMEN: (1, 1, 1),
+    Field.CATEGORY: (0, 0, 0.85),
+}
+
+
+# Ways to weigh the name's pieces besides their rarity in the vocabulary, in the order of `_emphases`.
+EMPHASES = ("first_part", "last_part", "unbracketed", "rare_in_list", "productive")
+
+
+def _emphases(origin: Origin, in_list: Mapping[str, float], yields: Mapping[str, float]) -> tuple[float, ...]:
+    rarity = 1 / (1 + 40 * in_list.get(origin.word, 0))
+    return origin.in_first_part, origin.in_last_part, not origin.in_brackets, rarity, yields.get(origin.word, 1)
+
+
+class _Grid(NamedTuple):
+    """A query as small matrices over the words that it may mean."""
+
+    words: Array
+    vouched: Array  # [words, 3]
+    senses: Array  # [words, senses]: each word's share of each sense, times its strength
+    hows: Array
+    sense_ptr: Array  # by piece
+    measures: Array  # [pieces, …]: weights by field and by emphasis, then the name's markers and qualifiers
+
+
+class Aligner:
+    def __init__(self, index: Index, yields: Mapping[str, float]) -> None:
+        self.index, self.yields = index, yields
+        self._listed: tuple[Mapping[str, float], Array] = ({}, np.zeros(len(index.words), bool))
+        self.slots = np.full(len(index.words), -1, np.int32)
+        self.initials = np.array([word.startswith(INITIALS) for word in index.words], np.float32)
+
+    def _grid(self, query: Query, in_list: Mapping[str, float]) -> _Grid:
+        index = self.index
+        senses = [(s, field) for piece, field in zip(query.pieces, query.fields, strict=True) for s in piece.senses]
+        ptr, found = arrays.ragged([sense.words for sense, _ in senses])
+        owner = arrays.owners(np.diff(ptr))
+        strength, hows = np.array([s.strength for s, _ in senses], np.float32), np.array([s.how for s, _ in senses])
+        trust = np.array([_TRUST[field] for _, field in senses], np.float32).reshape(-1, 3) * strength[:, None]
+        trust[:, 0] *= hows == How.EXACT
+        at, counts = arrays.gather(index.implied_ptr, found)
+        implied = np.zeros((len(at), 3), np.float32)
+        implied[:, 2] = trust[owner, 2].repeat(counts) * index.implied_chance[at] * 0.9
+        words, slot = np.unique(np.concatenate([found, index.implied[at]]), return_inverse=True)
+        vouched = np.zeros((len(words), 3), np.float32)
+        np.maximum.at(vouched, slot, np.vstack([trust[owner], implied]))
+        matrix = np.zeros((len(words), len(senses) + 1), np.float32)
+        idf = index.idf[found]
+        matrix[slot[: len(found)], owner] = idf / np.bincount(owner, idf)[owner] * strength[owner]
+        measures = np.zeros((len(query.pieces), len(Field) + len(EMPHASES) + 2), np.float32)
+        for place, (row, piece, field) in enumerate(zip(measures, query.pieces, query.fields, strict=True)):
+            row[field] = weight = query.weights[place]
+            if field == Field.NAME:
+                row[len(Field) : -2] = [
+                    weight * share for share in _emphases(query.origins[place], in_list, self.yields)
+                ]
+                row[-2:] = MARKER.fullmatch(piece.text) is not None, piece.text in QUALIFIERS
+        sense_ptr = arrays.pointers(len(piece.senses) for piece in query.pieces)
+        return _Grid(words, vouched, matrix, np.append(hows, 0), sense_ptr, measures)
+
+    @staticmethod
+    def _by_piece(grid: _Grid, by_sense: Array) -> Array:
+        return np.maximum.reduceat(by_sense, grid.sense_ptr[:-1], axis=1) * (np.diff(grid.sense_ptr) > 0)
+
+    def align(self, query: Query, rows: Array, in_list: Mapping[str, float]) -> tuple[Features, Array]:
+        """The features, and each row's best-matching whole name. `in_list`: the share of codes with each word."""
+        index, grid = self.index, self._grid(query, in_list)
+        texts, counts = arrays.gather(index.text_ptr, rows)
+        at, lengths = arrays.gather(index.word_ptr, texts)
+        self.slots[grid.words] = np.arange(len(grid.words))
+        slots = self.slots[index.text_words[at]]
+        self.slots[grid.words] = -1
+        hits = np.flatnonzero(slots >= 0)
+        text, slot = arrays.owners(lengths)[hits], slots[hits]
+        in_text = np.zeros((len(texts), len(grid.words)), np.float32)
+        in_text[text, slot] = 1
+        in_row = np.zeros((len(rows), len(grid.words)), np.float32)
+        in_row[arrays.owners(counts)[text], slot] = 1
+        by_piece = self._by_piece(grid, grid.senses)
+        features, names = self._text_features(grid, in_text, by_piece, texts, counts)
+        # Neighbouring words of the best name that neighbouring pieces explain; "non" must negate the same word.
+        piece = np.where(by_piece.any(axis=1), by_piece.argmax(axis=1), -9)[slot]
+        paired = (np.diff(hits) == 1) & (np.diff(text) == 0) & (np.diff(piece) == 1)
+        qualifier = index.weights[grid.words[slot], 2]
+        features["in_order"] = np.bincount(text[1:], paired, len(texts))[names] / np.maximum(lengths[names] - 1, 1)
+        features["qualifiers_astray"] = np.bincount(
+            text[1:], qualifier[:-1] * ~paired * (np.diff(text) == 0), len(texts)
+        )[names]
+        names = texts[names]
+        features |= self._list_features(grid, texts[arrays.pointers(counts)[:-1]], names, in_list)
+        features |= self._bag_features(grid, in_row)
+        strings = [utils.default_process(string) for string in index.strings(names)]
+        asked = [utils.default_process(query.term.name), query.english]
+        features["spelling"], features["english_spelling"] = process.cdist(asked, strings, scorer=fuzz.ratio) / 100
+        return features, names
+
+    def _list_features(self, grid: _Grid, own: Array, best: Array, in_list: Mapping[str, float]) -> Features:
+        """Do the list's other names say what this one leaves out? An abbreviation is often spelt out elsewhere."""
+        index, features = self.index, {}
+        if self._listed[0] is not in_list:
+            self._listed = (in_list, np.zeros(len(index.words), bool))
+            self._listed[1][[index.word_ids[word] for word in in_list if word in index.word_ids]] = True
+        for name, texts in (("name", own), ("best", best)):
+            at, lengths = arrays.gather(index.word_ptr, texts)
+            found, first = index.text_words[at], arrays.pointers(lengths)[:-1]
+            unsaid = index.idf[found] * (1 - arrays.look_up(grid.words, grid.vouched[:, 1], found))
+            features[f"{name}_said_in_list"] = np.maximum.reduceat(unsaid * self._listed[1][found], first)
+            features[f"{name}_never_in_list"] = np.maximum.reduceat(unsaid * ~self._listed[1][found], first)
+        prose = index.facts[index.text_ptr.searchsorted(own), FACT["loinc"]] == 0
+        return {name: values * prose for name, values in features.items()}
+
+    def _bag_features(self, grid: _Grid, in_row: Array) -> Features:
+        """The query against all of a concept's words together."""
+        by_sense, weights = in_row @ grid.senses, grid.measures[:, Field.NAME]
+        matched, totals = self._by_piece(grid, by_sense).astype(np.float32), grid.measures.sum(axis=0)
+        sums = matched @ grid.measures
+        shares = sums / (totals + 1e-6)
+        best = matched.max(axis=0)
+        # What another candidate explains and this one does not; a word that none explains says nothing.
+        missed = (best - matched) * weights
+        return {
+            **{f"explains_{field.name.lower()}": shares[:, field] for field in Field},
+            **{f"explains_{name}": shares[:, at] for at, name in enumerate(EMPHASES, len(Field))},
+            "explains_exactly": self._by_piece(grid, by_sense * (grid.hows == How.EXACT))
+            @ weights
+            / (totals[0] + 1e-6),
+            "explains_unlearnt": self._by_piece(grid, by_sense * (grid.hows < How.LEARNT))
+            @ weights
+            / (totals[0] + 1e-6),
+            "explained_weight": np.log1p(sums[:, 0]),
+            "worst_missed": missed.max(axis=1, initial=0),
+            "all_missed": np.log1p(missed.sum(axis=1)),
+            "first_piece": matched[:, 0],
+            "last_piece": matched[:, max(0, int(np.count_nonzero(weights)) - 1)],
+            "markers_missed": np.minimum(totals[-2] - sums[:, -2], 3),
+            "qualifiers_missed": np.minimum(totals[-1] - sums[:, -1], 3),
+            "initials": in_row @ (self.initials[grid.words] * grid.vouched[:, 1]),
+        }
+
+    def _text_features(
+        self, grid: _Grid, in_text: Array, by_piece: Array, texts: Array, counts: Array
+    ) -> tuple[Features, Array]:
+        """The query against each of a concept's texts."""
+        index, first = self.index, arrays.pointers(counts)[:-1]
+        kinds, core, totals, weights = (
+            index.kinds[texts],
+            index.core[texts],
+            index.totals[texts],
+            index.weights[grid.words],
+        )
+        vouched = in_text @ np.hstack([grid.vouched * weights[:, :1], grid.vouched[:, 2:] * weights[:, 1:]])
+        exact, soft, wide = vouched[:, :3].T / totals[:, 0]
+        left = totals - vouched[:, 2:]
+        ceiling = self._by_piece(grid, grid.senses.sum(axis=0, keepdims=True)).astype(np.float32)
+        sums, asked = np.minimum(in_text @ by_piece, ceiling) @ grid.measures, grid.measures.sum(axis=0)
+        explains = sums[:, 0] / (asked[0] + 1e-6)
+        both = 2 * explains * soft / (explains + soft + 1e-6)
+        best = best_vectors(np.where(core, both + 0.3 * wide + 0.05 * exact, -1), counts)
+        whole = kinds <= TextKind.SOURCE
+        names = best_vectors(np.where(whole, both + 0.05 * exact, -1), counts)
+        head = best_vectors(kinds == TextKind.COMPONENT, counts)
+        system, method = kinds == TextKind.SYSTEM, kinds == TextKind.METHOD
+        peaks = {
+            "core_explained": soft * core, "core_explained_exactly": exact * core, "core_explained_widely": wide * core,
+            "core_explains": explains * core, "core_exact_match": exact * explains * core,
+            "source_match": both * (kinds == TextKind.SOURCE), "synonym_match": both * (kinds == TextKind.SYNONYM),
+            "system_explained": soft * system, "system_explained_widely": wide * system,
+            "method_explained": soft * method, "method_explained_widely": wide * method,
+            "local_name_match": sums[:, Field.LOCAL_NAME] / (asked[Field.LOCAL_NAME] + 1e-6) * soft * core,
+        }  # fmt: skip
+        emphasised = (sums / (asked + 1e-6)).T[len(Field) : -2]
+        peaks.update(zip((f"{name}_match" for name in EMPHASES), emphasised * (soft * core), strict=True))
+        features: Features = dict(
+            zip(peaks, np.maximum.reduceat(np.array(list(peaks.values())), first, axis=1), strict=True)
+        )
+        for name, chosen in (("name", first), ("best", best), ("head", head)):
+            features |= {
+                f"{name}_match": both[chosen],
+                f"{name}_explains": explains[chosen],
+                f"{name}_explained": soft[chosen],
+                f"{name}_explained_widely": wide[chosen],
+                f"{name}_left": np.log1p(np.maximum(left[chosen, 0], 0)),
+                f"{name}_markers_left": np.minimum(left[chosen, 1], 3),
+            }
+        return features | {
+            "best_qualifiers_left": np.minimum(left[best, 2], 3),
+            "best_markers_missed": np.minimum(asked[-2] - sums[best, -2], 3),
+            "best_is_source": kinds[best] == TextKind.SOURCE,
+            "best_is_synonym": kinds[best] == TextKind.SYNONYM,
+            "mean_match": np.add.reduceat(both * whole, first) / np.add.reduceat(whole, first, dtype=np.float32),
+        }, names

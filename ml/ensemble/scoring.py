@@ -1,0 +1,179 @@
+"""A shortlist reduced to what ordering needs, and the ordering itself."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ml import arrays
+from ml.arrays import Array
+from ml.ensemble.calibration import Calibration
+from ml.ensemble.candidates import Shortlist
+from ml.ensemble.memory import Memory
+from ml.ensemble.ranker import KEPT, Ranker, matrix
+from ml.retrieval.index import Index
+from ml.types import Link
+
+# What calibration may look at, besides the ranker's odds.
+SIGNS = ("near_own", "near_other", "best_match", "explains_name", "near_vote", "has_unit", "common")
+CLUES = ("explains_name", "best_match", "near_own", "pieces")
+NEAR_TIE, REUSE, ALIKE, SHOWN = 0.5, 0.93, 0.8, 5
+# A twin has the same name, unit, specimen and panel, in the same list. Its concept leads by these log odds.
+TWIN, TWIN_LEAD = 0.998, 2.5
+# Above this chance of needing several targets, a code is left to a person.
+SEVERAL = 0.12
+_JOINER = re.compile(r"\b(?:with|and|in|due to|secondary to|caused by)\b")
+
+
+class Ranked(NamedTuple):
+    """Candidates, best first. The fields after `firsts` describe the first one."""
+
+    keys: list[int]
+    scores: list[float]
+    confidences: list[float]
+    firsts: dict[str, tuple[int, float]]
+    logit: float = 0.0
+    signs: tuple[float, ...] = ()
+    clues: tuple[float, ...] = ()  # that the code has more than one target
+    matched: str = ""  # the name, synonym or non-standard name that fits best
+    reused: tuple[Link, ...] = ()  # all the targets of a decision on the same name
+    doubts: tuple[str, ...] = ()
+
+
+class Sheet(NamedTuple):
+    """The arrays have one line for each candidate."""
+
+    rows: Array
+    inputs: Array
+    rules: Array
+    names: Array
+    partial: Array  # the candidate may be only a part of what the code says
+    singles: dict[str, Array]
+    reused: dict[int, tuple[Link, ...]]  # by row
+    clues: tuple[float, ...] = ()
+    # Rows that a decision on a like name gave with further targets, which cannot simply be passed on.
+    halves: frozenset[int] = frozenset()
+
+    def take(self, kept: Array) -> "Sheet":
+        singles = {name: scores[kept] for name, scores in self.singles.items()}
+        rows, inputs, rules, names, partial = (lines[kept] for lines in self[:5])
+        return Sheet(rows, inputs.astype(np.float16), rules, names, partial, singles, *self[6:])
+
+    def logits(self, weights: Ranker, group: int) -> Array:
+        """The ranker is fitted on names that the corpus lacks, so a rule puts a twin's concept in front."""
+        logits = weights.logits(self.inputs.astype(np.float32, copy=False), group) + self.rules
+        twins = self.inputs[:, weights.names["near_twin"]] > TWIN
+        logits[twins] = np.maximum(logits[twins], logits[~twins].max(initial=0) + TWIN_LEAD)
+        return logits
+
+
+def _single_scores(f: dict[str, Array], size: int) -> dict[str, Array]:
+    """Each single ranker's scores. It does not propose a candidate that it scores 0."""
+    lexical = 0.3 * f["best_match"] + 0.3 * f["explains_name"] + 0.2 * f["name_match"] + 0.1 * f["spelling"]
+    toki = f["toki"].astype(float)
+    return {
+        "lexical": np.maximum(lexical + 0.1 * f["explains_specimen"], f["code"] | f["name_is_code"]),
+        "maxent": f.get("maxent", np.zeros(size)),
+        "whoosh": f.get("whoosh", np.zeros(size)),
+        "toki": (toki > 0) / (1 + np.exp(20 - 20 * toki)),
+    }
+
+
+def _rules(f: dict[str, Array]) -> Array:
+    """Log odds that are not learned: a matching code, a domain that the list did not ask for, LOINC's advice, and a
+    property that the unit rules out, which public mappings forgive more often than they should."""
+    against = 2.0 * f["off_domain"] + 1.5 * f["discouraged"] + 1.5 * (f.get("property_fit", 0) < 0)
+    return f["code"] * (1 + 2.5 * f["best_match"]) + 6.0 * f["name_is_code"] - against
+
+
+def sheet_of(shortlist: Shortlist, memory: Memory, weights: Ranker, group: int) -> Sheet:
+    query, rows, features, names, near = shortlist
+    if not len(rows):
+        return Sheet(rows, rows, rows, rows, rows, {}, {})
+    f = {name: values for name, values in features.items() if isinstance(values, np.ndarray)}
+    joined = bool(_JOINER.search(query.english))
+    partial = (f["loinc"] == 0) & (f["explains_name"] < 0.7) & joined
+    clues = (joined, *(memory.share_with_several(n) for n in (near, memory.filed_beside(query.term, group))))
+    reused, halves = {}, {}
+    if near is not None and (near.similarity > ALIKE).any():
+        same, close = memory.in_context(query, near)
+        for at in (at for at in np.argsort(close).tolist() if near.similarity[at] > ALIKE):
+            row, targets = int(memory.rows[near.entries[at]]), memory.examples[near.entries[at]].targets
+            # A unit or value target belongs to its row, so only a twin in unit and specimen passes all of them on.
+            reused[row] = targets if near.similarity[at] > REUSE and same[at, :2].all() else ()
+            partial[rows == row] = halves[row] = len(targets) > 1 and not reused[row]
+    inputs = matrix(features, len(rows), weights.names)
+    split = frozenset(row for row, half in halves.items() if half)
+    return Sheet(rows, inputs, _rules(f), names, partial, _single_scores(f, len(rows)), reused, clues, split)
+
+
+def _with_suggestions(order: Array, suggested: Array) -> Array:
+    """Suggested concepts are lifted to just inside the candidates that a reviewer sees first."""
+    lifted = np.setdiff1d(suggested, order[:SHOWN])[: SHOWN - 1]
+    rest = order[~np.isin(order, lifted)]
+    return np.concatenate([rest[: SHOWN - len(lifted)], lifted, rest[SHOWN - len(lifted) :]])
+
+
+@dataclass
+class Judge:
+    """Orders the sheets of one list."""
+
+    index: Index
+    weights: Ranker
+    calibration: Calibration
+    group: int
+
+    def _signs(self, sheet: Sheet, logits: Array, best: int) -> tuple[float, ...]:
+        """`SIGNS`, the candidate's leads over none and over the next, and the hints that it is not the whole story."""
+        lead = logits[best] - np.delete(logits, best).max(initial=logits[best] - 8)
+        features = sheet.inputs[best, [self.weights.names[name] for name in SIGNS]].tolist()
+        reused = bool(sheet.reused.get(int(sheet.rows[best])))
+        return tuple(map(float, (*features, logits[best] / 5, lead / 4, sheet.partial[best], reused, *sheet.clues)))
+
+    def order(self, sheet: Sheet, ranker: str, top: int, suggested: Sequence[int] = ()) -> Ranked:
+        if not len(sheet.rows):
+            return Ranked([], [], [], {})
+        logits = sheet.logits(self.weights, self.group).astype(float)
+        # The ranker and its calibration are fitted on a few favourites, so the rest take no share from those.
+        chances = np.exp(logits - np.logaddexp.reduce(logits[arrays.largest(logits, KEPT)], initial=0.0))
+        keys, ties = self.index.keys[sheet.rows], self.index.name_order[sheet.rows]
+        scores = sheet.singles | {"ensemble": chances}
+        orders = {name: np.lexsort((ties, -values))[: np.count_nonzero(values)] for name, values in scores.items()}
+        firsts = {name: (int(keys[o[0]]), float(scores[name][o[0]])) for name, o in orders.items() if len(o)}
+
+        best = orders["ensemble"][0]
+        chance = float(np.clip(chances[best], 1e-6, 1 - 1e-6))
+        logit = float(np.log(chance / (1 - chance)))
+        signs = self._signs(sheet, logits, best)
+        first = self.calibration.chance(logit, signs, self.group)
+        confidences = np.minimum(chances * (1 - first) / (1 - chance), first)
+        confidences[best] = first
+
+        order = orders[ranker]
+        order = (_with_suggestions(order, np.flatnonzero(np.isin(keys, suggested))) if suggested else order)[:top]
+        if not len(order):
+            return Ranked([], [], [], firsts)
+        tie = len(chances) > 1 and np.delete(confidences, order[0]).max() > NEAR_TIE * confidences[order[0]]
+        clues = (
+            *sheet.clues,
+            confidences[order[0]],
+            *sheet.inputs[order[0], [self.weights.names[n] for n in CLUES]].tolist(),
+            float(sheet.partial[order[0]]),
+        )
+        reused = sheet.reused.get(int(sheet.rows[order[0]]), ())
+        several = not reused and self.calibration.chance_of_several(clues, self.group) > SEVERAL
+        more = several or sheet.rows[order[0]] in sheet.halves
+        return Ranked(
+            keys[order].tolist(),
+            scores[ranker][order].tolist(),
+            confidences[order].tolist(),
+            firsts,
+            logit,
+            signs,
+            clues,
+            matched=self.index.strings(sheet.names[order[:1]])[0],
+            reused=reused,
+            doubts=("near_tie",) * bool(tie) + ("more_targets",) * bool(more),
+        )

@@ -1,0 +1,1 @@
+"""Fitting the ensemble to decisions."""

@@ -1,0 +1,39 @@
+"""Everything that ranking derives from one vocabulary release."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from threading import Lock
+from zlib import crc32
+
+from ml.retrieval.index import Index
+from ml.retrieval.lexicon import Lexicon
+from ml.retrieval.query import QueryReader
+from ml.retrieval.sentence import Sentences
+from ml.retrieval.subword import Subword
+from ml.toki.head import Head
+
+
+@dataclass
+class Library:
+    index: Index
+    subword: Subword
+    sentences: Sentences | None = None
+    # TOKI as trained on the vocabulary alone, by encoder.
+    heads: dict[str, Head] = field(default_factory=dict)
+    # Ranking fills caches, so threads take turns.
+    lock: Lock = field(default_factory=Lock)
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon(self.index)
+
+    @cached_property
+    def reader(self) -> QueryReader:
+        """Reads terms with no help from decisions."""
+        return QueryReader(self.lexicon)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Tells whether a trained model's vectors mean anything here."""
+        sentence_model = self.sentences.model.folder.name if self.sentences else ""
+        return f"{crc32(self.subword.vectors[:1000].tobytes()):x}-{len(self.index)}/{sentence_model}"

@@ -1,0 +1,1 @@
+"""Reading a list: its filters, orders, pages, queue and figures."""

@@ -1,0 +1,202 @@
+"""A view of a list: the one definition of its filters and sorts, for the table, the queue, bulk actions and the API."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import django_filters
+from django import forms
+from django.db.models import Case, F, Func, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Coalesce, Left, Length, Lower
+
+from mapper.accounts.models import User
+from mapper.codelists import stored_cells
+from mapper.codelists.models import CodeList, SourceCode
+from mapper.codelists.stored_cells import OWN_COLUMNS
+from mapper.errors import UserError
+from review.browse import pagination, sort_keys
+from review.decisions import counters, visibility
+from review.decisions.selectors import states_of
+from review.models.decisions import SEARCH_LENGTH, CodeState, Status, Target, folded
+
+DEFAULT_SORT = "-frequency"
+COLUMN_SORT = "column:"
+# Counting stops here unless the totals have the answer, since it would otherwise read the whole list.
+COUNT_LIMIT = 200
+# What a code's decision is sorted by. A decision that is hidden from anyone sorts as none.
+ANSWER_SORTS = {
+    "target": Subquery(Target.objects.filter(decision=OuterRef("decision")).order_by("pk").values("name")[:1]),
+    "author": F("decision__author_name"),
+    "equivalence": F("decision__equivalence"),
+    "comment": F("decision__comment"),
+}
+# Ascending orders. Each is an index, read forwards or backwards, unless it starts with `sort_text`.
+SORTS = {
+    "frequency": ("frequency", "-pk"),
+    "confidence": ("certainty", "-pk"),
+    "status": ("shown", "-frequency", "pk"),
+    "name": ("name_key", "pk"),
+    "code": ("code_key", "pk"),
+    "id": ("pk",),
+    "conflict": ("has_conflict", "frequency", "-pk"),
+    **dict.fromkeys(("assignee", *ANSWER_SORTS), ("sort_text", "-frequency", "pk")),
+}
+
+
+class Matches(NamedTuple):
+    """How many codes a view holds: exactly `number`, or if `more`, over that many."""
+
+    number: int
+    more: bool = False
+
+    def __str__(self) -> str:
+        return f"over {self.number:,}" if self.more else f"{self.number:,}"
+
+
+class _Frequency(django_filters.Filter):
+    field_class = forms.IntegerField
+
+
+class _Confidence(django_filters.Filter):
+    field_class = forms.FloatField
+
+
+class CodeFilter(django_filters.FilterSet):
+    """Build it with `view_of`. `.qs` holds the matching states in no order, and `.form` the fields."""
+
+    q = django_filters.CharFilter(method="_text", max_length=200, label="Words in the code, its name or its columns")
+    status = django_filters.MultipleChoiceFilter("shown", method="_status", choices=Status.choices, label="Status")
+    settled = django_filters.BooleanFilter(label="May reach the ETL")
+    conflict = django_filters.BooleanFilter("has_conflict", label="The suggested mapping has a conflict")
+    confidence_min = _Confidence("certainty", method="_at_least", min_value=0, max_value=1, label="Lowest confidence")
+    confidence_max = _Confidence("certainty", method="_at_most", min_value=0, max_value=1, label="Highest confidence")
+    frequency_min = _Frequency(
+        "frequency", method="_at_least", min_value=0, max_value=2**63 - 1, label="Lowest frequency"
+    )
+    frequency_max = _Frequency(
+        "frequency", method="_at_most", min_value=0, max_value=2**63 - 1, label="Highest frequency"
+    )
+    assignee = django_filters.CharFilter(method="_assignee", max_length=150, label="A user name, `me` or `none`")
+    column = django_filters.CharFilter(method="_column", strip=False, label="An uploaded column, to filter by `value`")
+    value = django_filters.CharFilter(
+        method="_unchanged", max_length=200, label="Text in `column`; empty for an empty cell"
+    )
+    sort = django_filters.CharFilter(
+        method="_unchanged", label=f"{', '.join(SORTS)} or {COLUMN_SORT}NAME; a leading minus reverses it"
+    )
+
+    code_list: CodeList
+    user: User
+    # What the first page has already counted.
+    _found: int | None = None
+
+    class Meta:
+        model = CodeState
+        fields = ()
+
+    @property
+    def active(self) -> set[str]:
+        """The names of the filters in use."""
+        used = {name for name, value in self.form.cleaned_data.items() if value not in (None, "", [])}
+        return used - {"sort", "value"}
+
+    @property
+    def sort_name(self) -> str:
+        return self.form.cleaned_data["sort"] or DEFAULT_SORT
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """The arguments of `order_by`, for a queryset that went through `sortable`."""
+        name = self.sort_name.removeprefix("-")
+        ascending = ("sort_text", "sort_id") if name.startswith(COLUMN_SORT) else SORTS[name]
+        return pagination.reverse(ascending) if self.sort_name.startswith("-") else ascending
+
+    def sortable(self, states: QuerySet[CodeState]) -> QuerySet[CodeState]:
+        name = self.sort_name.removeprefix("-")
+        if name.startswith(COLUMN_SORT):
+            return sort_keys.annotated(states, self.code_list, name.removeprefix(COLUMN_SORT))
+        if name == "assignee":
+            return states.annotate(sort_text=_as_key(F("assignee__username")))
+        if name in ANSWER_SORTS:
+            seen = When(visibility.in_the_open(self.code_list), then=ANSWER_SORTS[name])
+            return states.annotate(sort_text=_as_key(Case(seen)))
+        return states
+
+    def page(self, cursor: str = "", size: int = 50) -> pagination.Page[CodeState]:
+        page = pagination.page(self.sortable(self.qs), self.order, cursor, size, 0 if cursor else COUNT_LIMIT)
+        if not cursor:
+            self._found = page.ahead
+        return page
+
+    def matches(self) -> Matches:
+        """A count that costs little at any size. A bulk action counts exactly, with `qs.count()`."""
+        if self.active <= {"status"}:
+            bands = counters.current(self.code_list).bands
+            statuses = set(self.form.cleaned_data["status"] or bands)
+            return Matches(sum(codes for status in statuses for codes, _ in bands.get(status, {}).values()))
+        found = self._found
+        if found is None:
+            found = self.qs.order_by(*pagination.reverse(SORTS["frequency"])).values("pk")[: COUNT_LIMIT + 1].count()
+        return Matches(min(found, COUNT_LIMIT), found > COUNT_LIMIT)
+
+    def _unchanged(self, states: QuerySet[CodeState], name: str, value: str) -> QuerySet[CodeState]:
+        return states
+
+    def _status(self, states: QuerySet[CodeState], name: str, value: list[str]) -> QuerySet[CodeState]:
+        return states.filter(shown__in=value)
+
+    def _bound(self, states: QuerySet[CodeState], name: str, value: float, lookup: str) -> QuerySet[CodeState]:
+        # In another order, adding 0 keeps SQLite off this field's index, whose whole range it would have to sort.
+        level = F(name) if self.order[0].removeprefix("-") == name else F(name) + 0
+        bounds = {f"level__{lookup}": value} | ({"level__gte": 0} if lookup == "lte" else {})
+        return states.alias(level=level).filter(**bounds)
+
+    def _at_least(self, states: QuerySet[CodeState], name: str, value: float) -> QuerySet[CodeState]:
+        return self._bound(states, name, value, "gte")
+
+    def _at_most(self, states: QuerySet[CodeState], name: str, value: float) -> QuerySet[CodeState]:
+        return self._bound(states, name, value, "lte")
+
+    def _text(self, states: QuerySet[CodeState], name: str, value: str) -> QuerySet[CodeState]:
+        for word in folded(value).split():
+            states = states.filter(search_text__contains=word)
+        return states
+
+    def _assignee(self, states: QuerySet[CodeState], name: str, value: str) -> QuerySet[CodeState]:
+        if value in ("me", "none"):
+            return states.filter(assignee=self.user if value == "me" else None)
+        return states.filter(assignee=User.objects.filter(username=value).values("pk")[:1])
+
+    def _column(self, states: QuerySet[CodeState], name: str, column: str) -> QuerySet[CodeState]:
+        value = self.form.cleaned_data["value"]
+        # The indexed text rules out most codes without reading them, unless it had to be cut short.
+        states = states.alias(length=Length("search_text"))
+        states = states.filter(Q(search_text__contains=folded(value)) | Q(length=SEARCH_LENGTH))
+        # SQLite's LIKE ignores the case of ASCII letters only.
+        lookup = {"cell__icontains": value} if value.isascii() else {"cell__iregex": re.escape(value)}
+        code = SourceCode.objects.filter(pk=OuterRef("pk")).alias(cell=stored_cells.cell(self.code_list, column))
+        # Given a join, PostgreSQL would read every code first.
+        return states.filter(Subquery(code.values(fits=Q(**lookup) if value else Q(cell=""))))
+
+
+def _as_key(text: Combinable) -> Func:
+    return Coalesce(Lower(Left(text, sort_keys.LENGTH)), Value(""), output_field=TextField())
+
+
+def columns_of(code_list: CodeList) -> list[str]:
+    """The columns that `column` and `sort=column:NAME` accept."""
+    return list(dict.fromkeys((*OWN_COLUMNS, *code_list.extra_columns)))
+
+
+def view_of(code_list: CodeList, user: User, params: Mapping[str, Any] | None = None) -> CodeFilter:
+    """The view that a query string describes. Parameters of other names are ignored."""
+    view = CodeFilter(params or {}, states_of(code_list))
+    view.code_list, view.user = code_list, user
+    if not view.is_valid():
+        name, errors = next(iter(view.errors.items()))
+        raise UserError(f"The filter “{name}” is not valid. {str(errors[0])[:200]}")
+    sorts = (*SORTS, *(COLUMN_SORT + column for column in columns_of(code_list)))
+    if view.sort_name.removeprefix("-") not in sorts:
+        raise UserError(f"Sort by one of: {', '.join(sorts)}.")
+    return view

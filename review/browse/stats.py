@@ -1,0 +1,215 @@
+"""Progress figures: a whole list's from its running totals, and any set of its codes' by counting."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from math import ceil
+from typing import NamedTuple
+
+from django.db.models import Count, QuerySet, Sum
+from django.utils import timezone
+
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList
+from review.decisions import counters
+from review.decisions.selectors import states_of
+from review.models.decisions import DONE, FINAL, CodeState, Equivalence, Ledger, Status
+
+GOALS = (95, 99)
+PACE_DAYS = 7
+NOT_DONE = [status for status in Status.values if status not in DONE]
+
+
+class Share(NamedTuple):
+    status: str
+    label: str
+    codes: int
+    records: int
+
+
+class Agreement(NamedTuple):
+    first: str
+    second: str
+    compared: int
+    agreed: int
+
+    @property
+    def percent(self) -> float:
+        return 100 * self.agreed / self.compared
+
+
+@dataclass(frozen=True)
+class ListStats:
+    """A code is done once it is approved, auto-accepted, no match or not clinical.
+
+    Records are the sum of frequencies. Those of not-clinical codes are outside coverage: neither done nor to do.
+    """
+
+    statuses: list[Share]
+    codes: int
+    codes_done: int
+    codes_settled: int
+    records: int
+    records_done: int
+
+
+@dataclass(frozen=True)
+class Dashboard:
+    progress: ListStats
+    # {percent of records: how many more codes reach it, most frequent first}. Empty for a list without frequencies.
+    codes_to_reach: dict[int, int]
+    # People's answers on each day that had any, oldest first.
+    days: list[tuple[date, int]]
+    # Answers per day, over the latest PACE_DAYS days that had any.
+    pace: float
+    authors: list[tuple[str, int]]
+    agreement: list[Agreement]
+    # Approved codes, by the label of their equivalence and by their number of targets.
+    equivalences: list[tuple[str, int]]
+    sizes: list[tuple[int, int]]
+
+    @property
+    def agreement_percent(self) -> float | None:
+        compared = sum(pair.compared for pair in self.agreement)
+        return 100 * sum(pair.agreed for pair in self.agreement) / compared if compared else None
+
+    def recent_days(self, number: int = 30) -> list[tuple[date, int]]:
+        """Every one of the last days, idle ones included."""
+        answers, today = dict(self.days), timezone.localdate()
+        return [(day := today - timedelta(ago), answers.get(day, 0)) for ago in reversed(range(number))]
+
+
+def of_list(code_list: CodeList) -> ListStats:
+    """One query."""
+    return _progress(counters.current(code_list))
+
+
+def of_lists(code_lists: Sequence[CodeList]) -> dict[int, ListStats]:
+    """One query for them all, by list id."""
+    ledgers = Ledger.objects.in_bulk([code_list.pk for code_list in code_lists])
+    return {each.pk: _progress(counters.caught_up(each, ledgers.get(each.pk))) for each in code_lists}
+
+
+def dashboard(code_list: CodeList) -> Dashboard:
+    ledger = counters.current(code_list)
+    progress, counts = _progress(ledger), ledger.counts
+    days = sorted((date.fromisoformat(day), answers) for day, answers in counts.get("days", {}).items())
+    latest = [answers for _, answers in days[-PACE_DAYS:]]
+    labels = dict(Equivalence.choices)
+    return Dashboard(
+        progress=progress,
+        codes_to_reach={goal: _codes_to_reach(code_list, ledger, progress, goal) for goal in GOALS if progress.records},
+        days=days,
+        pace=sum(latest) / len(latest) if latest else 0.0,
+        authors=[(name or "Unnamed", number) for name, number in _largest_first(counts.get("authors", {}))],
+        agreement=_agreement(counts),
+        equivalences=[(labels.get(key, "Not stated"), n) for key, n in _largest_first(counts.get("equivalences", {}))],
+        sizes=sorted((int(size), number) for size, number in counts.get("sizes", {}).items()),
+    )
+
+
+def _largest_first(counts: dict[str, int]) -> list[tuple[str, int]]:
+    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+
+
+def _progress(ledger: Ledger) -> ListStats:
+    shares = []
+    for status in Status:
+        bands = ledger.bands.get(status.value, {}).values()
+        shares.append(Share(status.value, status.label, sum(b[0] for b in bands), sum(b[1] for b in bands)))
+    covered = [share for share in shares if share.status != Status.NOT_CLINICAL]
+    return ListStats(
+        statuses=shares,
+        codes=sum(share.codes for share in shares),
+        codes_done=sum(share.codes for share in shares if share.status in DONE),
+        codes_settled=sum(ledger.counts.get("settled", {}).values()),
+        records=sum(share.records for share in covered),
+        records_done=sum(share.records for share in covered if share.status in DONE),
+    )
+
+
+def _codes_to_reach(code_list: CodeList, ledger: Ledger, progress: ListStats, percent: int) -> int:
+    """Whole bands come from the totals; only the band in which the goal falls is read."""
+    missing = -(-progress.records * percent // 100) - progress.records_done
+    bands: dict[int, tuple[int, int]] = {}
+    for status in NOT_DONE:
+        for band, (codes, records) in ledger.bands.get(status, {}).items():
+            had_codes, had_records = bands.get(int(band), (0, 0))
+            bands[int(band)] = (had_codes + codes, had_records + records)
+    needed, last = 0, 0
+    for last in sorted(bands, reverse=True):
+        codes, records = bands[last]
+        if records >= missing:
+            break
+        needed, missing = needed + codes, missing - records
+
+    # A band of one frequency needs no reading, but a page's number of queries must not depend on its data.
+    single = counters.band_end(last) == last
+    span = (1, 0) if single or missing <= 0 else (last, counters.band_end(last))
+    waiting = states_of(code_list).filter(shown__in=NOT_DONE, frequency__range=span)
+    groups = sorted(waiting.values_list("frequency").annotate(Count("pk")), reverse=True)
+    for frequency, codes in [(last, bands[last][0])] if single and last else groups:
+        used = min(codes, max(ceil(missing / frequency), 0))
+        needed, missing = needed + used, missing - used * frequency
+    return needed
+
+
+def _agreement(counts: dict[str, dict[str, int]]) -> list[Agreement]:
+    compared = counts.get("compared", {})
+    pairs = {pair: [int(pk) for pk in pair.split()] for pair in compared}
+    names = dict(
+        User.objects.filter(pk__in={0, *(pk for ids in pairs.values() for pk in ids)}).values_list("pk", "username")
+    )
+    return [
+        Agreement(names[pairs[pair][0]], names[pairs[pair][1]], number, counts.get("agreed", {}).get(pair, 0))
+        for pair, number in _largest_first(compared)
+    ]
+
+
+_AUTHOR = "decision__author_name"
+
+
+@dataclass(frozen=True)
+class SelectionStats:
+    statuses: list[Share]
+    # Of the whole list. Here the records of not-clinical codes count like any others.
+    list_codes: int
+    list_records: int
+
+    @property
+    def codes(self) -> int:
+        return sum(share.codes for share in self.statuses)
+
+    @property
+    def records(self) -> int:
+        return sum(share.records for share in self.statuses)
+
+
+def list_records(whole: ListStats) -> int:
+    return sum(share.records for share in whole.statuses)
+
+
+def summary(code_list: CodeList, states: QuerySet[CodeState]) -> SelectionStats:
+    groups = states.order_by().values_list("shown").annotate(Count("pk"), Sum("frequency"))
+    found = {status: (codes, int(records)) for status, codes, records in groups}
+    whole = of_list(code_list)
+    shares = [Share(status.value, status.label, *found[status]) for status in Status if status in found]
+    return SelectionStats(shares, whole.codes, list_records(whole))
+
+
+def breakdowns(states: QuerySet[CodeState]) -> dict[str, list[tuple[str | int, int]]]:
+    """Counts by assignee, author, equivalence and number of targets. Only finished answers count: none is secret."""
+    states = states.order_by()
+    approved, labels = states.filter(shown=Status.APPROVED), dict(Equivalence.choices)
+    sizes = Counter(approved.values("pk").annotate(size=Count("decision__targets")).values_list("size", flat=True))
+    return {
+        "assignees": [(name or "Unassigned", n) for name, n in _counts(states, "assignee__username")],
+        "authors": [(name or "Unnamed", n) for name, n in _counts(states.filter(shown__in=FINAL), _AUTHOR)],
+        "equivalences": [(labels.get(key, "Not stated"), n) for key, n in _counts(approved, "decision__equivalence")],
+        "sizes": [(size, sizes[size]) for size in sorted(sizes)],
+    }
+
+
+def _counts(states: QuerySet[CodeState], field: str) -> list[tuple[str, int]]:
+    return list(states.values_list(field).annotate(codes=Count("pk")).order_by("-codes", field))

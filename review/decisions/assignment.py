@@ -1,0 +1,76 @@
+"""Giving codes to reviewers, and taking that back. Callers go through `services`, which checks the role."""
+
+from collections.abc import Sequence
+
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from mapper import bulk
+from mapper.accounts.models import User
+from mapper.bulk import chunks
+from mapper.codelists.models import CodeList, Membership, Role
+from mapper.errors import UserError
+from review.decisions import counters, transitions
+from review.models.decisions import Assignment, Batch, CodeState
+
+
+def reviewers_of(code_list: CodeList) -> QuerySet[User]:
+    members = Membership.objects.filter(code_list=code_list, role__gte=Role.REVIEWER).values("user")
+    return User.objects.filter(Q(pk__in=members) | Q(is_superuser=True), is_active=True).order_by("username")
+
+
+def deal(code_list: CodeList, states: QuerySet[CodeState], people: Sequence[User], user: User) -> int:
+    """To each of the people in turn, most frequent codes first, or to nobody. Returns how many."""
+    if strangers := set(people) - set(reviewers_of(code_list)):
+        raise UserError(f"{strangers.pop()} is not a reviewer of this list.")
+    ordered = states.order_by("-frequency", "pk").values_list("pk", "code_list_id")
+    ids = [pk for pk, code_list_id in ordered if code_list_id == code_list.pk]
+    if not ids:
+        return 0
+    note = f"Assigned to {', '.join(map(str, people))}" if people else "Unassigned"
+    batch = Batch.objects.create(code_list=code_list, kind=Batch.Kind.ASSIGN, author=user, note=note)
+    for chunk in chunks(enumerate(ids)):
+        given = {pk: people[turn % len(people)].pk if people else None for turn, pk in chunk}
+        with counters.locked(code_list.pk, in_turn=True):
+            rows = [
+                {"batch_id": batch.pk, "code_id": pk, "before": before, "after": given[pk]}
+                for pk, before in _assignees(list(given)).items()
+            ]
+            bulk.insert(Assignment, rows).execute()
+            _store(given)
+            Batch.objects.filter(pk=batch.pk).update(size=F("size") + len(rows))
+    return len(ids)
+
+
+def take_back(batch: Batch) -> int:
+    """Return codes to whoever had them, or to nobody if that person no longer reviews. Returns how many went back.
+
+    A code that was assigned again since stays as it is. The later assignment inherits this one's `before`, so undoing
+    it too never brings this one back.
+    """
+    reviewers, undone = set(reviewers_of(batch.code_list).values_list("pk", flat=True)), 0
+    for chunk in chunks(list(batch.assignments.values_list("code_id", flat=True))):
+        with counters.locked(batch.code_list_id, in_turn=True):
+            rows = list(Assignment.objects.filter(code_id__in=chunk).order_by("-pk"))
+            own = {row.code_id: row for row in rows if row.batch_id == batch.pk}
+            following = {row.code_id: row for row in rows if row.code_id in own and row.pk > own[row.code_id].pk}
+            inherited = {
+                row.pk: {"before": own[pk].before} for pk, row in following.items() if row.before == own[pk].after
+            }
+            for statement in bulk.update(Assignment, inherited):
+                statement.execute()
+            now = _assignees(chunk)
+            standing = [row for pk, row in own.items() if pk not in following and now[pk] == row.after]
+            _store({row.code_id: row.before if row.before in reviewers else None for row in standing})
+            Assignment.objects.filter(pk__in=[row.pk for row in own.values()]).delete()
+        undone += len(standing)
+    Batch.objects.filter(pk=batch.pk, undone_at=None).update(undone_at=timezone.now())
+    return undone
+
+
+def _assignees(code_ids: list[int]) -> dict[int, int | None]:
+    return dict(CodeState.objects.filter(pk__in=code_ids).values_list("pk", "assignee_id"))
+
+
+def _store(assignees: dict[int, int | None]) -> None:
+    transitions.store((CodeState(code_id=pk, assignee_id=user_id) for pk, user_id in assignees.items()), "assignee_id")

@@ -1,0 +1,85 @@
+"""Everything that has happened to a code, as one person may see it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList
+from review.decisions import visibility
+from review.models.decisions import Batch, CodeState, Comment, Decision, Status, Target
+
+_HOW = {
+    Batch.Kind.BULK: "in a bulk action",
+    Batch.Kind.IMPORT: "imported",
+    Batch.Kind.UPLOAD: "after an upload",
+    Batch.Kind.UPGRADE: "after a vocabulary upgrade",
+}
+
+
+@dataclass(frozen=True)
+class Event:
+    """A decision, proposal, undo or comment."""
+
+    kind: str
+    at: datetime
+    author: str
+    # What happened, in a few words.
+    title: str
+    comment: str = ""
+    status: str = ""
+    targets: tuple[Target, ...] = ()
+    equivalence: str = ""
+    machine: bool = False
+    undone: bool = False
+    vocabulary_release: str = ""
+    # Of the batch, such as the threshold and whether its check was waived.
+    note: str = ""
+
+
+def of_code(code_list: CodeList, user: User, state: CodeState) -> list[Event]:
+    """Newest first."""
+    rows = Decision.objects.filter(code_id=state.pk).select_related("batch").order_by("pk")
+    comments = Comment.objects.filter(code_id=state.pk).select_related("author").order_by("pk")
+    if visibility.is_blind(code_list, state, user):
+        rows, comments = rows.filter(author=user), comments.filter(author=user)
+    if state.check_sample:
+        rows = rows.exclude(machine=True, status=Status.AUTO_ACCEPTED)
+    decisions = list(visibility.with_targets(rows))
+    undone = {row.undoes for row in decisions}
+
+    events = [(_stored_at(row), _event(row, row.pk in undone)) for row in decisions]
+    for comment in comments:
+        author = comment.author.get_username()
+        events.append((comment.created_at, Event("comment", comment.created_at, author, "Comment", comment.text)))
+    events.sort(key=lambda pair: pair[0])
+    return [event for _, event in reversed(events)]
+
+
+def _stored_at(row: Decision) -> datetime:
+    """An imported row bears its file's time, but keeps its place in the order of events here."""
+    return row.batch.created_at if row.batch and row.batch.kind == Batch.Kind.IMPORT else row.decided_at
+
+
+def _event(row: Decision, undone: bool) -> Event:
+    label = Status(row.status).label
+    if row.undoes:
+        kind, title = "undo", f"Undone, back to: {label.lower()}"
+    elif row.proposal:
+        kind, title = "proposal", f"Proposed: {label.lower()}"
+    else:
+        kind, title = "decision", f"{label}, agreeing with a colleague" if row.agreed else label
+    how = _HOW.get(Batch.Kind(row.batch.kind)) if row.batch else None
+    return Event(
+        kind=kind,
+        at=row.decided_at,
+        author=row.author_name,
+        title=f"{title} ({how})" if how else title,
+        comment=row.comment,
+        status=row.status,
+        targets=tuple(row.targets.all()),
+        equivalence=row.equivalence,
+        machine=row.machine,
+        undone=undone,
+        vocabulary_release=row.vocabulary_release,
+        note=row.batch.note if row.batch and row.batch.kind != Batch.Kind.BULK else "",
+    )

@@ -1,0 +1,52 @@
+"""Reading a list's states, and keeping their copies of the code and its candidates up to date."""
+
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+from django.http import Http404
+from django.shortcuts import get_object_or_404
+
+from mapper.bulk import chunks
+from mapper.codelists.models import CodeList
+from mapper.ranking.models import Candidates
+from review.decisions import counters
+from review.decisions.transitions import store
+from review.models.decisions import CodeState, Status
+
+
+def states_of(code_list: CodeList) -> QuerySet[CodeState]:
+    """The list's codes, without those that an import is still writing."""
+    return CodeState.objects.filter(code_list=code_list, code_id__lte=code_list.visible_through)
+
+
+def get_state(code_list: CodeList, code_id: int) -> CodeState:
+    """One code of a list that came through the gate, or a 404."""
+    if not 0 < code_id <= code_list.visible_through:
+        raise Http404("This list has no such code.")
+    return get_object_or_404(CodeState.objects.select_related("code", "assignee"), code_list=code_list, pk=code_id)
+
+
+def states_sync(code_ids: Iterable[int]) -> None:
+    """Copy confidence and conflicts from the codes' candidates. Call it after ranking."""
+    for chunk in chunks(code_ids):
+        ranked = Candidates.objects.filter(pk__in=chunk).values_list("code__code_list", "confidence", "conflicts", "pk")
+        by_list: dict[int, list[CodeState]] = {}
+        for code_list_id, confidence, conflicts, pk in ranked:
+            state = CodeState(code_id=pk, confidence=confidence, has_conflict=bool(conflicts))
+            by_list.setdefault(code_list_id, []).append(state)
+        for code_list_id, states in by_list.items():
+            with counters.locked(code_list_id, in_turn=True):
+                store(states, "confidence", "has_conflict")
+
+
+def states_refresh(code_list: CodeList, code_ids: Iterable[int]) -> None:
+    """Copy frequency and text from codes that an upload has changed."""
+    for chunk in chunks(code_ids):
+        with counters.locked(code_list.pk, in_turn=True) as ledger:
+            states = list(CodeState.objects.filter(pk__in=chunk).select_related("code"))
+            with counters.changing(ledger, states):
+                for state in states:
+                    for field, value in CodeState.copies(state.code).items():
+                        setattr(state, field, value)
+                ledger.revision += any(state.status == Status.APPROVED for state in states)
+            store(states, *CodeState.COPIED)

@@ -1,0 +1,92 @@
+"""The one way a code's state changes: a history row is added, and the state moves to a new position."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Max
+
+from mapper import bulk
+from review.decisions import counters
+from review.decisions.answers import TargetSpec
+from review.decisions.signals import decided
+from review.models.decisions import CodeState, Decision, Ledger, Status, Target
+
+# Stands in a Position for the history row that is about to be added.
+THIS = 0
+_UNTOUCHED = (Status.NOT_REVIEWED, Status.AUTO_ACCEPTED)
+
+
+class Position(NamedTuple):
+    """The part of a CodeState that a step changes and an undo restores."""
+
+    status: str = Status.NOT_REVIEWED.value
+    decision_id: int | None = None
+    proposal_id: int | None = None
+    rival_id: int | None = None
+    settled: bool = False
+    check_sample: bool = False
+    last_id: int | None = THIS
+
+    @classmethod
+    def of(cls, state: CodeState) -> "Position":
+        return cls(*(getattr(state, field) for field in cls._fields))
+
+
+@dataclass
+class Transition:
+    state: CodeState
+    row: Decision
+    to: Position
+    targets: Sequence[TargetSpec] = ()
+    raises_version: bool = True
+    # For an undo: the row that it takes back.
+    undone: Decision | None = None
+
+
+def store(states: Iterable[CodeState], *fields: str) -> None:
+    for statement in bulk.update(CodeState, {s.pk: {field: getattr(s, field) for field in fields} for s in states}):
+        statement.execute()
+
+
+def _insert(steps: Sequence[Transition]) -> None:
+    """The ledger is held, so the newest row of each code is the one just added."""
+    names = [field.attname for field in Decision._meta.concrete_fields if not field.primary_key]
+    bulk.insert(Decision, [{name: getattr(step.row, name) for name in names} for step in steps]).execute()
+    added = Decision.objects.filter(code_id__in=[step.state.pk for step in steps])
+    ids = dict(added.values_list("code_id").annotate(Max("pk")))
+    for step in steps:
+        step.row.pk = ids[step.state.pk]
+    targets = [target._asdict() | {"decision_id": step.row.pk} for step in steps for target in step.targets]
+    bulk.insert(Target, targets).execute()
+
+
+def take(ledger: Ledger, steps: Sequence[Transition]) -> None:
+    """Store steps, at most one to a code, for states that were read while holding this ledger."""
+    if not steps:
+        return
+    befores = [Position.of(step.state) for step in steps]
+    for step, before in zip(steps, befores, strict=True):
+        step.row.code_id, step.row.before = step.state.pk, list(before)
+    _insert(steps)
+
+    states = [step.state for step in steps]
+    with counters.changing(ledger, states):
+        for step, before in zip(steps, befores, strict=True):
+            for field, value in step.to._asdict().items():
+                setattr(step.state, field, step.row.pk if field.endswith("_id") and value == THIS else value)
+            step.state.version += step.raises_version
+            counters.count_answer(ledger, step.undone or step.row, -1 if step.undone else 1)
+            ledger.revision += Status.APPROVED in (before.status, step.to.status)
+    store(states, *Position._fields, "version")
+
+    code_ids = [
+        step.state.pk
+        for step, before in zip(steps, befores, strict=True)
+        if before.status not in _UNTOUCHED or step.to.status not in _UNTOUCHED
+    ]
+    if code_ids:
+        send = partial(decided.send_robust, CodeState, code_list_id=ledger.code_list_id, code_ids=code_ids)
+        transaction.on_commit(send)

@@ -1,0 +1,48 @@
+"""Where an undo leads. The way back may have changed since: a batch undone, a target retired."""
+
+from mapper.accounts.models import User
+from review.decisions import answers, visibility
+from review.decisions.answers import Answer
+from review.decisions.transitions import Position, Transition
+from review.models.decisions import Batch, CodeState, Decision, Status
+
+
+def steps_back(states: list[CodeState], user: User | None) -> list[Transition]:
+    """The steps that take back each state's last row. Without a user, the machine takes them."""
+    lasts = {state.pk: state.last for state in states if state.last is not None}
+    positions = _past_undone_batches({pk: Position(*last.before) for pk, last in lasts.items()})
+    invalid = _with_invalid_targets(positions)
+    batches = Batch.objects.filter(pk__in={last.batch_id for last in lasts.values() if last.batch_id})
+    accepting = set(batches.filter(kind=Batch.Kind.AUTO_ACCEPT).values_list("pk", flat=True))
+    taken = []
+    for state in states:
+        last, to = lasts[state.pk], positions[state.pk]
+        if to.decision_id in invalid:
+            to = to._replace(status=Status.INVALID_TARGET, settled=False, check_sample=False)
+        row = Decision(
+            status=Status.NOT_REVIEWED if to.check_sample and to.status == Status.AUTO_ACCEPTED else to.status,
+            undoes=last.pk,
+            machine=user is None,
+            author_id=user.pk if user else None,
+            author_name=user.get_username() if user else "",
+        )
+        taken.append(Transition(state, row, to, raises_version=last.batch_id not in accepting, undone=last))
+    return taken
+
+
+def _past_undone_batches(positions: dict[int, Position]) -> dict[int, Position]:
+    """A batch's undo passed over the codes with later answers, so undoing those must not bring the batch back."""
+    while True:
+        rows = Decision.objects.filter(pk__in={at.last_id for at in positions.values() if at.last_id})
+        gone = [row for row in rows.values_list("code_id", "before", "batch__undone_at") if row[2] is not None]
+        if not gone:
+            return positions
+        positions |= {code_id: Position(*before) for code_id, before, _ in gone}
+
+
+def _with_invalid_targets(positions: dict[int, Position]) -> set[int]:
+    mapped = (Status.APPROVED, Status.AUTO_ACCEPTED)
+    ids = [at.decision_id for at in positions.values() if at.decision_id and at.status in mapped]
+    targets = {row.pk: Answer.of(row).targets for row in visibility.with_targets(Decision.objects.filter(pk__in=ids))}
+    live = answers.live_concepts({target for specs in targets.values() for target in specs})
+    return {pk for pk, specs in targets.items() if not all(spec in live and live[spec].is_target for spec in specs)}

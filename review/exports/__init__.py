@@ -1,0 +1,1 @@
+"""Writing a list out, as it stands or as a frozen release."""

@@ -1,0 +1,260 @@
+"""What importing a file of mappings would do to a list. Nothing here writes."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from django.db.models import Q
+
+from mapper.bulk import chunks
+from mapper.codelists import reading, tables
+from mapper.codelists.changes import DECISIVE
+from mapper.codelists.columns import listing
+from mapper.codelists.keys import CDM_CODE_LENGTH, Keying
+from mapper.codelists.models import CodeList
+from mapper.codelists.problems import Problems
+from mapper.codelists.tables import Table
+from mapper.errors import UserError
+from mapper.progress import Progress, silent
+from mapper.vocabulary import lookup
+from review.formats import stcm, table, usagi
+from review.imports import matching
+from review.models import Equivalence, Status, Target
+from review.models.decisions import DONE
+from review.records import snapshot
+from review.records.parsing import ImportOptions, ParsedFile
+from review.records.types import MAPPED, Record
+
+UNKNOWN_TARGET = "A target is not in the loaded vocabulary. It is kept and marked, and stays out of ETL exports."
+NOT_STANDARD = "A target is not a valid standard concept. It is kept and marked, and stays out of ETL exports."
+CHANGED = "A code's {0} in the file is not the list's, so its answer comes in as reopened, for a person to confirm."
+OTHER_NAME = "A code's description in the file is not its name in the list. The list keeps its name."
+DIRECTION = "Teams use WIDER and NARROWER both ways. Here, WIDER means that the concept is the more general."
+TOO_LONG = (
+    f"A code is longer than the CDM's {CDM_CODE_LENGTH} characters. "
+    "For the OMOP exports, turn on short codes in the list's settings."
+)
+SEVERAL = "The file holds several source vocabularies, and a list is one. Say which to take."
+_MACHINE = re.compile(
+    r"(?<![a-z])(auto(matic|mated|mapper|mapped)?|etl|bot|script|machine|system)(?![a-z])", re.IGNORECASE
+)
+
+
+@dataclass
+class Disagreement:
+    incoming: Record
+    current: Record
+    taken: bool = False
+
+    @property
+    def token(self) -> str:
+        """Names the code as it stood when the conflict was shown, and as it stands again after an undo."""
+        return f"{self.current.id}:{self.current.last_id}"
+
+
+@dataclass
+class ImportPlan:
+    found: ParsedFile
+    keying: Keying
+    # Every code of the file. One that the list has already carries its id and version.
+    records: list[Record] = field(default_factory=list)
+    # The file's answers that will be recorded.
+    answers: list[Record] = field(default_factory=list)
+    # Undecided codes that take the file's suggestions, as (incoming, current).
+    drafts: list[tuple[Record, Record | None]] = field(default_factory=list)
+    conflicts: list[Disagreement] = field(default_factory=list)
+    unchanged: int = 0
+    # The list's codes that the file does not mention, and how many of those nobody has answered.
+    absent: int = 0
+    absent_unreviewed: int = 0
+    authors: Counter[str] = field(default_factory=Counter)
+    machines: set[str] = field(default_factory=set)
+
+    @property
+    def conflicts_digest(self) -> str:
+        return hashlib.sha256(" ".join(conflict.token for conflict in self.conflicts).encode()).hexdigest()[:20]
+
+
+def read(path: Path, options: ImportOptions) -> ParsedFile:
+    """A file's rows, whichever of the formats it is in."""
+    content = _table(path, options)
+    module = usagi if usagi.recognises(content.headers) else stcm if stcm.recognises(content.headers) else table
+    return module.read(content, options)  # type: ignore[no-any-return]
+
+
+def _table(path: Path, options: ImportOptions) -> Table:
+    with suppress(UserError):  # A workbook is not text, and any other fault is met again below.
+        if text := usagi.standard_csv(tables.decode(path, options.encoding)):
+            return tables.from_text(text, options.header_line)
+    return tables.read_table(path, options.sheet, encoding=options.encoding, header_line=options.header_line)
+
+
+def plan(
+    found: ParsedFile, code_list: CodeList | None, options: ImportOptions, progress: Progress = silent
+) -> ImportPlan:
+    """`code_list` is None for a list that the import will create."""
+    snapshot.live_release()
+    if len(found.source_vocabularies) > 1 and not found.source_vocabulary:
+        found.problems.add(SEVERAL, 0, listing(found.source_vocabularies), error=True)
+    current = list(snapshot.records(code_list, progress, drafts=False)) if code_list else []
+    result = ImportPlan(found, _keying(found, code_list, bool(current), options))
+    _mark_machines(result, options)
+    pairs = matching.pair(found, current, result.keying)
+    _check_targets([record for record, _ in pairs], found.problems, progress)
+    accepted = _auto_accepts(code_list, found.source_vocabulary)
+    taken = set(options.take)
+    for record, here in pairs:
+        if here:
+            record.id, record.version = here.id, here.version
+        _settle(record, accepted.get(here.code if here else record.code, {}), options)
+        result.records.append(record)
+        _place(result, record, here)
+    for conflict in result.conflicts:
+        if options.overwrite or conflict.token in taken:
+            conflict.taken = True
+            result.answers.append(conflict.incoming)
+    mentioned = {record.id for record in result.records}
+    absent = [record.status for record in current if record.id not in mentioned]
+    result.absent, result.absent_unreviewed = len(absent), absent.count(Status.NOT_REVIEWED)
+    return result
+
+
+def _keying(found: ParsedFile, code_list: CodeList | None, has_codes: bool, options: ImportOptions) -> Keying:
+    before = code_list.keying if code_list else Keying()
+    keying = before if has_codes else found.keying or before
+    if options.key:
+        named = reading.key_columns(found.table.headers, found.columns, options.key)
+        keying = keying._replace(columns=tuple(column.replace(usagi.ADD_INFO, "") for column in named))
+    keying = Keying(keying.columns, options.separator or keying.separator, options.short_codes or keying.short_codes)
+    if has_codes and keying != before:
+        raise UserError(f"The list already exports its codes as {before.pattern}, and an import cannot change that.")
+    return keying if has_codes else matching.keying_for_new_list(found, keying)
+
+
+def _mark_machines(result: ImportPlan, options: ImportOptions) -> None:
+    decided = [record for record in result.found.records if record.status != Status.NOT_REVIEWED]
+    result.authors.update(record.author for record in decided if not record.machine)
+    guessed = filter(_MACHINE.search, result.authors)
+    result.machines = set(guessed if options.machines is None else options.machines)
+    for record in decided:
+        record.machine |= record.author in result.machines
+        if options.suggestions:
+            record.status, record.machine = Status.NOT_REVIEWED.value, False
+
+
+def _check_targets(records: Sequence[Record], problems: Problems, progress: Progress) -> None:
+    for number, page in enumerate(chunks(records, snapshot.PAGE)):
+        progress(number * snapshot.PAGE, len(records), "Checking targets")
+        _find_vocabularies(page)
+        snapshot.check_targets(page)
+        for record in (record for record in page if len(record.targets) > 1):
+            record.targets = tuple({target.identity: target for target in record.targets}.values())
+        invalid = [(r, t) for r in page if r.status == Status.INVALID_TARGET for t in r.targets if not t.valid]
+        known = lookup.resolve(lookup.Ref(t.concept_id, t.vocabulary, t.code) for _, t in invalid)
+        for record, target in invalid:
+            is_known = lookup.Ref(target.concept_id, target.vocabulary, target.code) in known
+            problems.add(NOT_STANDARD if is_known else UNKNOWN_TARGET, record.row.line, str(target))
+
+
+def _find_vocabularies(page: Sequence[Record]) -> None:
+    """A bare concept code counts where only one vocabulary has it."""
+    bare = {t.code for record in page for t in record.targets if not (t.concept_id or t.vocabulary)}
+    homes = defaultdict(set)
+    for concept in lookup.by_codes(bare) if bare else ():
+        homes[concept.code].add(concept.vocabulary)
+    sure = {code: vocabularies.pop() for code, vocabularies in homes.items() if len(vocabularies) == 1}
+    for record in page if sure else ():
+        record.targets = tuple(
+            t if t.concept_id or t.vocabulary else t._replace(vocabulary=sure.get(t.code, "")) for t in record.targets
+        )
+
+
+def _auto_accepts(code_list: CodeList | None, source_vocabulary: str) -> dict[str, dict[frozenset[int], bool]]:
+    """By exported code: the event targets that the machine has ever given it here, and whether they are settled."""
+    lists = CodeList.objects.filter(Q(pk=code_list.pk if code_list else 0) | Q(source_vocabulary_id=source_vocabulary))
+    events = Target.objects.filter(
+        decision__code__code_list__in=lists, decision__status=Status.AUTO_ACCEPTED, role="MAPS_TO"
+    ).exclude(decision__code__state__status=Status.APPROVED)
+    columns = ("export_code", "state__decision_id", "state__settled")
+    decisions: dict[tuple[str, int, bool], set[int]] = defaultdict(set)
+    for pk, concept_id, code, standing, settled in events.values_list(
+        "decision_id", "concept_id", *(f"decision__code__{column}" for column in columns)
+    ):
+        decisions[code, pk, settled and standing == pk].add(concept_id)
+    found: dict[str, dict[frozenset[int], bool]] = defaultdict(dict)
+    for (code, _, settled), concept_ids in sorted(decisions.items(), key=lambda item: item[0][2]):
+        found[code][frozenset(concept_ids)] = settled
+    return found
+
+
+def _settle(record: Record, accepted: dict[frozenset[int], bool], options: ImportOptions) -> None:
+    """Say whose answer it is, and whether it may reach the ETL."""
+    if accepted and record.status in MAPPED and not record.author and not record.machine:
+        events = frozenset(target.concept_id or 0 for target in record.events)
+        if events in accepted:  # It left in a format that names no author.
+            record.machine, record.settled = True, accepted[events]
+    if record.status in MAPPED:
+        record.status = (Status.AUTO_ACCEPTED if record.machine else Status.APPROVED).value
+    elif record.status in (Status.NO_MATCH, Status.NOT_CLINICAL) and record.targets:
+        record.targets = ()
+    record.settled &= record.status in DONE and not (record.machine and options.hold_machines)
+
+
+def _place(result: ImportPlan, record: Record, here: Record | None) -> None:
+    problems, line = result.found.problems, record.row.line
+    if here is None and not result.keying.short_codes and len(result.keying.joined(record.row)) > CDM_CODE_LENGTH:
+        problems.add(TOO_LONG, line, result.keying.joined(record.row))
+    if record.status == Status.NOT_REVIEWED:
+        if here is None or here.status == Status.NOT_REVIEWED:
+            result.drafts.append((record, here))
+            if record.comment and not (here and here.comment):  # Its history shows the comment to the next reviewer.
+                result.answers.append(record)
+        return
+    if record.equivalence in (Equivalence.WIDER, Equivalence.NARROWER):
+        problems.add(DIRECTION, line, f"“{record.code}” is {record.equivalence}")
+    if here and not _agrees(record, here, result.found):
+        _reopen_if_changed(record, here, result.found)
+    if here is None or here.status == Status.NOT_REVIEWED:
+        result.answers.append(record)
+    elif _agrees(record, here, result.found):
+        if _changes_hands(record, here):
+            result.answers.append(record)
+        else:
+            result.unchanged += 1
+    elif here.machine and not here.settled and here.status == Status.AUTO_ACCEPTED and not record.machine:
+        result.answers.append(record)
+    else:
+        result.conflicts.append(Disagreement(record, here))
+
+
+def _agrees(record: Record, here: Record, found: ParsedFile) -> bool:
+    # SOURCE_TO_CONCEPT_MAP says nothing about a code's value or unit.
+    comparable = here.events if found.source_vocabularies else here.targets
+    return (
+        (record.status == here.status or {record.status, here.status} == MAPPED)
+        and record.mapping == {target.identity for target in comparable}
+        and record.equivalence in ("", here.equivalence)
+        and record.comment in ("", here.comment)
+    )
+
+
+def _changes_hands(record: Record, here: Record) -> bool:
+    """A person has confirmed the machine's answer, or an author turns out to be a machine."""
+    if here.machine:
+        return not record.machine and record.author != here.author and bool(record.author)
+    return record.machine and bool(record.author) and record.author == here.author
+
+
+def _reopen_if_changed(record: Record, here: Record, found: ParsedFile) -> None:
+    for column in (column for column in DECISIVE if matching.differs(record.row, here.row, column)):
+        detail = f"“{record.row.value(column)}” in the file, “{here.row.value(column)}” in the list"
+        if column == "name" and not found.exact_names:
+            if not here.name.startswith(record.name):
+                found.problems.add(OTHER_NAME, record.row.line, detail)
+        elif record.status in DONE:
+            found.problems.add(CHANGED.format(column), record.row.line, detail)
+            record.status, record.settled = Status.REOPENED.value, False

@@ -1,0 +1,157 @@
+"""The one way in for finished mappings. Pages, the command and the API all call `import_mappings`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mapper import bulk
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, Role
+from mapper.errors import UserError
+from mapper.progress import Progress, silent
+from review.decisions import counters, services
+from review.decisions.answers import Answer, TargetSpec
+from review.decisions.builders import Recorded
+from review.imports import diff, staging
+from review.imports.diff import ImportPlan
+from review.imports.report import Report
+from review.models import Batch, Carried, CodeState, Status
+from review.records.parsing import ImportOptions, NeedsColumns, ParsedFile
+from review.records.types import Record, from_millis
+
+__all__ = ["ImportOptions", "NeedsColumns", "Report", "import_into_named_list", "import_mappings", "preview"]
+
+
+def preview(*, path: Path, code_list: CodeList | None, options: ImportOptions, progress: Progress = silent) -> Report:
+    progress(0, 0, "Reading the file")
+    return Report.of(diff.plan(diff.read(path, options), code_list, options, progress))
+
+
+def import_mappings(
+    *,
+    path: Path,
+    code_list: CodeList,
+    user: User | None = None,
+    options: ImportOptions | None = None,
+    file_name: str = "",
+    progress: Progress = silent,
+) -> Report:
+    """Add the file's new codes and record its answers, all or nothing. A repeat changes nothing."""
+    options = options or ImportOptions()
+    progress(0, 0, "Reading the file")
+    return _import(diff.read(path, options), code_list, user, options, file_name or path.name, progress)
+
+
+def import_into_named_list(
+    *,
+    path: Path,
+    name: str,
+    user: User | None = None,
+    options: ImportOptions,
+    file_name: str = "",
+    progress: Progress = silent,
+) -> Report:
+    """As `import_mappings`, creating the list if need be. A failed import leaves no new list behind."""
+    existed = CodeList.objects.filter(name=staging.list_name(name)).exists()
+    progress(0, 0, "Reading the file")
+    found = diff.read(path, options)
+    code_list = staging.get_or_create_list(name)
+    try:
+        report = _import(found, code_list, user, options, file_name or path.name, progress)
+    except BaseException:
+        if not existed:
+            CodeList.objects.filter(pk=code_list.pk, visible_through=0).delete()
+        raise
+    own_id = found.source_vocabulary
+    if not existed and 0 < len(own_id) <= 20 and not CodeList.objects.filter(source_vocabulary_id=own_id).exists():
+        CodeList.objects.filter(pk=code_list.pk).update(source_vocabulary_id=own_id)
+    return report
+
+
+def _import(
+    found: ParsedFile,
+    code_list: CodeList,
+    user: User | None,
+    options: ImportOptions,
+    file_name: str,
+    progress: Progress,
+) -> Report:
+    batch = Batch(code_list=code_list, kind=Batch.Kind.IMPORT, author=user, note=f"Imported from {file_name}")
+    with staging.staging(code_list):
+        plan = diff.plan(found, code_list, options, progress)
+        found.problems.raise_errors()
+        if options.overwrite and options.conflicts_seen not in ("", plan.conflicts_digest) and plan.conflicts:
+            raise UserError("The conflicts have changed since the preview, so nothing was imported. Preview it again.")
+        report = Report.of(plan)
+        visible = {record.id for record in plan.records}
+        _add_codes(plan, code_list, progress)
+        staged = [record for record in plan.answers if record.id not in visible]
+        shown = [record for record in plan.answers if record.id in visible]
+        if plan.answers:
+            staging.provisional(batch)
+        _record(batch, staged, progress)
+        _carry(code_list, [record for record in plan.records if record.id not in visible], progress)
+        report.overtaken = len(_record(batch, shown, progress))
+    # Nothing takes these back, so they wait for the commit.
+    drafts = [record for record, here in plan.drafts if here]
+    _carry(code_list, [r for r in shown if r.status != Status.NOT_REVIEWED] + drafts, silent)
+    report.list_id, report.batch_id = code_list.pk, batch.pk
+    return report
+
+
+def _add_codes(plan: ImportPlan, code_list: CodeList, progress: Progress) -> None:
+    """Give the file's new codes their ids, and its suggestions to the codes that nobody has answered."""
+    new = [record for record in plan.records if not record.id]
+    for record in new:
+        record.row.suggested = record.suggestions
+    updated = [replace(here.row, suggested=r.suggestions) for r, here in plan.drafts if here and r.suggestions]
+    rows = [*(record.row for record in new), *updated]
+    if rows:
+        ids = staging.codes_add(code_list, rows, keying=plan.keying, refresh=("suggested",), progress=progress)
+        for record, pk in zip(new, ids, strict=False):
+            record.id = pk
+
+
+def _record(batch: Batch, records: Sequence[Record], progress: Progress) -> list[int]:
+    def rows() -> Iterator[Recorded]:
+        for done, record in enumerate(records):
+            if not done % 1000:
+                progress(done, len(records), "Saving decisions")
+            targets = tuple(
+                TargetSpec(*target[:7], from_millis(target.created_at) if target.created_at else None)
+                for target in record.targets
+                if record.status != Status.NOT_REVIEWED
+            )
+            yield Recorded(
+                record.id,
+                Answer(record.status, targets, record.equivalence, record.comment),
+                record.author,
+                from_millis(record.decided_at) if record.decided_at else None,
+                record.machine,
+                record.settled,
+                record.version,
+            )
+
+    return services.record_many(batch=batch, rows=rows()) if records else []
+
+
+def _carry(code_list: CodeList, records: Sequence[Record], progress: Progress) -> None:
+    """Keep what has no place in a decision. A reviewer who is a member of the list gets the code, if nobody has it."""
+    members = code_list.memberships.filter(role__gte=Role.REVIEWER, user__is_active=True)
+    people = dict(members.values_list("user__username", "user_id"))
+    for number, page in enumerate(bulk.chunks(records)):
+        progress(number * bulk.CHUNK_SIZE, len(records), "Saving suggestions")
+        rows = [
+            Carried(code_id=r.id, score=r.score, reviewer="" if r.reviewer in people else r.reviewer, draft=draft)
+            for r in page
+            if (draft := r.draft()) or r.score or r.reviewer
+        ]
+        if rows:
+            with bulk.turn():
+                Carried.objects.bulk_create(
+                    rows, update_conflicts=True, unique_fields=["code"], update_fields=["score", "reviewer", "draft"]
+                )
+        for name in {record.reviewer for record in page} & people.keys():
+            with counters.locked(code_list.pk):
+                theirs = CodeState.objects.filter(pk__in=[r.id for r in page if r.reviewer == name], assignee=None)
+                theirs.update(assignee=people[name])

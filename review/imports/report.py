@@ -1,0 +1,127 @@
+"""What an import did or would do, as plain data for a page, a command or a job's result."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from mapper.codelists.problems import Problem
+from review.imports.diff import Disagreement, ImportPlan
+from review.models import Status
+from review.records.types import Record, counted
+
+ROWS_SHOWN = 50
+CONFLICTS_SHOWN = 500
+AUTHORS_SHOWN = 100
+
+
+@dataclass
+class Report:
+    kind: str
+    key: str
+    codes: int
+    targets: int
+    new_codes: int
+    # Answers to record, by the label of their status.
+    recorded: dict[str, int]
+    by_machines: int
+    suggested: int
+    unchanged: int
+    absent: int
+    absent_unreviewed: int
+    conflict_count: int
+    overwritten: int
+    conflicts_digest: str
+    conflicts: list[dict[str, Any]]
+    problems: list[dict[str, Any]]
+    notes: list[str]
+    first_rows: list[dict[str, Any]]
+    # What the preview's questions offer.
+    questions: dict[str, Any] = field(default_factory=dict)
+    # Answers that lost to a colleague's save while the import ran.
+    overtaken: int = 0
+    list_id: int | None = None
+    batch_id: int | None = None
+
+    @classmethod
+    def of(cls, plan: ImportPlan) -> "Report":
+        found = plan.found
+        conflicts = sorted(plan.conflicts, key=lambda conflict: -(conflict.current.row.frequency or 0))
+        return cls(
+            kind=found.kind,
+            key=plan.keying.pattern,
+            codes=len(plan.records),
+            targets=sum(len(record.targets) for record in plan.records),
+            new_codes=sum(not record.id for record in plan.records),
+            recorded={Status(status).label: n for status, n in Counter(r.status for r in plan.answers).most_common()},
+            by_machines=sum(record.machine for record in plan.answers),
+            suggested=sum(
+                bool(record.suggestions) and (here is None or here.row.suggested != record.suggestions)
+                for record, here in plan.drafts
+            ),
+            unchanged=plan.unchanged,
+            absent=plan.absent,
+            absent_unreviewed=plan.absent_unreviewed,
+            conflict_count=len(conflicts),
+            overwritten=sum(conflict.taken for conflict in conflicts),
+            conflicts_digest=plan.conflicts_digest,
+            conflicts=list(map(_conflict, conflicts[:CONFLICTS_SHOWN])),
+            problems=list(map(_problem, found.problems.all())),
+            notes=found.table.notes,
+            first_rows=[_side(r) | {"code": r.code, "name": r.name} for r in plan.records[:8]],
+            questions=found.questions()
+            | {"authors": plan.authors.most_common(AUTHORS_SHOWN), "machines": sorted(plan.machines)},
+        )
+
+    @property
+    def has_errors(self) -> bool:
+        return any(problem["error"] for problem in self.problems)
+
+    @property
+    def recorded_count(self) -> int:
+        return sum(self.recorded.values())
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def lines(self) -> list[str]:
+        codes, targets = counted(self.codes, "code"), counted(self.targets, "target")
+        statuses = ", ".join(f"{label}: {count:,}" for label, count in self.recorded.items())
+        machines = ", ".join(self.questions["machines"])
+        counts = {
+            f"By machines{f' ({machines})' if machines else ''}, and never trained on": self.by_machines,
+            "Undecided codes given a suggestion": self.suggested,
+            "Already answered alike": self.unchanged,
+            "Conflicts that the list wins": self.conflict_count - self.overwritten,
+            "Conflicts that the file wins": self.overwritten,
+            "Left alone, because a colleague answered them meanwhile": self.overtaken,
+            f"Codes of the list that are not in the file ({self.absent_unreviewed:,} not reviewed)": self.absent,
+        }
+        return [
+            f"Read as a {self.kind}: {codes} ({self.new_codes:,} new) with {targets}.",
+            f"Answers taken from the file: {self.recorded_count:,}" + (f" ({statuses})." if statuses else "."),
+            *(f"{label}: {count:,}." for label, count in counts.items() if count),
+            *([f"Exports call each code {self.key}."] if self.key != "{code}" else []),
+        ]
+
+
+def _problem(problem: Problem) -> dict[str, Any]:
+    shown = {"title": problem.title, "error": problem.error, "rows": problem.rows[:ROWS_SHOWN]}
+    return shown | {"count": len(problem.rows), "line": str(problem)}
+
+
+def _conflict(conflict: Disagreement) -> dict[str, Any]:
+    current = conflict.current
+    about = {"token": conflict.token, "code": current.code, "name": current.name, "frequency": current.row.frequency}
+    return about | {"here": _side(current), "file": _side(conflict.incoming), "taken": conflict.taken}
+
+
+def _side(record: Record) -> dict[str, Any]:
+    return {
+        "status": record.status,
+        "label": Status(record.status).label,
+        "targets": list(map(str, record.targets)),
+        "answer": record.answer,
+        "author": record.author,
+        "equivalence": record.equivalence,
+        "comment": record.comment[:300],
+    }

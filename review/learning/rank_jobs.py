@@ -1,0 +1,87 @@
+"""From a list's codes to ranked codes, and on to auto-accept."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.urls import reverse
+
+from mapper import bulk
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList
+from mapper.jobs import runner
+from mapper.jobs.models import ACTIVE, Job
+from review.browse import queue
+from review.decisions.selectors import states_of
+from review.models import CodeState, Phase, Status
+from review.models.decisions import UNANSWERED
+
+FIRST_CHUNK = 25
+CHUNK = 400
+# Nobody has answered these codes yet, so better candidates help and disturb nobody.
+_OPEN = (*UNANSWERED, Status.FLAGGED)
+_RANKED = Q(code__candidates__isnull=False)
+
+
+def rank_list(code_list: CodeList, *, user: User | None = None, prepared: bool = False) -> Job:
+    """Rank in the background, most frequent codes first, then auto-accept.
+
+    Unless `prepared`, a ranking that had to start without the slow indexes is repeated once they are built.
+    """
+    params = {"title": "Rank codes", "prepared": prepared, "next_url": reverse("workbench", args=[code_list.pk])}
+    return runner.start(
+        "rank", params, user=user, code_list=code_list, chunks=_job_chunks(_in_order(rankable(code_list)))
+    )
+
+
+def rank_list_now(code_list: CodeList, code_ids: Sequence[int], *, ranker: str | None = None, top: int = 100) -> None:
+    """Prepare, rank these codes whatever their status, and auto-accept, all in this process."""
+    params = {"title": "Rank codes", "prepared": True, "every_code": True, "ranker": ranker, "top": top}
+    runner.run_now("prepare", {"title": "Prepare the vocabulary"}, code_list=code_list)
+    runner.run_now("rank", params, code_list=code_list, chunks=_job_chunks(list(dict.fromkeys(code_ids))))
+
+
+def rank_all_again(*, now: bool = False) -> None:
+    """Give every list's unanswered codes the candidates of the model that has just gone live, then auto-accept."""
+    for job in Job.objects.filter(kind="rerank", status__in=ACTIVE):
+        runner.cancel(job)
+    params: dict[str, Any] = {"title": "Rank again with the live model", "prepared": True}
+    run = runner.run_now if now else runner.start
+    for code_list in CodeList.objects.all():
+        if chunks := _job_chunks(_in_order(rerankable(code_list))):
+            run("rerank", params, code_list=code_list, chunks=chunks)
+
+
+def rerankable(code_list: CodeList) -> QuerySet[CodeState]:
+    """The codes whose candidates may be replaced: unanswered or pooled, and not under a reviewer's cursor."""
+    return states_of(code_list).filter(_RANKED & _unanswered(code_list))
+
+
+def rankable(code_list: CodeList) -> QuerySet[CodeState]:
+    return states_of(code_list).filter(~_RANKED | _unanswered(code_list))
+
+
+def is_ranking(code_list: CodeList) -> bool:
+    """While a list awaits its first full ranking, its confidences are not the ones to accept on."""
+    return code_list.jobs.filter(kind__in=("rank", "prepare"), status__in=ACTIVE).exists()
+
+
+def list_of(run: runner.Run) -> CodeList:
+    return CodeList.objects.get(jobs=run.job)
+
+
+def _unanswered(code_list: CodeList) -> Q:
+    """An auto-accept that awaits its check stays as it is; a better ranking only tells the check which are surest."""
+    pools = code_list.acceptances.filter(phase=Phase.POOLING).values("pk")
+    pooled = Q(status=Status.AUTO_ACCEPTED, decision__batch__in=pools)
+    return (Q(status__in=_OPEN) | pooled) & ~Q(pk__in=queue.held_ids(code_list))
+
+
+def _in_order(states: QuerySet[CodeState]) -> list[int]:
+    rows = states.order_by("-frequency", "pk").values_list("pk", "status")
+    return [pk for pk, status in sorted(rows, key=lambda row: row[1] not in _OPEN)]
+
+
+def _job_chunks(code_ids: list[int]) -> list[list[int]]:
+    """The first chunk is small, so that reviewers can start within seconds."""
+    return [code_ids[:FIRST_CHUNK], *bulk.chunks(code_ids[FIRST_CHUNK:], CHUNK)] if code_ids else []

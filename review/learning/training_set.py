@@ -1,0 +1,115 @@
+"""People's current approvals: what the rankers learn from, and what reviewers see as evidence."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple
+
+from django.db import connection
+from django.db.models import F, QuerySet
+from rapidfuzz import fuzz, utils
+
+from mapper import gate
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, SourceCode
+from mapper.vocabulary import lookup
+from ml.types import MAPS_TO, Example, Link, Term
+from review.models.decisions import CodeState, Decision, Ledger, Status, Target
+
+# Evidence for a concept is chosen among its newest uses, so that a much-used concept costs no more.
+USES_READ = 40
+_TERM = tuple(f"code__{field}" for field in Term._fields)
+
+
+class Evidence(NamedTuple):
+    """An approved term, and how like the code's own it is, from 0 to 100."""
+
+    code_id: int
+    list_name: str
+    name: str
+    specimen: str
+    unit: str
+    likeness: float
+
+
+def approvals() -> QuerySet[CodeState]:
+    """Proposals and the machine's rows are never among them."""
+    return CodeState.objects.filter(
+        status=Status.APPROVED, decision__machine=False, code_id__lte=F("code_list__visible_through")
+    )
+
+
+def states() -> QuerySet[CodeState]:
+    """The approvals that train."""
+    return approvals().filter(code_list__trains=True)
+
+
+def examples() -> list[Example]:
+    """The corpus, by code id. An approval with any target that is not valid now is left out whole."""
+    target = (f"decision__targets__{field}" for field in ("role", "concept_id", "vocabulary", "code"))
+    ordered = states().order_by("pk", "decision__targets__pk")
+    rows = list(ordered.values_list("pk", "code_list_id", "decision__decided_at", *_TERM, *target))
+    concepts = lookup.resolve(lookup.Ref(*row[-3:]) for row in rows)
+    keys = {ref: concept.key for ref, concept in concepts.items() if concept.is_target}
+    found = []
+    for (pk, code_list_id, decided_at, *term), group in groupby(rows, key=lambda row: row[:-4]):
+        targets = [(lookup.Ref(*row[-3:]), row[-4]) for row in group]
+        if all(ref in keys for ref, _ in targets) and any(role == MAPS_TO for _, role in targets):
+            links = tuple(dict.fromkeys(Link(keys[ref], role) for ref, role in targets))
+            found.append(Example(Term(*term), links, code_list_id, pk, decided_at.timestamp()))
+    return found
+
+
+def stamp() -> str:
+    """Changes whenever `examples` would."""
+    release = lookup.live_release()
+    ledgers = Ledger.objects.filter(code_list__trains=True, revision__gt=0).order_by("pk")
+    revisions = list(ledgers.values_list("pk", "revision", "code_list__visible_through"))
+    return hashlib.sha256(repr((release and release.stamp, revisions)).encode()).hexdigest()[:16]
+
+
+def evidence(user: User, code: SourceCode, concept_keys: Iterable[int], limit: int = 3) -> dict[int, list[Evidence]]:
+    """For each concept, the approved terms most like this code, from the lists that the user can open."""
+    keys = {(concept.vocabulary, concept.code): key for key, concept in lookup.by_keys(concept_keys).items()}
+    lists = dict(gate.lists_for(user).values_list("pk", "name"))
+    uses = _newest_uses(sorted({concept_code for _, concept_code in keys}), list(lists))
+    own = _wording(code.name, code.specimen, code.unit)
+    found: dict[int, dict[tuple[str, ...], Evidence]] = defaultdict(dict)
+    for vocabulary, concept_code, code_id, code_list_id, *term in uses:
+        if code_id != code.pk and (vocabulary, concept_code) in keys:
+            likeness = fuzz.token_sort_ratio(own, _wording(*term))
+            item = Evidence(code_id, lists[code_list_id], term[0], term[1], term[2], likeness)
+            found[keys[vocabulary, concept_code]].setdefault(tuple(term), item)
+    return {key: sorted(items.values(), key=lambda item: -item.likeness)[:limit] for key, items in found.items()}
+
+
+def _wording(*parts: str) -> str:
+    return utils.default_process(" ".join(parts)[:500])
+
+
+def _newest_uses(concept_codes: list[str], code_list_ids: list[int]) -> list[tuple]:
+    """One statement, with a bounded walk of the index for each concept."""
+    if not concept_codes or not code_list_ids:
+        return []
+    tables = {"target": Target, "state": CodeState, "source": SourceCode, "list": CodeList}
+    part = """
+        SELECT * FROM (
+            SELECT t.vocabulary, t.code, c.id, c.code_list_id, c.name, c.specimen, c.unit
+            FROM {target} t
+            CROSS JOIN {decision} d CROSS JOIN {state} s CROSS JOIN {source} c CROSS JOIN {list} l
+            WHERE t.code = %s AND t.role = %s AND d.id = t.decision_id AND NOT d.machine
+              AND s.code_id = d.code_id AND s.decision_id = d.id AND s.status = %s
+              AND c.id = s.code_id AND l.id = c.code_list_id AND c.id <= l.visible_through AND l.id IN ({lists})
+            ORDER BY t.decision_id DESC LIMIT {limit}
+        ) AS uses
+    """.format(
+        **{name: model._meta.db_table for name, model in tables.items()},
+        decision=Decision._meta.db_table,
+        lists=", ".join(map(str, code_list_ids)),
+        limit=USES_READ,
+    )
+    params = [value for concept_code in concept_codes for value in (concept_code, MAPS_TO, Status.APPROVED.value)]
+    with connection.cursor() as cursor:
+        cursor.execute(" UNION ALL ".join([part] * len(concept_codes)), params)
+        return cursor.fetchall()

@@ -1,0 +1,1 @@
+"""What happens to a list as a whole: its settings, its members and a change of vocabulary."""

@@ -1,0 +1,193 @@
+"""What another vocabulary release does to the decisions already made, and what a person is offered instead."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice, product
+from typing import Any, NamedTuple
+
+from django.db.models import Count, QuerySet, Sum, TextChoices
+from django.dispatch import receiver
+
+from mapper.accounts.models import User
+from mapper.bulk import chunks
+from mapper.codelists.models import CodeList
+from mapper.vocabulary import lookup, releases
+from mapper.vocabulary.lookup import Ref, Successor
+from mapper.vocabulary.models import Concept
+from mapper.vocabulary.releases import Release
+from mapper.vocabulary.signals import switched
+from ml.types import MAPS_TO
+from review.decisions import services, visibility
+from review.decisions.answers import Answer, TargetSpec
+from review.decisions.builders import Recorded
+from review.decisions.selectors import states_of
+from review.learning import rank_jobs
+from review.models import Batch, CodeState, Status, Target
+
+MAPPED = (Status.APPROVED, Status.AUTO_ACCEPTED)
+MAX_PROPOSALS = 5
+_USED = tuple(f"decision__targets__{name}" for name in ("concept_id", "vocabulary", "code", "domain"))
+
+
+class TargetChange(TextChoices):
+    RETIRED = "retired", "Retired"
+    NOT_STANDARD = "not_standard", "No longer standard"
+    MOVED = "moved", "Moved to another domain"
+    MISSING = "missing", "Not in this release"
+
+
+class Used(NamedTuple):
+    """A target as decisions recorded it."""
+
+    concept_id: int | None
+    vocabulary: str
+    code: str
+    domain: str
+
+    @classmethod
+    def of(cls, target: Target | TargetSpec) -> "Used":
+        return cls(target.concept_id, target.vocabulary, target.code, target.domain)
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(*self[:3])
+
+
+@dataclass
+class Damage:
+    """One target that needs a person, and the codes that use it."""
+
+    used: Used
+    name: str
+    change: TargetChange
+    concept: Concept | None
+    successors: list[Successor]
+    codes: int = 0
+    records: int = 0
+
+
+@dataclass
+class Preview:
+    # Those that carry the most records first.
+    damage: list[Damage] = field(default_factory=list)
+    # Targets chosen from the LOINC table alone that have an OMOP id in this release.
+    attached: int = 0
+    checked: int = 0
+
+
+def preview(release: Release, statuses: Sequence[str] = MAPPED) -> Preview:
+    """How the targets of the codes with these statuses fare in a release. Changes nothing."""
+    states = CodeState.objects.filter(status__in=statuses, decision__targets__isnull=False)
+    rows = states.values_list(*_USED, "decision__targets__name").annotate(Count("pk"), Sum("frequency")).order_by()
+    uses = [(Used(*used), name, codes, records) for *used, name, codes, records in rows]
+    with releases.pinned(release):
+        concepts = lookup.resolve(used.ref for used, *_ in uses)
+        heirs = lookup.successors(concept.key for concept in concepts.values() if not concept.is_target)
+    damage: dict[Used, Damage] = {}
+    for used, name, codes, records in uses:
+        concept = concepts.get(used.ref)
+        if change := _change(used, concept, release):
+            successors = heirs.get(concept.key, []) if concept else []
+            found = damage.setdefault(used, Damage(used, name, change, concept, successors))
+            found.codes, found.records = found.codes + codes, found.records + records
+    sound = {used for used, *_ in uses} - damage.keys()
+    return Preview(
+        sorted(damage.values(), key=lambda found: (-found.records, -found.codes, found.name)),
+        attached=sum(not used.concept_id and bool(concepts[used.ref].concept_id) for used in sound),
+        checked=len(sound) + len(damage),
+    )
+
+
+def _change(used: Used, concept: Concept | None, release: Release) -> TargetChange | None:
+    if concept is None or (used.concept_id and not concept.concept_id and release.has_omop_ids):
+        return TargetChange.MISSING
+    if not concept.is_target:
+        return TargetChange.RETIRED if concept.invalid_reason else TargetChange.NOT_STANDARD
+    # Without an id the domain was only inferred from the LOINC table.
+    if used.concept_id and concept.concept_id and used.domain not in ("", concept.domain):
+        return TargetChange.MOVED
+    return None
+
+
+def proposals(targets: Iterable[Target | TargetSpec]) -> list[list[Successor]]:
+    """A code's whole answer with each dead target replaced and roles kept: several, if the vocabulary offers a choice.
+
+    There is none if a dead target has no successor.
+    """
+    refs = [(Used.of(target).ref, target.role) for target in targets]
+    concepts = lookup.resolve(ref for ref, _ in refs)
+    heirs = lookup.successors(concept.key for concept in concepts.values())
+    choices = []
+    for ref, role in refs:
+        concept = concepts.get(ref)
+        if concept is None or not (concept.is_target or concept.key in heirs):
+            return []
+        found = heirs.get(concept.key, [Successor(concept, MAPS_TO, (), True)])
+        found = [heir._replace(role=role) if heir.role == MAPS_TO else heir for heir in found]
+        offered = dict.fromkeys(heir.choice for heir in found if heir.choice) or [()]
+        choices.append([[heir for heir in found if heir.choice in (choice, ())] for choice in offered])
+    answers = islice(product(*choices), MAX_PROPOSALS) if choices else ()
+    return [list({(heir.concept.key, heir.role): heir for heir in chain(*parts)}.values()) for parts in answers]
+
+
+def codes_by_list(damage: Iterable[Damage], statuses: Sequence[str] = MAPPED) -> dict[int, list[int]]:
+    """The ids of the codes that use these targets, by the id of their list."""
+    return _using({found.used for found in damage}, CodeState.objects.filter(status__in=statuses))
+
+
+def _using(targets: set[Used], states: QuerySet[CodeState]) -> dict[int, list[int]]:
+    found: dict[int, set[int]] = defaultdict(set)
+    for code_list_id, pk, *used in states.values_list("code_list_id", "pk", *_USED).iterator() if targets else ():
+        if Used(*used) in targets:
+            found[code_list_id].add(pk)
+    return {code_list_id: sorted(ids) for code_list_id, ids in found.items()}
+
+
+def requeue(release: Release, user: User | None = None) -> int:
+    """Send each code whose target did not survive back to review, and return how many. Safe to run twice."""
+    damage = preview(release).damage
+    dead, queued = {found.used for found in damage}, 0
+    for code_list_id, ids in codes_by_list(damage).items():
+        batch = Batch.objects.create(
+            code_list_id=code_list_id, kind=Batch.Kind.UPGRADE, author=user, note=release.label
+        )
+        for chunk in chunks(ids):
+            states = list(CodeState.objects.filter(pk__in=chunk))
+            visibility.load_answers(states)
+            answers = {
+                state: Answer.of(state.decision) for state in states if state.status in MAPPED and state.decision
+            }
+            rows = [
+                Recorded(state.pk, replace(answer, status=Status.INVALID_TARGET), machine=True, version=state.version)
+                for state, answer in answers.items()
+                if dead.intersection(map(Used.of, answer.targets))
+            ]
+            queued += len(rows) - len(services.record_many(batch=batch, rows=rows))
+    return queued
+
+
+def restore(release: Release) -> int:
+    """Give back their decision to codes that an earlier switch queued, where this release has the target again."""
+    waiting = CodeState.objects.filter(status=Status.INVALID_TARGET, last__batch__kind=Batch.Kind.UPGRADE)
+    dead = {found.used for found in preview(release, [Status.INVALID_TARGET]).damage}
+    still = {pk for ids in _using(dead, waiting).values() for pk in ids}
+    healed: dict[int, list[int]] = defaultdict(list)
+    for pk, batch_id in waiting.values_list("pk", "last__batch_id"):
+        if pk not in still:
+            healed[batch_id].append(pk)
+    batches = Batch.objects.in_bulk(healed)
+    return sum(services.batch_undo(batch=batches[pk], user=None, among=ids) for pk, ids in healed.items())
+
+
+@receiver(switched)
+def _on_switch(release: Release, user: User | None, changed: bool, **_: Any) -> str:
+    """Returns what an admin should be told."""
+
+    queued, restored = requeue(release, user), restore(release)
+    if changed:
+        for code_list in CodeList.objects.all():
+            if states_of(code_list).filter(code__candidates__isnull=False).exists():
+                rank_jobs.rank_list(code_list, user=user)
+    said = [f"Codes sent back to review because their target changed: {queued:,}."] * bool(queued)
+    return " ".join(said + [f"Codes whose earlier decision is valid again: {restored:,}."] * bool(restored))

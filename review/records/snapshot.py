@@ -1,0 +1,143 @@
+"""A list's codes and answers as records, a page at a time, checked against the live vocabulary.
+
+Everybody gets the same records, so they hide what is hidden from anyone: proposals, auto-accepts that were drawn for
+checking, and on a blind list all that was said about a code that is not done.
+"""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from mapper.codelists.models import CodeList, SourceCode
+from mapper.codelists.rows import FIELDS, CodeRow
+from mapper.errors import UserError
+from mapper.progress import Progress, silent
+from mapper.ranking.models import Candidates
+from mapper.vocabulary import lookup
+from mapper.vocabulary.releases import Release
+from review.decisions.answers import TargetSpec
+from review.decisions.visibility import is_secret
+from review.models import Batch, Carried, CodeState, Comment, Decision, Status, Target
+from review.models.decisions import PENDING
+from review.records.types import MAPPED, Mapped, Record, to_millis
+
+PAGE = 2000
+BUSY = "An upload is being applied to this list. Try again in a moment."
+_STATE = ("shown", "status", "settled", "version", "last_id", "decision_id", "assignee__username")
+_ANSWER = ("code_id", "machine", "author_name", "equivalence", "comment", "decided_at", "batch__kind")
+
+
+def live_release() -> Release:
+    if (release := lookup.live_release()) is None:
+        raise UserError("No vocabulary is loaded, so targets cannot be checked. Load one first.")
+    return release
+
+
+def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = True) -> Iterator[Record]:
+    """In the order of upload. `drafts` adds discussions, scores, and suggestions for the undecided codes."""
+    # Asked for "the next page" just after an import, PostgreSQL has no statistics and sorts all the rest each time.
+    ids = array("q", code_list.codes().order_by("id").values_list("id", flat=True).iterator())
+    columns = ("id", "export_code", *(f"state__{name}" for name in _STATE), *FIELDS)
+    started = timezone.now()
+    for done in range(0, len(ids), PAGE):
+        progress(done, len(ids), "Reading the list")
+        rows = SourceCode.objects.filter(id__in=ids[done : done + PAGE].tolist()).order_by("id").values_list(*columns)
+        page, decision_ids = {}, []
+        for pk, code, shown, status, settled, version, last_id, decision_id, assignee, *fields in rows:
+            record = page[pk] = Record(code, CodeRow(**dict(zip(FIELDS, fields, strict=True))), shown, id=pk)
+            record.version, record.last_id, record.reviewer = version, last_id, assignee or ""
+            if decision_id and shown == status and shown not in PENDING and not is_secret(code_list, shown):
+                record.settled = settled
+                decision_ids.append(decision_id)
+        _refuse_provisional(code_list, _add_answers(page, decision_ids), started)
+        if drafts:
+            _add_drafts(page)
+            _add_discussions({pk: r for pk, r in page.items() if not is_secret(code_list, r.status)})
+        check_targets(list(page.values()))
+        yield from page.values()
+
+
+def _refuse_provisional(code_list: CodeList, imports: set[int], since: datetime) -> None:
+    """An import that began after the reading did may yet be taken back, or may have been already."""
+    if imports and (
+        CodeList.objects.filter(pk=code_list.pk, unfinished_batch__in=imports).exists()
+        or Batch.objects.filter(pk__in=imports, undone_at__gte=since).exists()
+    ):
+        raise UserError(BUSY)
+
+
+def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> set[int]:
+    """Returns the imports that they came from."""
+    imports = set()
+    targets: dict[int, list[Any]] = defaultdict(list)
+    stored = Target.objects.filter(decision_id__in=decision_ids).order_by("pk")
+    for decision_id, *values in stored.values_list("decision_id", *TargetSpec._fields):
+        targets[decision_id].append(values)
+    decided = Decision.objects.filter(pk__in=decision_ids).values_list("pk", *_ANSWER, "batch_id")
+    for pk, code_id, *answer, when, kind, batch_id in decided:
+        record = page[code_id]
+        record.machine, record.author, record.equivalence, record.comment = answer
+        record.decided_at = to_millis(when)
+        author, time = record.author, record.decided_at
+        if kind == Batch.Kind.IMPORT:
+            author, time = "", 0
+            imports.add(batch_id)
+        record.targets = tuple(
+            Mapped(role, concept_id, vocabulary, code, name, domain, by or author, to_millis(at) or time)
+            for role, concept_id, vocabulary, code, name, domain, by, at in targets[pk]
+        )
+    return imports
+
+
+def _add_drafts(page: dict[int, Record]) -> None:
+    scored = set()
+    for pk, score, reviewer, draft in Carried.objects.filter(pk__in=page).values_list(
+        "pk", "score", "reviewer", "draft"
+    ):
+        record = page[pk]
+        record.score, record.reviewer = score, record.reviewer or reviewer
+        scored.add(pk)
+        if draft and record.status == Status.NOT_REVIEWED:
+            record.take_draft(draft)
+    by_machine = CodeState.objects.filter(pk__in=[pk for pk in page.keys() - scored if page[pk].machine])
+    for pk, then in by_machine.values_list("pk", "decision__seen__accepted"):
+        if then:
+            page[pk].score = then["confidence"]
+            scored.add(pk)
+    ranked = list(Candidates.objects.filter(pk__in=page).values_list("pk", "confidence", "mapping"))
+    open_ids = {pk for pk, record in page.items() if record.status == Status.NOT_REVIEWED and not record.targets}
+    for pk in open_ids:
+        page[pk].targets = tuple(map(Mapped.named, page[pk].row.suggested))
+    for pk, confidence, mapping in ranked:
+        record = page[pk]
+        if pk not in scored and (pk in open_ids or record.machine):
+            record.score = confidence
+        if pk in open_ids and not record.targets:
+            record.targets = tuple(Mapped(role, key, created_by="<auto>") for key, role in mapping if key > 0)
+            record.guessed = True
+
+
+def _add_discussions(page: dict[int, Record]) -> None:
+    comments = Comment.objects.filter(code_id__in=page).order_by("pk")
+    for pk, author, text in comments.values_list("code_id", "author__username", "text"):
+        page[pk].discussion = f"{page[pk].discussion}\n{author}: {text}".lstrip("\n")
+
+
+def check_targets(page: Sequence[Record]) -> None:
+    """Fill in each target from the live vocabulary. A mapping with any target that is not valid there is marked."""
+    found = lookup.resolve(lookup.Ref(t.concept_id, t.vocabulary, t.code) for record in page for t in record.targets)
+    live = {ref: (c.concept_id, c.vocabulary, c.code, c.name, c.domain, c.is_target) for ref, c in found.items()}
+
+    def checked(target: Mapped) -> Mapped:
+        if (values := live.get(lookup.Ref(target.concept_id, target.vocabulary, target.code))) is None:
+            return target._replace(valid=False)
+        return Mapped(target.role, *values[:5], target.created_by, target.created_at, values[5])
+
+    for record in page:
+        record.targets = tuple(map(checked, record.targets))
+        if record.status in MAPPED and not all(target.valid for target in record.targets):
+            record.status, record.settled = Status.INVALID_TARGET.value, False

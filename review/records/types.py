@@ -1,0 +1,204 @@
+"""The plain data that every reader makes and every writer takes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from mapper.codelists.keys import Keying
+from mapper.codelists.rows import CodeRow
+from mapper.vocabulary.lookup import CONCEPT_ID
+from mapper.vocabulary.models import LOINC
+from ml.types import MAPS_TO
+from review.models import Status
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MILLISECOND = timedelta(milliseconds=1)
+# The columns that describe a code beyond its name.
+CONTEXT = ("specimen", "unit", "category", "local_name", "examples")
+MAPPED = frozenset({Status.APPROVED, Status.AUTO_ACCEPTED})
+LOINC_CODE = re.compile(r"(L[APG])?[0-9]{1,7}-[0-9]")
+_DRAFT = ("usagi_status", "author", "decided_at", "equivalence", "comment")
+
+
+def to_millis(moment: datetime | None) -> int:
+    return (moment - EPOCH) // MILLISECOND if moment else 0
+
+
+def from_millis(millis: int) -> datetime:
+    return EPOCH + millis * MILLISECOND
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+class Mapped(NamedTuple):
+    """One target. `valid` says that the live vocabulary has it as a valid standard concept."""
+
+    role: str = MAPS_TO
+    concept_id: int | None = None
+    vocabulary: str = ""
+    code: str = ""
+    name: str = ""
+    domain: str = ""
+    created_by: str = ""
+    created_at: int = 0
+    valid: bool = False
+
+    @classmethod
+    def named(cls, reference: str) -> "Mapped":
+        """From an OMOP id or a LOINC code. Any other text is kept as a code of no known vocabulary."""
+        prefix, _, value = reference.rpartition(":")
+        if prefix in ("", "OMOP") and CONCEPT_ID.fullmatch(value):
+            return cls(concept_id=int(value))
+        if prefix in ("", LOINC) and LOINC_CODE.fullmatch(value):
+            return cls(vocabulary=LOINC, code=value)
+        return cls(code=reference)
+
+    @property
+    def reference(self) -> str:
+        return str(self.concept_id) if self.concept_id else self.code
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return (self.role, "", str(self.concept_id)) if self.concept_id else (self.role, self.vocabulary, self.code)
+
+    def __str__(self) -> str:
+        role = "" if self.role == MAPS_TO else f" ({self.role})"
+        return f"{self.reference} {self.name}".strip() + role
+
+
+@dataclass(slots=True)
+class Record:
+    """A code and the answer given for it. Times are epoch milliseconds, and 0 is unknown."""
+
+    code: str  # as exported: joined with the other key columns
+    row: CodeRow
+    status: str = Status.NOT_REVIEWED.value
+    settled: bool = False
+    machine: bool = False
+    author: str = ""
+    decided_at: int = 0
+    equivalence: str = ""
+    comment: str = ""
+    targets: tuple[Mapped, ...] = ()  # only suggestions while the code is not reviewed
+    discussion: str = ""
+    score: float = 0.0
+    reviewer: str = ""
+    usagi_status: str = ""  # which of Usagi's undecided statuses the code came with
+    guessed: bool = False  # the targets are the ranker's first candidate
+    id: int = 0  # the SourceCode
+    version: int = 0  # of its state
+    last_id: int | None = None  # its newest history row that is in force
+
+    @property
+    def name(self) -> str:
+        return self.row.name
+
+    @property
+    def events(self) -> list[Mapped]:
+        return [target for target in self.targets if target.role == MAPS_TO]
+
+    @property
+    def suggestions(self) -> list[str]:
+        return [target.reference for target in self.events] if self.status == Status.NOT_REVIEWED else []
+
+    @property
+    def mapping(self) -> frozenset[tuple[str, str, str]]:
+        return frozenset(target.identity for target in self.targets)
+
+    @property
+    def answer(self) -> str:
+        """The status and targets in a line."""
+        label = Status(self.status).label
+        decided = self.targets and self.status != Status.NOT_REVIEWED
+        return f"{label}: {'; '.join(map(str, self.targets))}" if decided else label
+
+    def draft(self) -> dict[str, Any]:
+        """What an undecided entry said, as JSON. Empty if it said nothing."""
+        said = {name: getattr(self, name) for name in _DRAFT} | {"targets": list(map(list, self.targets))}
+        return said if self.status == Status.NOT_REVIEWED and any(said.values()) else {}
+
+    def take_draft(self, draft: dict[str, Any]) -> None:
+        for name in _DRAFT:
+            setattr(self, name, draft[name])
+        self.targets = tuple(Mapped(*target) for target in draft["targets"])
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What a file says about the list as a whole."""
+
+    list_name: str
+    source_vocabulary_id: str
+    extra_columns: tuple[str, ...]
+    keying: Keying
+    vocabulary_release: str
+    has_omop_ids: bool
+    day: date
+    release_name: str = ""
+
+
+@dataclass
+class ExportSummary:
+    """What an export holds, and what it left out or changed."""
+
+    format: str
+    list_name: str
+    vocabulary_release: str
+    release_name: str = ""
+    codes: int = 0
+    rows: int = 0
+    auto_accepted: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self.left_out, self.notes = Counter(self.left_out), Counter(self.notes)
+
+    def count(self, record: Record, rows: int) -> None:
+        self.codes += 1
+        self.rows += rows
+        self.auto_accepted += record.status == Status.AUTO_ACCEPTED
+
+    def as_dict(self) -> dict[str, Any]:
+        return vars(self) | {"left_out": dict(self.left_out), "notes": dict(self.notes)}
+
+    def lines(self) -> list[str]:
+        size = f"{counted(self.codes, 'code')} in {counted(self.rows, 'row')}"
+        release = f", release {self.release_name}" if self.release_name else ""
+        return [
+            f"{self.list_name}{release} as {self.format}: {size}.",
+            f"Vocabulary release: {self.vocabulary_release}.",
+            *([f"Auto-accepted codes: {self.auto_accepted:,}."] if self.auto_accepted else []),
+            *(f"Left out, {reason}: {count:,}." for reason, count in self.left_out.items()),
+            *(f"{note}: {count:,}." for note, count in self.notes.items()),
+        ]
+
+
+def for_etl(records: Iterable[Record], summary: ExportSummary, *, unsettled: bool, needs_ids: bool) -> Iterator[Record]:
+    """The mappings and no-matches that an ETL may use. The summary counts the rest by reason."""
+    for record in records:
+        if record.status not in MAPPED and record.status != Status.NO_MATCH:
+            summary.left_out[f"codes with the status “{Status(record.status).label}”"] += 1
+        elif not (record.settled or unsettled):
+            summary.left_out["codes whose answer still awaits its check"] += 1
+        elif needs_ids and not all(target.concept_id for target in record.targets):
+            summary.left_out["codes with a target that has no OMOP id yet"] += 1
+        else:
+            yield record
+
+
+def count_other_roles(record: Record, summary: ExportSummary) -> None:
+    """For a format that has room for event targets only."""
+    for target in record.targets:
+        if target.role != MAPS_TO:
+            summary.left_out[f"{target.role} targets, for which this format has no place"] += 1
+
+
+def list_uri(heading: Heading) -> str:
+    return f"urn:leveret:{quote(heading.source_vocabulary_id, safe='')}"

@@ -1,0 +1,1 @@
+"""What the review screen offers for one code: candidates, search results and codes of the same name."""

@@ -1,0 +1,188 @@
+"""What a reviewer can choose for a code: its current mapping, its candidates, and what a search finds."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from mapper.accounts.models import User
+from mapper.codelists.models import SourceCode
+from mapper.ranking.explain import Explanation, explain
+from mapper.ranking.models import Candidates
+from mapper.vocabulary import lookup
+from mapper.vocabulary.models import Concept
+from mapper.vocabulary.search.service import Hit
+from ml.text import words
+from ml.types import MAPS_TO
+from review.decisions import answers
+from review.decisions.answers import Answer, TargetSpec
+from review.decisions.visibility import Shown
+from review.learning import training_set
+from review.lists import upgrade
+from review.models import Decision, Status, TargetRole
+
+# The candidates that fit on the screen at first. A LOINC row has one more line, for its axes.
+SHOWN, SHOWN_WITH_AXES = 8, 5
+_ROLE_BY_DOMAIN = {
+    "Meas Value": TargetRole.MAPS_TO_VALUE.value,
+    "Meas Value Operator": TargetRole.MAPS_TO_OPERATOR.value,
+    "Type Concept": TargetRole.MAPS_TO_TYPE.value,
+    "Unit": TargetRole.MAPS_TO_UNIT.value,
+}
+
+
+class Part(NamedTuple):
+    concept: Concept
+    role: str = MAPS_TO
+
+    @property
+    def role_label(self) -> str:
+        return TargetRole(self.role).label
+
+    @property
+    def usual_role(self) -> str:
+        """The role that it takes when it is added to other targets."""
+        return _ROLE_BY_DOMAIN.get(self.concept.domain, self.role)
+
+
+@dataclass
+class Option:
+    """A whole mapping: one key approves all its parts."""
+
+    parts: list[Part]
+    # Where it comes from, unless it is a candidate or a search hit.
+    origin: str = ""
+    # It stands for the code's stored answer, and starts selected.
+    own: bool = False
+    confidence: float | None = None
+    equivalence: str = ""
+    matched: str = ""
+    via: Concept | None = None
+    # Of the first part.
+    explanation: "Explanation | None" = None
+    # The code's words that no part has, and what speaks against any part.
+    missing: list[str] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+    evidence: list[training_set.Evidence] = field(default_factory=list)
+
+    @property
+    def concept(self) -> Concept:
+        return self.parts[0].concept
+
+    @property
+    def approvable(self) -> bool:
+        return all(part.concept.is_target for part in self.parts)
+
+    @property
+    def synonym(self) -> str:
+        """The text that matched, where the row does not show it already."""
+        text = self.matched or (self.explanation.matched if self.explanation else "")
+        on_show = (self.concept.name, self.concept.code, *((self.via.name, self.via.code) if self.via else ()))
+        return "" if text in on_show else text
+
+    @property
+    def added(self) -> list[str]:
+        """The words that the concept adds. A LOINC row shows its property, time, system and scale as columns."""
+        extra, axes = self.explanation.extra if self.explanation else [], self.concept.axes
+        return [word for word in extra if not axes or word in words(f"{axes.component} {axes.method}")]
+
+
+def current(shown: Shown) -> list[Option]:
+    """The code's own mapping, or what may take its place after a vocabulary upgrade."""
+    answer = shown.answer
+    if answer is None or shown.status == Status.DISPUTED:
+        return []
+    if shown.status != Status.INVALID_TARGET:
+        option = stored(answer, "Proposed" if answer.proposal else "Current mapping")
+        return [replace(option, own=True)] if option else []
+    options = []
+    for heirs in upgrade.proposals(answer.targets.all()):
+        certain = all(heir.certain for heir in heirs)
+        parts = _event_first(Part(heir.concept, heir.role) for heir in heirs)
+        options.append(Option(parts, "Successor" if certain else "Possible successor", own=certain))
+    return options
+
+
+def stored(decision: Decision, origin: str = "") -> Option | None:
+    """A decision's targets, if it has any and the live release has them all."""
+    targets = Answer.of(decision).targets
+    live = answers.live_concepts(targets)
+    if not targets or any(target not in live for target in targets):
+        return None
+    parts = _event_first(Part(live[target], target.role) for target in targets)
+    return Option(parts, origin, equivalence=decision.equivalence)
+
+
+def candidates(ranking: Candidates | None, limit: int | None = SHOWN, besides: Collection[int] = ()) -> list[Option]:
+    """Best first. The first comes with the targets that belong with it."""
+    if ranking is None:
+        return []
+    ranked = [row for row in ranking.ranked if row[0] not in besides][:limit]
+    concepts = lookup.by_keys(row[0] for row in (*ranked, *ranking.mapping))
+    options = []
+    for key, _, confidence in ranked:
+        others = [link for link in ranking.mapping if link != [key, MAPS_TO]] if key == ranking.ranked[0][0] else []
+        links = [(key, MAPS_TO), *others]
+        # A list that was ranked on an earlier release may name concepts that have since been retired.
+        if all(k in concepts and concepts[k].is_target for k, _ in links):
+            options.append(Option([Part(concepts[k], role) for k, role in links], confidence=confidence))
+    return options
+
+
+def screenful(ranking: Candidates | None) -> tuple[list[Option], int]:
+    """The candidates that a code opens with, and how many more it has."""
+    best = candidates(ranking)
+    size = SHOWN_WITH_AXES if any(option.concept.axes for option in best[:SHOWN_WITH_AXES]) else SHOWN
+    return best[:size], max(len(ranking.ranked) - size, 0) if ranking else 0
+
+
+def first_candidates(code_ids: list[int]) -> dict[int, list[TargetSpec]]:
+    mappings = dict(Candidates.objects.filter(pk__in=code_ids).values_list("pk", "mapping"))
+    concepts = lookup.by_keys(key for mapping in mappings.values() for key, _ in mapping)
+    return {
+        pk: [TargetSpec.of(concepts[key], role) for key, role in mapping]
+        for pk, mapping in mappings.items()
+        if all(key in concepts for key, _ in mapping)
+    }
+
+
+def found(hits: Sequence["Hit"]) -> list[Option]:
+    """A hit that came through a non-standard concept brings all of that concept's targets."""
+    mappings = lookup.standard_targets({hit.via.key for hit in hits if hit.via and hit.via.vocabulary != "ATC"})
+    concepts = lookup.by_keys(link.key for links in mappings.values() for link in links)
+    options: dict[frozenset[tuple[int, str]], Option] = {}
+    for hit in hits:
+        links = mappings.get(hit.via.key, []) if hit.via else []
+        parts = _event_first(Part(concepts[key], role) for key, role in links) or [Part(hit.concept)]
+        identity = frozenset((part.concept.key, part.role) for part in parts)
+        options.setdefault(identity, Option(parts, matched=hit.matched, via=hit.via))
+    return list(options.values())
+
+
+def reached(key: int) -> list[Option]:
+    """A concept that the reviewer walked to, or asked for again."""
+    return [Option([Part(concept)], "Your pick") for concept in lookup.by_keys([key]).values()]
+
+
+def explained(options: list[Option], code: SourceCode, user: User) -> list[Option]:
+    """Add why each one fits or does not, and the approved terms like this code."""
+
+    keys = list(dict.fromkeys(option.concept.key for option in options if option.concept.is_target))
+    explanations = explain(code, {part.concept.key for option in options for part in option.parts})
+    evidence = training_set.evidence(user, code, keys, limit=2)
+    for option in options:
+        option.explanation, option.evidence = explanations.get(option.concept.key), evidence.get(option.concept.key, [])
+        whys = [(part, explanations[part.concept.key]) for part in option.parts if part.concept.key in explanations]
+        if whys:
+            option.missing = [word for word in whys[0][1].missing if all(word in why.missing for _, why in whys)]
+        option.conflicts = [
+            f"{part.concept.name}: {conflict.message}" if len(option.parts) > 1 else conflict.message
+            for part, why in whys
+            for conflict in why.conflicts
+            # The list's domains are those of its events. A value or a unit is expected to be in another.
+            if part.role == MAPS_TO or conflict.id != "domain"
+        ]
+    return options
+
+
+def _event_first(parts: Iterable[Part]) -> list[Part]:
+    return sorted(parts, key=lambda part: part.role != MAPS_TO)

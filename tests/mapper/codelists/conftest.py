@@ -1,0 +1,1 @@
+from tests.review.imports.conftest import lab, read, saved  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.ml.conftest import sample  # noqa: F401

@@ -1,0 +1,21 @@
+import os
+import signal
+from multiprocessing import active_children
+
+import pytest
+
+from mapper.ranking_process import RankingProcess
+
+
+def test_calls_run_in_one_other_process_that_is_replaced_if_it_dies():
+    companion = RankingProcess()
+    first = companion.call(os.getpid)
+    assert first != os.getpid()
+    with pytest.raises(ValueError, match="seven"):
+        companion.call(int, "seven")
+    assert companion.call(os.getpid) == first
+
+    (child,) = [child for child in active_children() if child.pid == first]
+    os.kill(first, signal.SIGKILL)
+    child.join()
+    assert companion.call(os.getpid) not in (first, os.getpid())

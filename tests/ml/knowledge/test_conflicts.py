@@ -1,0 +1,146 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ml.knowledge.conflicts import check
+from ml.types import Axes, Entry, Term
+
+
+def lab(prop="MCnc", time="Pt", system="Ser/Plas", name="Glucose", **more):
+    return Entry(1, name, "Measurement", axes=Axes(name, prop, time, system, "Qn"), **more)
+
+
+def ids(term, entry, domains=()):
+    return [conflict.id for conflict in check(term, entry, domains)]
+
+
+@pytest.mark.parametrize(
+    ("term", "entry", "expected"),
+    [
+        (Term("Glucose", unit="mg/dL"), lab("SCnc"), ["unit"]),
+        (Term("Glucose (mmol/L)"), lab("MCnc"), ["unit"]),
+        (Term("Glucose", unit="mg/dL"), lab("MCnc"), []),
+        (Term("Glucose", unit="furlongs"), lab("SCnc"), []),
+        (Term("Glucose", unit="mg/dL"), lab("SCnc", example_units="mmol/L;mg/dL"), []),
+        (Term("Neutrophils", unit="%"), lab("NCnc"), ["unit"]),
+        (Term("U-Gluk"), lab(), ["specimen"]),
+        (Term("Glucose", specimen="Blood"), lab(), []),
+        (Term("Glucose", specimen="Urine"), lab(system="XXX"), []),
+        (Term("Glucose, arterial"), lab(system="BldV"), ["specimen"]),
+        (Term("Glucose, pleural"), lab(system="Body fld"), []),
+        (Term("Glucose, pleural"), lab(system="Synv fld"), ["specimen"]),
+        (Term("Glucose, 24 hr urine"), lab(system="Urine"), ["timing"]),
+        (Term("Glucose, random urine"), lab(time="24H", system="Urine"), ["timing"]),
+        (Term("dU-Gluk"), lab(time="24H", system="Urine"), []),
+        (Term("Glucose 2 hr"), lab(name="Glucose --1 hour post dose glucose"), ["timing"]),
+        (Term("Glucose 120 min"), lab(name="Glucose --2 hours post dose glucose"), []),
+        (Term("Rubella IgM"), lab(name="Rubella virus IgG Ab"), ["type"]),
+        (Term("Factor 8"), lab(name="Coagulation factor IX"), ["number"]),
+        (Term("Factor 8"), lab(name="Coagulation factor VIII"), []),
+    ],
+)
+def test_laboratory_checks(term, entry, expected):
+    assert ids(term, entry) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "concept", "expected"),
+    [
+        ("Fracture of left femur", "Fracture of right femur", ["side"]),
+        ("Fractuur femur links", "Fracture of right femur", ["side"]),
+        ("Fracture of femur", "Fracture of left femur", ["side"]),
+        ("Fracture of left femur", "Fracture of femur", []),
+        ("LVH", "Left ventricular hypertrophy", []),
+        ("Migraine without aura", "Migraine with aura", ["negation"]),
+        ("Migraine with aura", "Migraine without aura", ["negation"]),
+        ("Migraine without aura", "Migraine", []),
+        ("Hodgkin lymphoma", "Non-Hodgkin's lymphoma", ["negation"]),
+        ("Nontraumatic subdural hemorrhage", "Traumatic subdural hemorrhage", ["negation"]),
+        ("Nontraumatic subdural hemorrhage", "Non-traumatic subdural hemorrhage", []),
+        ("Ulcer with or without perforation", "Ulcer with perforation", []),
+        ("Diabetes type II", "Type 1 diabetes mellitus", ["number"]),
+        ("Diabetes type II", "Type 2 diabetes mellitus", []),
+        ("CKD stage IIIa", "Chronic kidney disease stage 3", []),
+        ("2nd degree AV block", "First degree atrioventricular block", ["number"]),
+        ("Hepatitis B", "Viral hepatitis C", ["number"]),
+        ("Acute pancreatitis", "Chronic pancreatitis", ["type"]),
+        ("Acute on chronic renal failure", "Chronic renal failure", []),
+    ],
+)
+def test_condition_checks(name, concept, expected):
+    assert ids(Term(name), Entry(1, concept, "Condition")) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "concept", "expected"),
+    [
+        ("Paracetamol 500mg tab", "acetaminophen 325 MG Oral Tablet", ["strength"]),
+        ("Paracetamol 0,5 g tab", "acetaminophen 500 MG Oral Tablet", []),
+        ("Paracetamol 500mg tab", "acetaminophen", []),
+        ("Levothyroxine 50 mcg", "levothyroxine sodium 0.05 MG Oral Tablet", []),
+        ("Amoxicillin 250 mg/5 mL susp", "amoxicillin 50 MG/ML Oral Suspension", []),
+        ("Amoxicillin 125 mg/5 mL susp", "amoxicillin 50 MG/ML Oral Suspension", ["strength"]),
+        ("Furosemide 20 mg inj", "2 ML furosemide 10 MG/ML Injection", []),
+        ("Heparin 5,000 units/mL", "heparin 5000 UNT/ML Injectable Solution", []),
+        ("Hydrocortisone 1% cream 30 g", "hydrocortisone 10 MG/ML Topical Cream", []),
+        ("Co-amoxiclav 875/125 mg", "amoxicillin 875 MG / clavulanate 125 MG Oral Tablet", []),
+        ("Co-amoxiclav 500mg/125mg", "amoxicillin 875 MG / clavulanate 125 MG Oral Tablet", ["strength"]),
+        ("Fentanyl 25 mcg/h patch", "72 HR fentanyl 0.025 MG/HR Transdermal System", []),
+        ("Omeprazole 20 mg caps", "omeprazole 20 MG Delayed Release Oral Tablet", ["form"]),
+        ("Ciprofloxacin eye drops", "ciprofloxacin Otic Solution", ["form"]),
+    ],
+)
+def test_drug_checks(name, concept, expected):
+    assert ids(Term(name), Entry(1, concept, "Drug")) == expected
+
+
+def test_another_domain_is_a_warning_only_when_the_list_names_domains():
+    entry = Entry(1, "Fall", "Observation")
+    assert ids(Term("Fall"), entry) == ids(Term("Fall"), entry, ["Condition", "Observation"]) == []
+    assert check(Term("Fall"), entry, ["Condition"])[0].message == (
+        "The concept is in the Observation domain, and this list maps to Condition."
+    )
+
+
+def test_the_explanation_names_both_sides():
+    (conflict,) = check(Term("Glucose", unit="mg/dL"), lab("SCnc"))
+    assert conflict.message == "The concept measures moles per volume (SCnc), which is not reported in mg/dL."
+
+
+fragments = st.sampled_from(
+    [
+        "left",
+        "no",
+        "without",
+        "type",
+        "II",
+        "0",
+        "5",
+        "1.2.3",
+        ",",
+        ".",
+        "/",
+        "-",
+        "mg",
+        "ml",
+        "%",
+        "h",
+        "2nd",
+        "non",
+        "尿",
+        "²",
+        "(",
+        ")",
+        "10^",
+        "e9",
+        "S-",
+    ]
+)
+names = st.text(max_size=40) | st.lists(fragments, max_size=8).map(" ".join) | st.lists(fragments).map("".join)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(names, names)
+def test_any_text_can_be_checked_and_no_name_contradicts_itself(name, other):
+    check(Term(name, other, other), lab(name=other, system=other))
+    assert check(Term(name), Entry(1, name, "Drug")) == check(Term(name), Entry(1, name, "Condition")) == []

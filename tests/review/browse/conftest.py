@@ -1,0 +1,1 @@
+from tests.review.decisions.conftest import ids, no_background_work  # noqa: F401

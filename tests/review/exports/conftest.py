@@ -1,0 +1,1 @@
+from tests.review.formats.conftest import mixed  # noqa: F401

@@ -1,0 +1,49 @@
+import pytest
+
+from mapper.errors import UserError
+from review.decisions.answers import Answer
+from review.exports import releases
+from review.exports.export import FORMATS
+from review.models import Status
+from tests.review.decisions.helpers import answer
+from tests.review.formats.helpers import TABLE, A, B, approval, bring, exported, records, retire_asthma, the_list
+
+
+def test_a_release_gives_the_same_bytes_whatever_happens_later(mixed, tmp_path, monkeypatch):
+    monkeypatch.setattr(releases, "SLICE_BYTES", 500)
+    release = releases.freeze(code_list=mixed, name="2025-Q1")
+    first = {format: exported(format, release=release)[0] for format in FORMATS}
+    assert all(first[format] == exported(format)[0] for format in ("usagi", "table", "stcm"))
+    bring(f"{TABLE}TEMP,With roles,{B}\nNEW,New,{B}\n", overwrite=True)
+    retire_asthma(tmp_path)
+    assert {format: exported(format, release=release)[0] for format in FORMATS} == first
+    assert exported("stcm", release=release)[1].lines()[-1].endswith("no longer valid in the live vocabulary: 3.")
+
+
+@pytest.mark.parametrize(("name", "cause"), [("v1", "already has"), ("", "letters"), ("../v2", "letters")])
+def test_a_name_is_plain_and_used_once(mixed, name, cause):
+    releases.freeze(code_list=mixed, name="v1")
+    with pytest.raises(UserError, match=cause):
+        releases.freeze(code_list=mixed, name=name)
+    assert mixed.releases.count() == 1
+
+
+def test_a_format_that_was_refused_says_why(vocabulary):
+    bring(f"{TABLE}{'x' * 51},One,{A}\n")
+    release = releases.freeze(code_list=the_list(), name="v1")
+    assert exported("table", release=release)[1].codes == 1
+    with pytest.raises(UserError, match=r"frozen without SOURCE_TO_CONCEPT_MAP.*short codes"):
+        exported("stcm", release=release)
+
+
+def test_a_comparison_lists_what_was_added_changed_and_dropped(mixed, site_admin):
+    old, ids = releases.freeze(code_list=mixed, name="v1"), {code: record.id for code, record in records().items()}
+    answer(ids["OPEN"], site_admin, approval(B))
+    answer(ids["NONE"], site_admin, approval(A))
+    answer(ids["007"], site_admin, Answer(Status.FLAGGED))
+    answer(ids["+"], site_admin, approval(A, comment="Only the comment is new"))
+    assert list(releases.compare(old, releases.freeze(code_list=mixed, name="v2"))) == [
+        ("dropped", "007", "Two events", 90, f"{A} Asthma; {B} Migraine", ""),
+        ("changed", "NONE", "Nothing fits", 50, "No match", f"{A} Asthma"),
+        ("added", "OPEN", "Undecided", 10, "", f"{B} Migraine"),
+    ]

@@ -1,0 +1,181 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+
+from mapper.codelists.models import CodeList, Membership, Role, Upload
+from mapper.jobs.models import Job
+from mapper.ranking.models import Candidates
+from review.decisions import services
+from review.decisions.selectors import states_of
+from review.imports import codes, staging
+from review.models import Status
+from tests.mapper.codelists.test_tables import as_bytes, workbook
+
+NEW_LIST = {"name": "Labs", "source_vocabulary_id": "LABS", "target_vocabularies": ["LOINC"]}
+
+
+@pytest.fixture
+def admin(client, site_admin):
+    client.force_login(site_admin)
+    return client
+
+
+def send(client, content, url=None, name="codes.csv"):
+    file = SimpleUploadedFile(name, content if isinstance(content, bytes) else content.encode())
+    return client.post(url or reverse("list-new"), {"file": file}, follow=True)
+
+
+def choose(client, page, **changed):
+    """Post the preview's form as a browser would, with these fields changed."""
+    values = {field.name: field.value() for field in page.context["form"]} | changed
+    data = {name: value for name, value in values.items() if value is not None and value is not False}
+    return client.post(reverse("upload", args=[page.context["upload"].pk]), data, follow=True)
+
+
+def start(client, page, **fields):
+    return client.post(reverse("upload-import", args=[page.context["upload"].pk]), fields, follow=True)
+
+
+def test_a_new_install_says_what_to_do(admin):
+    assert "Load a vocabulary" in admin.get(reverse("home")).text
+
+
+def test_home_shows_only_ones_own_lists(client, code_list, reviewer, outsider):
+    staging.get_or_create_list("Someone else's secrets")
+    client.force_login(reviewer)
+    text = client.get(reverse("home")).text
+    assert code_list.name in text and f"0 of {code_list.codes().count()}" in text and "secrets" not in text
+    client.force_login(outsider)
+    assert "not on any list" in client.get(reverse("home")).text
+
+
+def test_upload_correct_import_and_rank(admin, vocabulary):
+    page = send(admin, "k;tekst;unit\nGLU;Glucose;mg/dL\nGLU;Glucose;mmol/L\n")
+    assert "No column was recognised" in page.text and start(admin, page, **NEW_LIST).status_code == 400
+    page = choose(admin, page, name_column="tekst", code_column="k")
+    assert "{code}|{unit}" in page.text and not CodeList.objects.exists()
+    page = choose(admin, page, separator="_")
+    path = page.context["upload"].path
+    assert "2 codes read: 2 new." in start(admin, page, **NEW_LIST).text
+    code_list = CodeList.objects.get()
+    assert [code.export_code for code in code_list.codes().order_by("id")] == ["GLU_mg/dL", "GLU_mmol/L"]
+    assert (code_list.target_vocabularies, Candidates.objects.count()) == (["LOINC"], 2)
+    assert not path.exists() and not Upload.objects.exists()
+
+
+def test_a_column_moves_from_one_field_to_another(admin):
+    page = choose(admin, send(admin, "id,code,name\n1,Sodium,x\n"), name_column="code")
+    assert page.context["preview"]["columns"] == {"name": "code"}
+
+
+def test_a_chosen_key_holds_through_other_choices(admin):
+    page = choose(admin, send(admin, "code,name\nEDU,12 years\nEDU,16 years\n"), key=[])
+    assert "One key has two values for its name" in page.text
+    assert choose(admin, page, separator="-").context["preview"]["counts"]["new"] == 1
+
+
+def test_another_sheet_can_be_chosen_even_after_an_empty_one(admin):
+    book = workbook(Labs=[["code", "name"], [1, "Sodium"]], Blank=[], Dx=[["Title"], ["id", "term"], [2, "Asthma"]])
+    page = choose(admin, send(admin, as_bytes(book), name="codes.xlsx"), sheet="Blank")
+    assert "It is empty" in page.text
+    assert choose(admin, page, sheet="Dx").context["preview"]["columns"] == {"code": "id", "name": "term"}
+
+
+def test_an_error_shows_its_row_and_blocks_the_import_until_put_right(admin):
+    page = send(admin, "code,name,count\nA,a,1\nB,b,lots\n")
+    assert page.context["preview"]["problems"][0]["rows"] == [[3, "“lots”"]]
+    listed = b"".join(admin.get(page.request["PATH_INFO"] + "?problems").streaming_content).decode()
+    assert listed.splitlines()[1].startswith('3,1,"A frequency')
+    assert start(admin, page, **NEW_LIST).status_code == 400 and not CodeList.objects.exists()
+    page = start(admin, choose(admin, page, frequency_column=""), name="Labs", source_vocabulary_id="LABS")
+    assert "2 new" in page.text and "No vocabulary is loaded" in page.text
+
+
+@pytest.mark.parametrize("field", [{"name": "Lab"}, {"source_vocabulary_id": "Lab"}, {"source_vocabulary_id": "LOINC"}])
+def test_a_new_list_cannot_take_a_name_or_id(admin, lab, field):
+    page = start(admin, send(admin, "code,name\nA,a\n"), **NEW_LIST | field)
+    assert list(page.context["list_form"].errors) == list(field) and CodeList.objects.count() == 1
+
+
+def test_markup_and_odd_names_stay_text(admin):
+    page = send(admin, "code,name,<img src=x>\n<b>,<script>alert(1)</script>,1\n", name="../<i>" + "x" * 300 + ".csv")
+    assert "&lt;script&gt;alert" in page.text and "<script>alert" not in page.text and "<img src=x>" not in page.text
+    assert "NUL byte" in send(admin, "code,name\n1,a\0b\n").text
+    assert "The file is empty" in send(admin, "").text
+
+
+def test_a_large_file_is_previewed_by_a_worker(admin, monkeypatch, held_jobs, run_jobs):
+    monkeypatch.setattr(codes, "QUICK_BYTES", 1)
+    page = send(admin, "code,name\nA,Sodium\n")
+    assert "Read the file" in page.text and "Sodium" not in page.text
+    run_jobs()
+    assert "Sodium" in admin.get(page.request["PATH_INFO"]).text
+
+
+def test_a_second_click_starts_no_second_import(admin, vocabulary, held_jobs):
+    page = send(admin, "code,name\nA,Sodium\n")
+    assert "Cancel" in start(admin, page, **NEW_LIST).text
+    start(admin, page, **NEW_LIST)
+    assert (CodeList.objects.count(), Job.objects.filter(kind="import_upload").count()) == (1, 1)
+
+
+def test_uploading_again_shows_the_changes_first(admin, lab, upload, approve, state):
+    upload("code,name\nGLU,Glucose\nNA,Sodium\n")
+    approve("GLU")
+    page = send(admin, "code,name\nGLU,Lactate\nK,Potassium\n", reverse("list-upload", args=[lab.pk]))
+    assert page.context["preview"]["shown"] == {
+        "new": [["K", "Potassium", ""]],
+        "changed": [["GLU", "Glucose", "Name: “Glucose” becomes “Lactate”", True]],
+        "vanished": [["NA", "Sodium", ""]],
+    }
+    assert state("GLU").status == Status.APPROVED
+    start(admin, choose(admin, page, whole=False))
+    assert (state("GLU").status, state("NA").code.vanished) == (Status.REOPENED, False)
+
+
+def test_an_upload_is_only_its_uploaders_while_they_are_admin(client, code_list, list_admin, site_admin):
+    client.force_login(list_admin)
+    page = send(client, "code,name\nA,a\n", reverse("list-upload", args=[code_list.pk]))
+    Membership.objects.update(role=Role.REVIEWER)
+    assert start(client, page).status_code == 403
+    client.force_login(site_admin)
+    assert client.get(page.request["PATH_INFO"]).status_code == 404
+
+
+def test_settings_are_saved_and_new_targets_rank_again(admin, lab, upload, held_jobs):
+    upload("code,name\nA,Asthma\n")
+    url = reverse("list-settings", args=[lab.pk])
+    fields = {
+        "name": "Wards",
+        "source_vocabulary_id": "WARDS",
+        "ranker": "ensemble",
+        "policy": "dual",
+        "untrained": "on",
+    }
+    admin.post(url, fields)
+    lab.refresh_from_db()
+    assert (lab.name, lab.source_vocabulary_id, lab.policy, lab.trains) == ("Wards", "WARDS", "dual", False)
+    assert not Job.objects.filter(kind="rank").exists()
+    admin.post(url, fields | {"target_domains": ["Condition"]})
+    admin.post(url, fields | {"ranker": "lexical"})
+    assert list(Job.objects.filter(kind="rank").values_list("status", flat=True)) == ["waiting", "cancelled"]
+    assert admin.post(url, fields | {"target_domains": ["Nowhere"]}).status_code == 400
+
+
+def test_members_come_and_go_and_their_codes_are_freed(client, code_list, list_admin, outsider):
+    client.force_login(list_admin)
+    url, states = reverse("list-members", args=[code_list.pk]), states_of(code_list)
+    client.post(url, {"user": outsider.pk, "role": Role.REVIEWER})
+    assert services.assign(code_list=code_list, states=states, assignee=outsider, user=list_admin)
+    client.post(url, {"user": outsider.pk, "role": ""})
+    assert not outsider.memberships.exists() and not states.filter(assignee=outsider).exists()
+    assert client.post(url, {"user": list_admin.pk, "role": Role.VIEWER}).status_code == 400
+    assert client.post(url, {"user": outsider.pk, "role": 9}).status_code == 400
+
+
+def test_short_codes_are_switched_on_in_settings(admin, lab, upload):
+    upload(f"code,name\n{'x' * 60},Long\n")
+    page = admin.post(reverse("list-export-codes", args=[lab.pk]), {"short_codes": "on"}, follow=True)
+    assert "1 export code changed" in page.text
+    look_up = b"".join(admin.get(reverse("list-lookup", args=[lab.pk])).streaming_content).decode()
+    assert look_up.splitlines()[1] == f"{lab.codes().get().export_code},Lab,{'x' * 60}" and "\nLV" in look_up

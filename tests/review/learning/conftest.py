@@ -1,0 +1,1 @@
+from tests.review.auto_accept.conftest import ranked  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.mapper.vocabulary.conftest import _database, rows  # noqa: F401
