@@ -7,8 +7,9 @@ from pathlib import Path
 from django.conf import settings
 
 from benchmarks.speed import homes, timing
-from review.decisions.answers import Answer, TargetSpec
+from review.decisions.answers import Answer
 from review.decisions.selectors import states_of
+from review.decisions.targets import TargetSpec
 
 STEPS = ("import_table", "export_all", "import_usagi", "act_in_bulk")
 

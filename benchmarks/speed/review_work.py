@@ -24,9 +24,10 @@ from ml.types import MAPS_TO
 from review.api import tokens
 from review.browse import filters, sort_keys, stats
 from review.decisions import services as decisions
-from review.decisions.answers import Answer, TargetSpec
+from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.decisions.selectors import states_of, states_sync
+from review.decisions.targets import TargetSpec
 from review.imports import staging
 from review.learning import rank_jobs
 from review.models import Batch, Status

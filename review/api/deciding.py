@@ -14,7 +14,8 @@ from review.api.base import HeavyEndpoint
 from review.api.codes import FILTERS, CodeEndpoint, CodeSerializer
 from review.browse import filters
 from review.decisions import answers, services
-from review.decisions.answers import Answer, TargetSpec
+from review.decisions.answers import Answer
+from review.decisions.targets import LiveTargets, TargetSpec
 from review.models import Batch, Equivalence, TargetRole
 
 TAGS = ["decisions"]
@@ -52,8 +53,8 @@ class StaleSerializer(serializers.Serializer):
 
 def _answer(body: dict[str, Any]) -> Answer:
     named = [TargetSpec(**target) for target in body["targets"]]
-    concepts = answers.live_concepts(named)
-    targets = tuple(TargetSpec.of(answers.concept_of(target, concepts), target.role) for target in named)
+    live = LiveTargets(named)
+    targets = tuple(TargetSpec.of(live.require(target), target.role) for target in named)
     return Answer(body["status"], targets, body["equivalence"], body["comment"])
 
 

@@ -14,8 +14,8 @@ from mapper.vocabulary import entries, lookup
 from ml.knowledge import conflicts
 from review.auto_accept.evidence import approval_of, mapping_for, people_decided
 from review.browse import queue
-from review.decisions.answers import TargetSpec
 from review.decisions.selectors import states_of
+from review.decisions.targets import COLUMNS, TargetSpec
 from review.models.decisions import Decision, Status
 
 HEAVY_SHARE = 0.005
@@ -107,10 +107,10 @@ def _unvouched(code_list: CodeList, free: list[RankedCode], names: Mapping[int, 
     waiting = states_of(code_list).filter(status=Status.NOT_REVIEWED)
     common = waiting.order_by().values("name_key").annotate(codes=Count("pk")).filter(codes__gte=REPEATS)
     approved = people_decided(code_list).filter(status=Status.APPROVED, name_key__in=common.values("name_key"))
-    target = (f"decision__targets__{field}" for field in TargetSpec._fields)
+    target = (f"decision__targets__{field}" for field in COLUMNS)
     mappings = defaultdict(set)
     for pk, name, specimen, unit, *fields in approved.values_list("pk", *_NAME, *target):
-        mappings[pk, (name, specimen, unit)].add(TargetSpec(*fields).identity)
+        mappings[pk, (name, specimen, unit)].add(TargetSpec.from_columns(*fields).identity)
     given = {(name, frozenset(mapping)) for (_, name), mapping in mappings.items()}
     concepts = lookup.by_keys({key for option in repeated for key, _ in option.mapping})
     offers = ((option.code_id, approval_of(option.mapping, concepts)) for option in repeated)

@@ -8,8 +8,10 @@ from django.db.models import Q, QuerySet
 from mapper.codelists.models import CodeList
 from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
-from review.decisions.answers import Answer, TargetSpec
+from ml.types import MAPS_TO
+from review.decisions.answers import Answer
 from review.decisions.selectors import states_of
+from review.decisions.targets import TargetSpec
 from review.decisions.visibility import with_targets
 from review.models.decisions import FINAL, Batch, CodeState, Decision, Status
 
@@ -78,4 +80,4 @@ def _as_seen(decision_ids: list[int]) -> list[KnownResult]:
 
 def mapping_for(key: int, mapping: list[tuple[int, str]]) -> list[tuple[int, str]]:
     """What accepting one ranker's first candidate means: the code's whole mapping if it is part of that."""
-    return mapping if any(key == part for part, _ in mapping) else [(key, TargetSpec().role)]
+    return mapping if any(key == part for part, _ in mapping) else [(key, MAPS_TO)]

@@ -2,43 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import NamedTuple
 
 from mapper.errors import UserError
-from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
-from review.models.decisions import FINAL, Decision, Equivalence, Status, Target, TargetRole
+from review.decisions.targets import LiveTargets, TargetSpec
+from review.models.decisions import FINAL, Decision, Equivalence, Status, TargetRole
 
 MAX_COMMENT = 5_000
 MAX_TARGETS = 50
 ANSWERABLE = (*FINAL, Status.FLAGGED, Status.NOT_REVIEWED)
-
-
-class TargetSpec(NamedTuple):
-    """A target that is not stored yet. The fields are those of `Target`."""
-
-    role: str = TargetRole.MAPS_TO.value
-    concept_id: int | None = None
-    vocabulary: str = ""
-    code: str = ""
-    name: str = ""
-    domain: str = ""
-    created_by: str = ""
-    created_at: datetime | None = None
-
-    @classmethod
-    def of(cls, concept: Concept, role: str = TargetRole.MAPS_TO.value) -> "TargetSpec":
-        return cls(role, concept.concept_id, concept.vocabulary, concept.code, concept.name, concept.domain)
-
-    @classmethod
-    def copy_of(cls, target: Target) -> "TargetSpec":
-        return cls(*(getattr(target, field) for field in cls._fields))
-
-    @property
-    def identity(self) -> tuple[str, str, str]:
-        """Vocabulary and code hold in every release, with or without OMOP ids."""
-        return (self.role, self.vocabulary, self.code) if self.code else (self.role, "", str(self.concept_id))
 
 
 @dataclass(frozen=True)
@@ -66,23 +38,6 @@ class Answer:
         return self.agrees_with(other) and (self.equivalence, self.comment) == (other.equivalence, other.comment)
 
 
-def live_concepts(targets: Iterable[TargetSpec]) -> dict[TargetSpec, Concept]:
-    """Each target's concept in the live release, where it has one."""
-    refs = {target: lookup.Ref(target.concept_id, target.vocabulary, target.code) for target in targets}
-    found = lookup.resolve(set(refs.values())) if refs else {}
-    return {target: found[ref] for target, ref in refs.items() if ref in found}
-
-
-def targets_for(links: Iterable[tuple[int, str]]) -> tuple[TargetSpec, ...]:
-    """Targets from the (concept key, role) pairs of a form."""
-    pairs = list(links)
-    concepts = lookup.by_keys([key for key, _ in pairs if abs(key) < 2**63])
-    for key, _ in pairs:
-        if key not in concepts:
-            raise UserError(f"The loaded vocabulary has no concept {key}.")
-    return tuple(TargetSpec.of(concepts[key], role) for key, role in pairs)
-
-
 def clean_comment(text: str) -> str:
     if len(text) > MAX_COMMENT:
         raise UserError(f"A comment may have up to {MAX_COMMENT:,} characters; this one has {len(text):,}.")
@@ -91,8 +46,8 @@ def clean_comment(text: str) -> str:
     return text.strip()
 
 
-def checked(answer: Answer, concepts: dict[TargetSpec, Concept] | None = None) -> Answer:
-    """A person's answer as it will be stored. Pass `concepts` when they were looked up for many answers at once."""
+def checked(answer: Answer, live: LiveTargets | None = None) -> Answer:
+    """A person's answer as it will be stored. Pass `live` when the targets were looked up for many answers at once."""
     if answer.status not in ANSWERABLE:
         raise UserError(f"An answer must be one of: {', '.join(ANSWERABLE)}.")
     if answer.equivalence not in ("", *Equivalence.values):
@@ -113,16 +68,9 @@ def checked(answer: Answer, concepts: dict[TargetSpec, Concept] | None = None) -
         raise UserError("An approval needs a concept with the role Event. If none fits, mark the code as no match.")
     if answer.equivalence == Equivalence.UNMATCHED:
         raise UserError("An approved code cannot be unmatched. Mark it as no match instead.")
-    concepts = live_concepts(answer.targets) if concepts is None else concepts
-    targets = _distinct(_approvable(target, concept_of(target, concepts)) for target in answer.targets)
+    live = live or LiveTargets(answer.targets)
+    targets = _distinct(_approvable(target, live.require(target)) for target in answer.targets)
     return replace(answer, targets=targets, comment=comment)
-
-
-def concept_of(target: TargetSpec, concepts: dict[TargetSpec, Concept]) -> Concept:
-    if target not in concepts:
-        named = target.concept_id or f"“{target.vocabulary} {target.code}”"
-        raise UserError(f"The loaded vocabulary has no concept {named}.")
-    return concepts[target]
 
 
 def _approvable(target: TargetSpec, concept: Concept) -> TargetSpec:

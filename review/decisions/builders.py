@@ -13,7 +13,8 @@ from mapper.errors import UserError
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from review.decisions import answers, policy, visibility
-from review.decisions.answers import Answer, TargetSpec
+from review.decisions.answers import Answer
+from review.decisions.targets import LiveTargets, TargetSpec
 from review.decisions.transitions import THIS, Position, Transition
 from review.models.decisions import FINAL, Batch, CodeState, Decision, Status, TargetRole
 
@@ -103,7 +104,7 @@ def as_shown(
             offered[shown.code.pk] = _extended(current, adding)
         elif answer.status == Status.APPROVED and (answer is not current or adding.identity not in answer.mapping):
             offered[shown.code.pk] = _extended(answer, adding)
-    live = answers.live_concepts({target for answer in offered.values() for target in answer.targets})
+    live = LiveTargets(target for answer in offered.values() for target in answer.targets)
     approvals = {}
     for pk, answer in offered.items():
         try:

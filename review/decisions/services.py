@@ -15,8 +15,9 @@ from mapper.bulk import chunks
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
 from review.decisions import answers, assignment, builders, counters, policy, transitions, visibility
-from review.decisions.answers import Answer, TargetSpec
+from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
+from review.decisions.targets import TargetSpec
 from review.decisions.transitions import Transition
 from review.decisions.undo import steps_back
 from review.models.decisions import Batch, Claim, CodeState, Comment, Decision, Status

@@ -10,8 +10,8 @@ from django.db.models import Max
 
 from mapper import bulk
 from review.decisions import counters
-from review.decisions.answers import TargetSpec
 from review.decisions.signals import decided
+from review.decisions.targets import TargetSpec
 from review.models.decisions import CodeState, Decision, Ledger, Status, Target
 
 # Stands in a Position for the history row that is about to be added.
@@ -59,7 +59,7 @@ def _insert(steps: Sequence[Transition]) -> None:
     ids = dict(added.values_list("code_id").annotate(Max("pk")))
     for step in steps:
         step.row.pk = ids[step.state.pk]
-    targets = [target._asdict() | {"decision_id": step.row.pk} for step in steps for target in step.targets]
+    targets = [target.as_columns() | {"decision_id": step.row.pk} for step in steps for target in step.targets]
     bulk.insert(Target, targets).execute()
 
 

@@ -1,8 +1,11 @@
 """Where an undo leads. The way back may have changed since: a batch undone, a target retired."""
 
+from itertools import chain
+
 from mapper.accounts.models import User
-from review.decisions import answers, visibility
+from review.decisions import visibility
 from review.decisions.answers import Answer
+from review.decisions.targets import LiveTargets
 from review.decisions.transitions import Position, Transition
 from review.models.decisions import Batch, CodeState, Decision, Status
 
@@ -44,5 +47,5 @@ def _with_invalid_targets(positions: dict[int, Position]) -> set[int]:
     mapped = (Status.APPROVED, Status.AUTO_ACCEPTED)
     ids = [at.decision_id for at in positions.values() if at.decision_id and at.status in mapped]
     targets = {row.pk: Answer.of(row).targets for row in visibility.with_targets(Decision.objects.filter(pk__in=ids))}
-    live = answers.live_concepts({target for specs in targets.values() for target in specs})
-    return {pk for pk, specs in targets.items() if not all(spec in live and live[spec].is_target for spec in specs)}
+    live = LiveTargets(chain(*targets.values()))
+    return {pk for pk, mapping in targets.items() if live.valid(mapping) is None}

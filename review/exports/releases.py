@@ -18,12 +18,12 @@ from mapper.codelists.models import CodeList
 from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
-from mapper.vocabulary import lookup
+from review.decisions.targets import LiveTargets, TargetSpec
 from review.exports.catalogue import FORMATS, Format
 from review.exports.headings import heading_of
 from review.models import ListRelease, ReleaseFile, Status
 from review.records import snapshot
-from review.records.types import MAPPED, ExportSummary, Mapped, Record
+from review.records.types import MAPPED, ExportSummary, Record
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}")
 SLICE_BYTES = 8_000_000
@@ -39,7 +39,7 @@ class Settled(NamedTuple):
     name: str
     frequency: int | None
     status: str
-    targets: list[Mapped]
+    targets: list[TargetSpec]
 
     @property
     def answer(self) -> str:
@@ -122,9 +122,8 @@ def copy(release: ListRelease, format: Format, out: IO[bytes]) -> ExportSummary:
 def dead_codes(release: ListRelease) -> int:
     dead = 0
     for page in chunks((code for code in _index(release) if code.status in MAPPED), snapshot.PAGE):
-        refs = [{lookup.Ref(t.concept_id, t.vocabulary, t.code) for t in code.targets} for code in page]
-        valid = {ref for ref, concept in lookup.resolve(set().union(*refs)).items() if concept.is_target}
-        dead += sum(not targets <= valid for targets in refs)
+        live = LiveTargets(target for code in page for target in code.targets)
+        dead += sum(live.valid(code.targets) is None for code in page)
     return dead
 
 
@@ -162,7 +161,7 @@ def _spooled(spool: IO[bytes]) -> Iterator[Record]:
     for line in spool:
         code, row, *rest = json.loads(line)
         record = Record(code, CodeRow(*row), *rest)
-        record.targets = tuple(Mapped(*target) for target in record.targets)
+        record.targets = tuple(TargetSpec(*target) for target in record.targets)
         yield record
 
 
@@ -184,4 +183,4 @@ def _index(release: ListRelease) -> Iterator[Settled]:
     for data in _content(release, _INDEX):
         for line in io.BytesIO(data):
             code = Settled(*json.loads(line))
-            yield code._replace(targets=[Mapped(*target) for target in code.targets])
+            yield code._replace(targets=[TargetSpec(*target) for target in code.targets])

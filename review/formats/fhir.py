@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import IO, Any
 
+from review.decisions.targets import TargetSpec
 from review.models import Equivalence, Status, TargetRole
-from review.records.types import ExportSummary, Heading, Mapped, Record, list_uri
+from review.records.types import ExportSummary, Heading, Record, list_uri
 
 OMOP = "https://fhir-terminology.ohdsi.org"
 # Other vocabularies are written by OMOP id.
@@ -79,12 +80,12 @@ def _targets(heading: Heading, record: Record) -> dict[str, list[dict[str, Any]]
     return by_system
 
 
-def _product(target: Mapped) -> dict[str, Any]:
+def _product(target: TargetSpec) -> dict[str, Any]:
     system, code = _coding(target)
     return _filled(property=f"urn:leveret:role:{target.role}", system=system, value=code, display=_text(target.name))
 
 
-def _coding(target: Mapped) -> tuple[str, str]:
+def _coding(target: TargetSpec) -> tuple[str, str]:
     if target.vocabulary in SYSTEMS:
         return SYSTEMS[target.vocabulary], target.code
     return OMOP, str(target.concept_id)

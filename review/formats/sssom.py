@@ -7,9 +7,10 @@ from typing import IO
 from urllib.parse import quote
 
 from mapper.csv_writing import as_text
+from mapper.millis import from_millis
 from review.models import Equivalence, Status
 from review.records.cdm import note_formulas
-from review.records.types import ExportSummary, Heading, Record, count_other_roles, from_millis, list_uri
+from review.records.types import ExportSummary, Heading, Record, count_other_roles, list_uri
 
 COLUMNS = (
     "subject_id",

@@ -10,10 +10,12 @@ from mapper.codelists.columns import Columns, fold
 from mapper.codelists.tables import Table
 from mapper.csv_writing import csv_rows, spreadsheet_safe, unguarded
 from mapper.errors import UserError
+from mapper.millis import from_millis
+from review.decisions.targets import TargetSpec
 from review.models import Status
 from review.records import marker, parsing
 from review.records.parsing import Cells, ImportOptions, NeedsColumns, ParsedFile
-from review.records.types import CONTEXT, ExportSummary, Heading, Mapped, Record, from_millis
+from review.records.types import CONTEXT, ExportSummary, Heading, Record
 
 # Our own columns, by field.
 HEADERS = {
@@ -90,7 +92,7 @@ def read(table: Table, options: ImportOptions) -> ParsedFile:
     for record, given, marks in parsing.rows(found):
         parsing.answer(record, given, found.problems)
         if record.status == Status.NOT_REVIEWED and not record.targets:
-            record.targets = tuple(map(Mapped.named, marks.get("suggested", ())))
+            record.targets = tuple(map(TargetSpec.named, marks.get("suggested", ())))
         if given.get("discussion", "").strip():
             record.row.extra["Earlier discussion"] = given["discussion"].strip()
         _read_flags(record, given)
@@ -186,7 +188,7 @@ def _rows(
         summary.count(record, len(targets) or 1)
 
 
-def _target_cells(target: Mapped) -> tuple[str | int | None, ...]:
+def _target_cells(target: TargetSpec) -> tuple[str | int | None, ...]:
     return target.role, target.concept_id, target.vocabulary, target.code, target.name, target.domain, int(target.valid)
 
 

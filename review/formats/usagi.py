@@ -14,10 +14,11 @@ from mapper.codelists.rows import EXTRA
 from mapper.codelists.tables import Table
 from mapper.csv_writing import as_text
 from ml.types import MAPS_TO
+from review.decisions.targets import TargetSpec
 from review.models import Status, TargetRole
 from review.records import cdm, marker, parsing
 from review.records.parsing import ImportOptions, ParsedFile
-from review.records.types import CONTEXT, MAPPED, ExportSummary, Heading, Mapped, Record
+from review.records.types import CONTEXT, MAPPED, ExportSummary, Heading, Record
 
 ADD_INFO = "ADD_INFO:"
 SOURCE = ("sourceCode", "sourceName", "sourceFrequency", "sourceAutoAssignedConceptIds")
@@ -52,7 +53,7 @@ _DETAIL = re.compile(
 )
 _VALUE_CODE = "sourceValueCode"
 _AUTO_MAPPED = {fold(word): word for word in ("AUTO_MAPPED", "AUTO_MAPPED_TO_1")}
-_UNMAPPED = Mapped(MAPS_TO, 0, name="Unmapped")
+_UNMAPPED = TargetSpec(MAPS_TO, 0, name="Unmapped")
 _BLANK = "(empty)"
 BLANK_ENTRY = f"An entry has neither a code nor a name, and is kept as “{_BLANK}”."
 
@@ -141,7 +142,7 @@ def _restore_answer(record: Record, marks: marker.Marks) -> None:
     for text in marks.get("target", ()):
         role, vocabulary, code, *_ = *text.split("\t", 2), "", ""
         if role in TargetRole.values and code:
-            record.targets += (Mapped(role, None, vocabulary, code),)
+            record.targets += (TargetSpec(role, None, vocabulary, code),)
     if record.status in MAPPED and not record.targets:
         record.status = Status.NOT_REVIEWED.value
 
@@ -161,7 +162,7 @@ def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: 
                 summary.notes["Codes with a target that has no OMOP id, which Usagi cannot show"] += 1
 
 
-def _has_id(target: Mapped) -> bool:
+def _has_id(target: TargetSpec) -> bool:
     return 0 < (target.concept_id or 0) <= cdm.MAX_INTEGER
 
 
@@ -178,7 +179,7 @@ def _status(record: Record) -> str:
 def _lines(heading: Heading, record: Record) -> Iterator[str]:
     row, status = record.row, _status(record)
     targets = list(filter(_has_id, record.targets)) or [_UNMAPPED]
-    supplied = [value for value in row.supplied if _has_id(Mapped.named(value)) and value.isdecimal()]
+    supplied = [value for value in row.supplied if _has_id(TargetSpec.named(value)) and value.isdecimal()]
     frequency = -1 if row.frequency is None else min(row.frequency, cdm.MAX_INTEGER)
     marks = marker.write(
         record,
@@ -195,7 +196,7 @@ def _lines(heading: Heading, record: Record) -> Iterator[str]:
         yield _line((*entry, *said, *concept, record.comment, target.created_by, target.created_at, record.reviewer))
 
 
-def _unsaid(record: Record, status: str, written: Sequence[Mapped]) -> marker.Marks:
+def _unsaid(record: Record, status: str, written: Sequence[TargetSpec]) -> marker.Marks:
     if record.status == Status.NOT_REVIEWED and not record.guessed:
         return {}
     without_id = [f"{t.role}\t{t.vocabulary}\t{t.code or t.concept_id}" for t in record.targets if not _has_id(t)]

@@ -21,6 +21,7 @@ from mapper.codelists.tables import Table
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
+from review.decisions.targets import LiveTargets
 from review.formats import stcm, table, usagi
 from review.imports import matching
 from review.models import Equivalence, Status, Target
@@ -154,10 +155,9 @@ def _check_targets(records: Sequence[Record], problems: Problems, progress: Prog
         for record in (record for record in page if len(record.targets) > 1):
             record.targets = tuple({target.identity: target for target in record.targets}.values())
         invalid = [(r, t) for r in page if r.status == Status.INVALID_TARGET for t in r.targets if not t.valid]
-        known = lookup.resolve(lookup.Ref(t.concept_id, t.vocabulary, t.code) for _, t in invalid)
+        live = LiveTargets(target for _, target in invalid)
         for record, target in invalid:
-            is_known = lookup.Ref(target.concept_id, target.vocabulary, target.code) in known
-            problems.add(NOT_STANDARD if is_known else UNKNOWN_TARGET, record.row.line, str(target))
+            problems.add(NOT_STANDARD if live.concept(target) else UNKNOWN_TARGET, record.row.line, str(target))
 
 
 def _find_vocabularies(page: Sequence[Record]) -> None:

@@ -8,16 +8,17 @@ from mapper import bulk
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
+from mapper.millis import from_millis
 from mapper.progress import Progress, silent
 from review.decisions import counters, services
-from review.decisions.answers import Answer, TargetSpec
+from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.imports import diff, staging
 from review.imports.diff import ImportPlan
 from review.imports.report import Report
 from review.models import Batch, Carried, CodeState, Status
 from review.records.parsing import ImportOptions, NeedsColumns, ParsedFile
-from review.records.types import Record, from_millis
+from review.records.types import Record
 
 __all__ = ["ImportOptions", "NeedsColumns", "Report", "import_into_named_list", "import_mappings", "preview"]
 
@@ -117,11 +118,7 @@ def _record(batch: Batch, records: Sequence[Record], progress: Progress) -> list
         for done, record in enumerate(records):
             if not done % 1000:
                 progress(done, len(records), "Saving decisions")
-            targets = tuple(
-                TargetSpec(*target[:7], from_millis(target.created_at) if target.created_at else None)
-                for target in record.targets
-                if record.status != Status.NOT_REVIEWED
-            )
+            targets = () if record.status == Status.NOT_REVIEWED else record.targets
             yield Recorded(
                 record.id,
                 Answer(record.status, targets, record.equivalence, record.comment),

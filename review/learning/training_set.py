@@ -15,6 +15,7 @@ from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, SourceCode
 from mapper.vocabulary import lookup
 from ml.types import MAPS_TO, Example, Link, Term
+from review.decisions.targets import LiveTargets, TargetSpec
 from review.models.decisions import CodeState, Decision, Ledger, Status, Target
 
 # Evidence for a concept is chosen among its newest uses, so that a much-used concept costs no more.
@@ -50,14 +51,13 @@ def examples() -> list[Example]:
     target = (f"decision__targets__{field}" for field in ("role", "concept_id", "vocabulary", "code"))
     ordered = states().order_by("pk", "decision__targets__pk")
     rows = list(ordered.values_list("pk", "code_list_id", "decision__decided_at", *_TERM, *target))
-    concepts = lookup.resolve(lookup.Ref(*row[-3:]) for row in rows)
-    keys = {ref: concept.key for ref, concept in concepts.items() if concept.is_target}
+    live = LiveTargets(TargetSpec(*row[-4:]) for row in rows)
     found = []
     for (pk, code_list_id, decided_at, *term), group in groupby(rows, key=lambda row: row[:-4]):
-        targets = [(lookup.Ref(*row[-3:]), row[-4]) for row in group]
-        if all(ref in keys for ref, _ in targets) and any(role == MAPS_TO for _, role in targets):
-            links = tuple(dict.fromkeys(Link(keys[ref], role) for ref, role in targets))
-            found.append(Example(Term(*term), links, code_list_id, pk, decided_at.timestamp()))
+        targets = [TargetSpec(*row[-4:]) for row in group]
+        if (concepts := live.valid(targets)) and any(target.role == MAPS_TO for target in targets):
+            links = (Link(concept.key, target.role) for concept, target in zip(concepts, targets, strict=True))
+            found.append(Example(Term(*term), tuple(dict.fromkeys(links)), code_list_id, pk, decided_at.timestamp()))
     return found
 
 

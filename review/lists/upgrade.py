@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, product
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db.models import Count, QuerySet, Sum, TextChoices
 from django.dispatch import receiver
@@ -13,17 +13,18 @@ from mapper.accounts.models import User
 from mapper.bulk import chunks
 from mapper.codelists.models import CodeList
 from mapper.vocabulary import lookup, releases
-from mapper.vocabulary.lookup import Ref, Successor
+from mapper.vocabulary.lookup import Successor
 from mapper.vocabulary.models import Concept
 from mapper.vocabulary.releases import Release
 from mapper.vocabulary.signals import switched
 from ml.types import MAPS_TO
 from review.decisions import services, visibility
-from review.decisions.answers import Answer, TargetSpec
+from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.decisions.selectors import states_of
+from review.decisions.targets import TargetSpec
 from review.learning import rank_jobs
-from review.models import Batch, CodeState, Status, Target
+from review.models import Batch, CodeState, Status
 
 MAPPED = (Status.APPROVED, Status.AUTO_ACCEPTED)
 MAX_PROPOSALS = 5
@@ -37,28 +38,16 @@ class TargetChange(TextChoices):
     MISSING = "missing", "Not in this release"
 
 
-class Used(NamedTuple):
-    """A target as decisions recorded it."""
-
-    concept_id: int | None
-    vocabulary: str
-    code: str
-    domain: str
-
-    @classmethod
-    def of(cls, target: Target | TargetSpec) -> "Used":
-        return cls(target.concept_id, target.vocabulary, target.code, target.domain)
-
-    @property
-    def ref(self) -> Ref:
-        return Ref(*self[:3])
+def _used(concept_id: int | None, vocabulary: str, code: str, domain: str) -> TargetSpec:
+    """A target with only what a release can change, so that all its uses are counted together."""
+    return TargetSpec(MAPS_TO, concept_id, vocabulary, code, domain=domain)
 
 
 @dataclass
 class Damage:
     """One target that needs a person, and the codes that use it."""
 
-    used: Used
+    used: TargetSpec
     name: str
     change: TargetChange
     concept: Concept | None
@@ -80,11 +69,11 @@ def preview(release: Release, statuses: Sequence[str] = MAPPED) -> Preview:
     """How the targets of the codes with these statuses fare in a release. Changes nothing."""
     states = CodeState.objects.filter(status__in=statuses, decision__targets__isnull=False)
     rows = states.values_list(*_USED, "decision__targets__name").annotate(Count("pk"), Sum("frequency")).order_by()
-    uses = [(Used(*used), name, codes, records) for *used, name, codes, records in rows]
+    uses = [(_used(*used), name, codes, records) for *used, name, codes, records in rows]
     with releases.pinned(release):
         concepts = lookup.resolve(used.ref for used, *_ in uses)
         heirs = lookup.successors(concept.key for concept in concepts.values() if not concept.is_target)
-    damage: dict[Used, Damage] = {}
+    damage: dict[TargetSpec, Damage] = {}
     for used, name, codes, records in uses:
         concept = concepts.get(used.ref)
         if change := _change(used, concept, release):
@@ -99,7 +88,7 @@ def preview(release: Release, statuses: Sequence[str] = MAPPED) -> Preview:
     )
 
 
-def _change(used: Used, concept: Concept | None, release: Release) -> TargetChange | None:
+def _change(used: TargetSpec, concept: Concept | None, release: Release) -> TargetChange | None:
     if concept is None or (used.concept_id and not concept.concept_id and release.has_omop_ids):
         return TargetChange.MISSING
     if not concept.is_target:
@@ -110,12 +99,12 @@ def _change(used: Used, concept: Concept | None, release: Release) -> TargetChan
     return None
 
 
-def proposals(targets: Iterable[Target | TargetSpec]) -> list[list[Successor]]:
+def proposals(targets: Iterable[TargetSpec]) -> list[list[Successor]]:
     """A code's whole answer with each dead target replaced and roles kept: several, if the vocabulary offers a choice.
 
     There is none if a dead target has no successor.
     """
-    refs = [(Used.of(target).ref, target.role) for target in targets]
+    refs = [(target.ref, target.role) for target in targets]
     concepts = lookup.resolve(ref for ref, _ in refs)
     heirs = lookup.successors(concept.key for concept in concepts.values())
     choices = []
@@ -136,10 +125,10 @@ def codes_by_list(damage: Iterable[Damage], statuses: Sequence[str] = MAPPED) ->
     return _using({found.used for found in damage}, CodeState.objects.filter(status__in=statuses))
 
 
-def _using(targets: set[Used], states: QuerySet[CodeState]) -> dict[int, list[int]]:
+def _using(targets: set[TargetSpec], states: QuerySet[CodeState]) -> dict[int, list[int]]:
     found: dict[int, set[int]] = defaultdict(set)
     for code_list_id, pk, *used in states.values_list("code_list_id", "pk", *_USED).iterator() if targets else ():
-        if Used(*used) in targets:
+        if _used(*used) in targets:
             found[code_list_id].add(pk)
     return {code_list_id: sorted(ids) for code_list_id, ids in found.items()}
 
@@ -161,7 +150,7 @@ def requeue(release: Release, user: User | None = None) -> int:
             rows = [
                 Recorded(state.pk, replace(answer, status=Status.INVALID_TARGET), machine=True, version=state.version)
                 for state, answer in answers.items()
-                if dead.intersection(map(Used.of, answer.targets))
+                if dead.intersection(_used(*target.ref, target.domain) for target in answer.targets)
             ]
             queued += len(rows) - len(services.record_many(batch=batch, rows=rows))
     return queued

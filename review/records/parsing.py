@@ -15,11 +15,13 @@ from mapper.codelists.problems import Problems
 from mapper.codelists.rows import EXTRA
 from mapper.codelists.tables import Table
 from mapper.errors import UserError
+from mapper.millis import to_millis
 from ml.types import MAPS_TO
 from review.decisions.builders import MACHINE_NAME
+from review.decisions.targets import TargetSpec
 from review.models import Equivalence, Status, TargetRole
 from review.records import marker
-from review.records.types import Mapped, Record, to_millis
+from review.records.types import Record
 
 # The cells of one row, by field.
 Cells = Mapping[str, str]
@@ -184,26 +186,28 @@ def is_zero(cell: str) -> bool:
     return number(cell) == 0
 
 
-def _targets(record: Record, given: Cells, problems: Problems) -> tuple[Mapped, ...]:
+def _targets(record: Record, given: Cells, problems: Problems) -> tuple[TargetSpec, ...]:
     reference, code = given.get("target", ""), given.get("target_code", "").strip()
     vocabulary = given.get("target_vocabulary", "").strip()
     if is_zero(reference):
         return ()
     if reference.isdecimal() or "E+" in reference:  # A rounded id must not be split at its decimal comma.
-        targets = [Mapped.named(reference)]
+        targets = [TargetSpec.named(reference)]
     else:
-        targets = [Mapped.named(value) for value in cells.concepts(reference)]
+        targets = [TargetSpec.named(value) for value in cells.concepts(reference)]
     if len(targets) == 1 and targets[0].concept_id and code:
-        targets = [targets[0]._replace(vocabulary=vocabulary or Mapped.named(code).vocabulary, code=code)]
+        targets = [targets[0]._replace(vocabulary=vocabulary or TargetSpec.named(code).vocabulary, code=code)]
     elif not targets:
         codes = [code] if code and vocabulary else cells.concepts(code)
-        named = [(value, Mapped.named(value)) for value in codes]
-        targets = [t if t.vocabulary and not vocabulary else Mapped(vocabulary=vocabulary, code=c) for c, t in named]
+        named = [(value, TargetSpec.named(value)) for value in codes]
+        targets = [
+            t if t.vocabulary and not vocabulary else TargetSpec(vocabulary=vocabulary, code=c) for c, t in named
+        ]
     word = _word(given.get("role", ""))
     if targets and word and word not in ROLES:
         problems.add(UNKNOWN_ROLE, record.row.line, given["role"], error=True)
     return tuple(
-        Mapped(
+        TargetSpec(
             ROLES.get(word, MAPS_TO),
             target.concept_id,
             target.vocabulary,

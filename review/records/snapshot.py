@@ -15,15 +15,16 @@ from django.utils import timezone
 from mapper.codelists.models import CodeList, SourceCode
 from mapper.codelists.rows import FIELDS, CodeRow
 from mapper.errors import UserError
+from mapper.millis import to_millis
 from mapper.progress import Progress, silent
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from mapper.vocabulary.releases import Release
-from review.decisions.answers import TargetSpec
+from review.decisions.targets import COLUMNS, LiveTargets, TargetSpec
 from review.decisions.visibility import is_secret
 from review.models import Batch, Carried, CodeState, Comment, Decision, Status, Target
 from review.models.decisions import PENDING
-from review.records.types import MAPPED, Mapped, Record, to_millis
+from review.records.types import MAPPED, Record
 
 PAGE = 2000
 BUSY = "An upload is being applied to this list. Try again in a moment."
@@ -75,7 +76,7 @@ def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> set[int]:
     imports = set()
     targets: dict[int, list[Any]] = defaultdict(list)
     stored = Target.objects.filter(decision_id__in=decision_ids).order_by("pk")
-    for decision_id, *values in stored.values_list("decision_id", *TargetSpec._fields):
+    for decision_id, *values in stored.values_list("decision_id", *COLUMNS):
         targets[decision_id].append(values)
     decided = Decision.objects.filter(pk__in=decision_ids).values_list("pk", *_ANSWER, "batch_id")
     for pk, code_id, *answer, when, kind, batch_id in decided:
@@ -87,7 +88,7 @@ def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> set[int]:
             author, time = "", 0
             imports.add(batch_id)
         record.targets = tuple(
-            Mapped(role, concept_id, vocabulary, code, name, domain, by or author, to_millis(at) or time)
+            TargetSpec(role, concept_id, vocabulary, code, name, domain, by or author, to_millis(at) or time)
             for role, concept_id, vocabulary, code, name, domain, by, at in targets[pk]
         )
     return imports
@@ -111,13 +112,13 @@ def _add_drafts(page: dict[int, Record]) -> None:
     ranked = list(Candidates.objects.filter(pk__in=page).values_list("pk", "confidence", "mapping"))
     open_ids = {pk for pk, record in page.items() if record.status == Status.NOT_REVIEWED and not record.targets}
     for pk in open_ids:
-        page[pk].targets = tuple(map(Mapped.named, page[pk].row.suggested))
+        page[pk].targets = tuple(map(TargetSpec.named, page[pk].row.suggested))
     for pk, confidence, mapping in ranked:
         record = page[pk]
         if pk not in scored and (pk in open_ids or record.machine):
             record.score = confidence
         if pk in open_ids and not record.targets:
-            record.targets = tuple(Mapped(role, key, created_by="<auto>") for key, role in mapping if key > 0)
+            record.targets = tuple(TargetSpec(role, key, created_by="<auto>") for key, role in mapping if key > 0)
             record.guessed = True
 
 
@@ -129,15 +130,8 @@ def _add_discussions(page: dict[int, Record]) -> None:
 
 def check_targets(page: Sequence[Record]) -> None:
     """Fill in each target from the live vocabulary. A mapping with any target that is not valid there is marked."""
-    found = lookup.resolve(lookup.Ref(t.concept_id, t.vocabulary, t.code) for record in page for t in record.targets)
-    live = {ref: (c.concept_id, c.vocabulary, c.code, c.name, c.domain, c.is_target) for ref, c in found.items()}
-
-    def checked(target: Mapped) -> Mapped:
-        if (values := live.get(lookup.Ref(target.concept_id, target.vocabulary, target.code))) is None:
-            return target._replace(valid=False)
-        return Mapped(target.role, *values[:5], target.created_by, target.created_at, values[5])
-
+    live = LiveTargets(target for record in page for target in record.targets)
     for record in page:
-        record.targets = tuple(map(checked, record.targets))
-        if record.status in MAPPED and not all(target.valid for target in record.targets):
+        if record.status in MAPPED and live.valid(record.targets) is None:
             record.status, record.settled = Status.INVALID_TARGET.value, False
+        record.targets = tuple(map(live.refreshed, record.targets))

@@ -1,75 +1,26 @@
 """The plain data that every reader makes and every writer takes."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta
-from typing import Any, NamedTuple
+from datetime import date
+from typing import Any
 from urllib.parse import quote
 
 from mapper.codelists.keys import Keying
 from mapper.codelists.rows import CodeRow
-from mapper.vocabulary.lookup import CONCEPT_ID
-from mapper.vocabulary.models import LOINC
 from ml.types import MAPS_TO
+from review.decisions.targets import TargetSpec
 from review.models import Status
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MILLISECOND = timedelta(milliseconds=1)
 # The columns that describe a code beyond its name.
 CONTEXT = ("specimen", "unit", "category", "local_name", "examples")
 MAPPED = frozenset({Status.APPROVED, Status.AUTO_ACCEPTED})
-LOINC_CODE = re.compile(r"(L[APG])?[0-9]{1,7}-[0-9]")
 _DRAFT = ("usagi_status", "author", "decided_at", "equivalence", "comment")
-
-
-def to_millis(moment: datetime | None) -> int:
-    return (moment - EPOCH) // MILLISECOND if moment else 0
-
-
-def from_millis(millis: int) -> datetime:
-    return EPOCH + millis * MILLISECOND
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-class Mapped(NamedTuple):
-    """One target. `valid` says that the live vocabulary has it as a valid standard concept."""
-
-    role: str = MAPS_TO
-    concept_id: int | None = None
-    vocabulary: str = ""
-    code: str = ""
-    name: str = ""
-    domain: str = ""
-    created_by: str = ""
-    created_at: int = 0
-    valid: bool = False
-
-    @classmethod
-    def named(cls, reference: str) -> "Mapped":
-        """From an OMOP id or a LOINC code. Any other text is kept as a code of no known vocabulary."""
-        prefix, _, value = reference.rpartition(":")
-        if prefix in ("", "OMOP") and CONCEPT_ID.fullmatch(value):
-            return cls(concept_id=int(value))
-        if prefix in ("", LOINC) and LOINC_CODE.fullmatch(value):
-            return cls(vocabulary=LOINC, code=value)
-        return cls(code=reference)
-
-    @property
-    def reference(self) -> str:
-        return str(self.concept_id) if self.concept_id else self.code
-
-    @property
-    def identity(self) -> tuple[str, str, str]:
-        return (self.role, "", str(self.concept_id)) if self.concept_id else (self.role, self.vocabulary, self.code)
-
-    def __str__(self) -> str:
-        role = "" if self.role == MAPS_TO else f" ({self.role})"
-        return f"{self.reference} {self.name}".strip() + role
 
 
 @dataclass(slots=True)
@@ -85,7 +36,7 @@ class Record:
     decided_at: int = 0
     equivalence: str = ""
     comment: str = ""
-    targets: tuple[Mapped, ...] = ()  # only suggestions while the code is not reviewed
+    targets: tuple[TargetSpec, ...] = ()  # only suggestions while the code is not reviewed
     discussion: str = ""
     score: float = 0.0
     reviewer: str = ""
@@ -100,7 +51,7 @@ class Record:
         return self.row.name
 
     @property
-    def events(self) -> list[Mapped]:
+    def events(self) -> list[TargetSpec]:
         return [target for target in self.targets if target.role == MAPS_TO]
 
     @property
@@ -126,7 +77,7 @@ class Record:
     def take_draft(self, draft: dict[str, Any]) -> None:
         for name in _DRAFT:
             setattr(self, name, draft[name])
-        self.targets = tuple(Mapped(*target) for target in draft["targets"])
+        self.targets = tuple(TargetSpec(*target) for target in draft["targets"])
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
 from review.browse import stats
 from review.decisions import answers, assignment, builders, services, visibility
-from review.decisions.answers import Answer, TargetSpec
+from review.decisions.answers import Answer
+from review.decisions.targets import TargetSpec
 from review.models import Batch, CodeState, Status, TargetRole
 from review.views import reading
 from review.workbench import candidates, search

@@ -11,9 +11,9 @@ from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
 from review.browse import filters
-from review.decisions import answers
 from review.decisions.answers import Answer
 from review.decisions.selectors import get_state, states_of
+from review.decisions.targets import targets_for
 from review.models import CodeState
 
 MAX_NUMBERS = 5_000
@@ -39,7 +39,7 @@ def pairs(texts: Iterable[str]) -> list[tuple[int, str]]:
 
 
 def posted_answer(form: QueryDict) -> Answer:
-    targets = answers.targets_for(pairs(form.getlist("target")))
+    targets = targets_for(pairs(form.getlist("target")))
     return Answer(form.get("status", ""), targets, form.get("equivalence", ""), form.get("comment", ""))
 
 

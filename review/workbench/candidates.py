@@ -13,8 +13,8 @@ from mapper.vocabulary.models import Concept
 from mapper.vocabulary.search.service import Hit
 from ml.text import words
 from ml.types import MAPS_TO
-from review.decisions import answers
-from review.decisions.answers import Answer, TargetSpec
+from review.decisions.answers import Answer
+from review.decisions.targets import LiveTargets, TargetSpec
 from review.decisions.visibility import Shown
 from review.learning import training_set
 from review.lists import upgrade
@@ -95,7 +95,7 @@ def current(shown: Shown) -> list[Option]:
         option = stored(answer, "Proposed" if answer.proposal else "Current mapping")
         return [replace(option, own=True)] if option else []
     options = []
-    for heirs in upgrade.proposals(answer.targets.all()):
+    for heirs in upgrade.proposals(Answer.of(answer).targets):
         certain = all(heir.certain for heir in heirs)
         parts = _event_first(Part(heir.concept, heir.role) for heir in heirs)
         options.append(Option(parts, "Successor" if certain else "Possible successor", own=certain))
@@ -105,10 +105,10 @@ def current(shown: Shown) -> list[Option]:
 def stored(decision: Decision, origin: str = "") -> Option | None:
     """A decision's targets, if it has any and the live release has them all."""
     targets = Answer.of(decision).targets
-    live = answers.live_concepts(targets)
-    if not targets or any(target not in live for target in targets):
+    live = LiveTargets(targets)
+    if not targets or not all(map(live.concept, targets)):
         return None
-    parts = _event_first(Part(live[target], target.role) for target in targets)
+    parts = _event_first(Part(live.require(target), target.role) for target in targets)
     return Option(parts, origin, equivalence=decision.equivalence)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from review.decisions.answers import Answer
 from review.decisions.selectors import states_of
+from review.decisions.targets import targets_for
 
 RELEASES = Path(__file__).with_name("releases")
 
@@ -17,13 +18,13 @@ def do_some_work(code_list):
     from mapper.accounts.models import User
     from mapper.codelists.models import Membership, Role
     from mapper.vocabulary.sample import key
-    from review.decisions import answers, services
+    from review.decisions import services
     from review.models import Status
 
     user = User.objects.create_user("reviewer1")
     Membership.objects.create(code_list=code_list, user=user, role=Role.REVIEWER)
     approved, flagged, unmatched, undone = states_of(code_list).order_by("pk")[:4]
-    asthma = answers.targets_for([(key("Asthma"), "MAPS_TO")])
+    asthma = targets_for([(key("Asthma"), "MAPS_TO")])
     for state, answer in (
         (approved, Answer(Status.APPROVED, asthma, "WIDER", "Größe µg/L")),
         (flagged, Answer(Status.FLAGGED, comment="Ask the laboratory")),

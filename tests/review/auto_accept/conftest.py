@@ -7,9 +7,10 @@ from mapper.codelists.rows import CodeRow
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import entries
 from review.auto_accept import accepting
-from review.decisions import answers, services
+from review.decisions import services
 from review.decisions.answers import Answer
 from review.decisions.selectors import states_of, states_sync
+from review.decisions.targets import targets_for
 from review.imports import staging
 from review.models import CodeState, Status
 
@@ -57,7 +58,7 @@ class Ranked:
         return sorted(self.ids(check_sample=True))
 
     def answer(self, ids, *keys, status=Status.APPROVED, user=None):
-        answer = Answer(status, answers.targets_for((key, "MAPS_TO") for key in keys))
+        answer = Answer(status, targets_for((key, "MAPS_TO") for key in keys))
         for state in CodeState.objects.filter(pk__in=ids):
             services.decide(state=state, user=user or self.reviewer, answer=answer, version=state.version)
 

@@ -3,9 +3,10 @@
 from mapper.codelists.models import Membership
 from mapper.codelists.rows import CodeRow
 from mapper.vocabulary import sample
-from review.decisions import answers, services, visibility
+from review.decisions import services, visibility
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
+from review.decisions.targets import targets_for
 from review.imports import staging
 from review.models import Batch, CodeState, Status
 
@@ -15,7 +16,7 @@ NO_MATCH = Answer(Status.NO_MATCH)
 
 
 def approval(*names, **fields):
-    return Answer(Status.APPROVED, answers.targets_for((sample.key(name), "MAPS_TO") for name in names), **fields)
+    return Answer(Status.APPROVED, targets_for((sample.key(name), "MAPS_TO") for name in names), **fields)
 
 
 def numbered(size):

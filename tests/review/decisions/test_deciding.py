@@ -9,11 +9,12 @@ from mapper.errors import UserError
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import loading, sample
 from review.browse import stats
-from review.decisions import answers, history, services
-from review.decisions.answers import Answer, TargetSpec
+from review.decisions import history, services
+from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.decisions.selectors import states_of
 from review.decisions.signals import decided
+from review.decisions.targets import TargetSpec, targets_for
 from review.learning import training_set
 from review.models import Batch, Decision, Status
 from tests.review.decisions.helpers import (
@@ -68,7 +69,7 @@ def test_bad_answers_are_refused_with_the_cause(ids, reviewer):
         with pytest.raises(UserError, match=cause):
             answer(ids[0], reviewer, given)
     with pytest.raises(UserError, match="no concept"):
-        answers.targets_for([(10**30, "MAPS_TO")])
+        targets_for([(10**30, "MAPS_TO")])
     assert not Decision.objects.exists()
 
 

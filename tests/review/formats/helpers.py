@@ -8,8 +8,8 @@ from pathlib import Path
 
 from mapper.codelists.models import CodeList
 from mapper.vocabulary import loading, sample
-from review.decisions import answers
 from review.decisions.answers import Answer
+from review.decisions.targets import targets_for
 from review.exports.export import export
 from review.imports.mappings import ImportOptions, import_into_named_list
 from review.models import Status
@@ -70,7 +70,7 @@ def text_of(format, name="Ward", **options):
 
 def approval(*links, **fields):
     pairs = [link if isinstance(link, tuple) else (link, "MAPS_TO") for link in links]
-    return Answer(Status.APPROVED, answers.targets_for(pairs), **fields)
+    return Answer(Status.APPROVED, targets_for(pairs), **fields)
 
 
 def retire_asthma(folder):

@@ -67,7 +67,7 @@ def test_a_retired_target_loses_neither_the_decision_nor_the_old_file(site_admin
     retire_asthma(tmp_path)
     kept = rows("usagi")[0]
     assert (kept["mappingStatus"], kept["conceptId"], kept["comment"]) == ("INVALID_TARGET", str(A), "Per the lab")
-    assert [heir.concept.key for heir in upgrade.proposals(state(ids[0]).decision.targets.all())[0]] == [B]
+    assert [heir.concept.key for heir in upgrade.proposals(Answer.of(state(ids[0]).decision).targets)[0]] == [B]
     out = tmp_path / "out" / "map.csv"
     out.parent.mkdir()
     out.write_text("old")

@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from mapper.codelists import cells
 from mapper.codelists.keys import Keying
 from mapper.codelists.rows import CodeRow
-from review.decisions import answers, services
+from mapper.millis import from_millis
+from review.decisions import services
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
+from review.decisions.targets import targets_for
 from review.imports import staging
 from review.models import Batch, Equivalence, Status, TargetRole
 from review.models.decisions import DONE
-from review.records.types import from_millis
 from tests.review.formats.helpers import GLUCOSE, UNIT, A, B, bring, exported, records, the_list
 
 AWKWARD = [*"\"\\,;'=+-@|&%<> \t\n", "\r\n", "\\n", '\\"', '""', "血糖", "سكر", "Ω", "é", "😀", "007", "_x000D_"]
@@ -67,7 +68,7 @@ def fill(entries, keying):
     rows = []
     for pk, (_, answer) in zip(ids, entries, strict=True):
         status, machine = answer["status"], answer["status"] == Status.AUTO_ACCEPTED
-        targets = () if status in (Status.NO_MATCH, Status.NOT_CLINICAL) else answers.targets_for(answer["links"])
+        targets = () if status in (Status.NO_MATCH, Status.NOT_CLINICAL) else targets_for(answer["links"])
         settled = status in DONE and (answer["checked"] or not machine)
         if status != Status.NOT_REVIEWED:
             given = Answer(status, targets, answer["equivalence"], answer["comment"])

@@ -3,8 +3,9 @@ import pytest
 from mapper.codelists import files
 from mapper.vocabulary import sample
 from review.decisions import services
-from review.decisions.answers import Answer, targets_for
+from review.decisions.answers import Answer
 from review.decisions.selectors import states_of
+from review.decisions.targets import targets_for
 from review.imports import codes, staging
 from review.models import Status
 from tests.review.formats.conftest import mixed  # noqa: F401

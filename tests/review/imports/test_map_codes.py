@@ -7,8 +7,9 @@ from django.core.management import CommandError, call_command
 from mapper.codelists.models import CodeList
 from mapper.vocabulary import sample
 from review.decisions import services
-from review.decisions.answers import Answer, targets_for
+from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
+from review.decisions.targets import targets_for
 from review.exports import code_files
 from review.models import Batch, CodeState, Status
 

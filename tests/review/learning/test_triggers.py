@@ -11,9 +11,10 @@ from mapper.ranking.models import Candidates, ModelVersion
 from mapper.vocabulary import entries
 from review.auto_accept import evidence
 from review.browse import queue
-from review.decisions import answers, services
+from review.decisions import services
 from review.decisions.answers import Answer
 from review.decisions.selectors import states_of
+from review.decisions.targets import targets_for
 from review.imports import staging
 from review.learning import rank_jobs, triggers
 from review.models import CodeState, Status, Training
@@ -39,7 +40,7 @@ def concepts(vocabulary):
 def approve(site_admin, django_capture_on_commit_callbacks):
     def approve(code_id, key):
         state = CodeState.objects.get(pk=code_id)
-        answer = Answer(Status.APPROVED, answers.targets_for([(key, "MAPS_TO")]))
+        answer = Answer(Status.APPROVED, targets_for([(key, "MAPS_TO")]))
         with django_capture_on_commit_callbacks(execute=True):
             return services.decide(state=state, user=site_admin, answer=answer, version=state.version)
 

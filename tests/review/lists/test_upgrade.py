@@ -8,9 +8,10 @@ from django.urls import reverse
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import loading, releases, sample
 from mapper.vocabulary.sample import key
-from review.decisions import answers, services
+from review.decisions import services
 from review.decisions.answers import Answer
 from review.decisions.selectors import states_of
+from review.decisions.targets import TargetSpec, targets_for
 from review.exports.export import export
 from review.lists import upgrade
 from review.lists.upgrade import TargetChange
@@ -25,7 +26,7 @@ def approve(code_list, reviewer):
     def approve(*links, comment=""):
         state = next(states)
         pairs = [(key(link), "MAPS_TO") if isinstance(link, str) else link for link in links]
-        answer = Answer(Status.APPROVED, answers.targets_for(pairs), comment=comment)
+        answer = Answer(Status.APPROVED, targets_for(pairs), comment=comment)
         return services.decide(state=state, user=reviewer, answer=answer, version=state.version)
 
     return approve
@@ -43,7 +44,7 @@ def etl_targets(code_list):
 
 def proposed(state):
     state.refresh_from_db()
-    offered = upgrade.proposals(state.decision.targets.order_by("pk"))
+    offered = upgrade.proposals(map(TargetSpec.copy_of, state.decision.targets.order_by("pk")))
     return [(heir.concept.name, heir.role) for answer in offered for heir in answer]
 
 
@@ -96,7 +97,7 @@ def test_approving_a_moved_target_again_ends_the_matter(approve, reviewer, rows,
     rows["Sepsis"].domain = "Observation"
     release = loading.load([sample.write_athena(tmp_path, rows)])
     state.refresh_from_db()
-    answer = Answer(Status.APPROVED, answers.targets_for([(key("Sepsis"), "MAPS_TO")]))
+    answer = Answer(Status.APPROVED, targets_for([(key("Sepsis"), "MAPS_TO")]))
     services.decide(state=state, user=reviewer, answer=answer, version=state.version)
     assert (upgrade.requeue(release), now(state)) == (0, (Status.APPROVED, True))
 
@@ -115,7 +116,7 @@ def test_alternative_successors_are_never_proposed_together(approve, rows, tmp_p
     state = approve("Asthma", "Sepsis")
     retire(rows, "Asthma", ("Concept poss_eq to", "Pneumonia"), ("Concept poss_eq to", "Anemia"))
     loading.load([sample.write_athena(tmp_path, rows)])
-    offered = upgrade.proposals(state.decision.targets.order_by("pk"))
+    offered = upgrade.proposals(map(TargetSpec.copy_of, state.decision.targets.order_by("pk")))
     assert [[heir.concept.name for heir in answer] for answer in offered] == [
         ["Pneumonia", "Sepsis"],
         ["Anemia", "Sepsis"],

@@ -7,8 +7,9 @@ from mapper.codelists.rows import CodeRow
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import sample
 from review.decisions import services
-from review.decisions.answers import Answer, targets_for
+from review.decisions.answers import Answer
 from review.decisions.selectors import states_sync
+from review.decisions.targets import targets_for
 from review.imports import staging
 from review.models import CodeState
 

@@ -8,8 +8,9 @@ from django.utils import timezone
 from mapper.vocabulary import loading, sample
 from mapper.vocabulary.models import Concept
 from review.decisions import services
-from review.decisions.answers import Answer, targets_for
+from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
+from review.decisions.targets import targets_for
 from review.models import Batch, CodeState, Decision
 from review.workbench import search
 from tests.review.views.helpers import (

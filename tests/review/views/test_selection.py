@@ -8,8 +8,9 @@ from mapper import bulk
 from mapper.codelists.models import Membership, Role
 from mapper.vocabulary import sample
 from review.decisions import services
-from review.decisions.answers import Answer, targets_for
+from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
+from review.decisions.targets import targets_for
 from review.lists import administration
 from review.models import Batch, CodeState
 from tests.review.views.helpers import (
