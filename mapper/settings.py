@@ -22,7 +22,6 @@ if LEVERET_DEMO:
     LEVERET_HOME = home.create(LEVERET_HOME / "demo")
     for name in ("DATABASE_URL", "REDIS_URL", "LEVERET_URL", "LEVERET_SENTENCE_MODEL"):
         os.environ[name] = ""
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 LEVERET_WEIGHTS = env.str("LEVERET_WEIGHTS", default="")
 LEVERET_SENTENCE_MODEL = env.str("LEVERET_SENTENCE_MODEL", default="sentence-transformers/all-MiniLM-L6-v2")
