@@ -1,6 +1,6 @@
-"""Builds a library on disk step by step, and opens what is there. A folder that exists is whole.
+"""Builds a indexes on disk step by step, and opens what is there. A folder that exists is whole.
 
-Pages ask how far a library is built, so whatever is slow to import is imported where it is used.
+Pages ask how far a indexes is built, so whatever is slow to import is imported where it is used.
 """
 
 import logging
@@ -20,7 +20,7 @@ from ml.toki.head import load_heads, save_heads
 from ml.types import Entry
 
 if TYPE_CHECKING:
-    from ml.indexes import Library
+    from ml.indexes import Indexes
 
 RETRY_SECONDS = 6 * 3600
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def needs_sentences(partition: RowRange, scope: Scope) -> bool:
     return scope.prefers(partition) if any(scope) else partition.domain == "Condition"
 
 
-class Shelf:
+class IndexStore:
     def __init__(self, folder: Path, models: Path, model_name: str) -> None:
         """`folder` is one release's; `models` outlives releases. An empty `model_name` means no sentence model."""
         digest = blake2b(model_name.encode(), digest_size=6).hexdigest()
@@ -120,8 +120,8 @@ class Shelf:
             with arrays.building(folder) as scratch:
                 save_heads(training.train(self.open(), progress=progress), scratch)
 
-    def open(self) -> "Library":
-        from ml.indexes import Library
+    def open(self) -> "Indexes":
+        from ml.indexes import Indexes
         from ml.retrieval import sentence
         from ml.retrieval.subword import Subword
 
@@ -129,7 +129,7 @@ class Shelf:
         embedded = {int(path.name): path for path in self.sentence_folder.glob("[0-9]*")}
         sentences = sentence.Sentences(sentence.SentenceModel(self.model_folder), index, embedded) if embedded else None
         heads = load_heads(self.sentence_folder / "heads") | load_heads(self.folder / "heads")
-        return Library(index, Subword(self.folder / "subword", index), sentences, heads)
+        return Indexes(index, Subword(self.folder / "subword", index), sentences, heads)
 
 
 def _clear_leftovers(folder: Path) -> None:

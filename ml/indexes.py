@@ -14,7 +14,7 @@ from ml.toki.head import Head
 
 
 @dataclass
-class Library:
+class Indexes:
     index: Index
     subword: Subword
     sentences: Sentences | None = None

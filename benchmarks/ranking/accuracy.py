@@ -46,7 +46,7 @@ def main() -> None:
     args = parser.parse_args()
     scorer = SimpleNamespace(**runpy.run_path(str(args.bench / "bench.py")))
     scorer.rounds.__globals__["is_held_back"] = lambda row: data.fifth_of(row["source_name"]) == args.fifth
-    data.shelf(args.bench, args.keep, args.suite)
+    data.index_store(args.bench, args.keep, args.suite)
     sets, usagi = scorer.read_sets(args.bench / args.suite), data.usagi_ranks(args.bench, args.suite)
     results: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
     answers = []

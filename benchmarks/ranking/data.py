@@ -9,7 +9,7 @@ from collections import defaultdict
 from hashlib import sha256
 from pathlib import Path
 
-from ml.index_store import Shelf
+from ml.index_store import IndexStore
 from ml.types import Example, Link, Term
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -72,7 +72,7 @@ def joined(downloads: list[Path], folder: Path) -> Path:
     return folder
 
 
-def shelf(bench: Path, keep: Path, suite: str) -> Shelf:
+def index_store(bench: Path, keep: Path, suite: str) -> IndexStore:
     """The suite's vocabulary, loaded and prepared in `keep` as the scorer's `--keep` does it."""
     home = keep / suite
     if not home.exists():
@@ -83,7 +83,7 @@ def shelf(bench: Path, keep: Path, suite: str) -> Shelf:
             environment = os.environ | {"LEVERET_HOME": str(home)}
             subprocess.run([sys.executable, ROOT / "manage.py", *command], env=environment, check=True)
     cache = home / "ranking" / "cache"
-    return Shelf(next((cache / "libraries").iterdir()), cache / "sentence-models", SENTENCE_MODEL)
+    return IndexStore(next((cache / "libraries").iterdir()), cache / "sentence-models", SENTENCE_MODEL)
 
 
 def held_out_weights(bench: Path, keep: Path, set_name: str) -> Path:

@@ -1,4 +1,4 @@
-"""TOKI alone under `resume`: after each stage, with soft labels, and on a shortlist against every concept.
+"""TOKI alone under `resume`: after each stage, with soft labels, and on the retrieved candidates against every concept.
 
 python -m benchmarks.ranking.toki BENCH KEEP SUITE [--every-concept CODES]
 """
@@ -37,21 +37,21 @@ def main() -> None:
     parser.add_argument("suite", choices=data.SUITES)
     parser.add_argument("--every-concept", type=int, default=0, metavar="CODES")
     args = parser.parse_args()
-    library = data.shelf(args.bench, args.keep, args.suite).open()
+    indexes = data.index_store(args.bench, args.keep, args.suite).open()
     examples = [example for own in data.read_sets(args.bench, args.suite).values() for example in own]
     known, asked = [e for e in examples if data.fifth(e)], data.sample([e for e in examples if not data.fifth(e)], 1000)
-    encoder = encoders(library)[-1]
-    sources = encoder.sources([library.reader.read(example.term) for example in asked])
-    rights = [library.index.rows(example.concepts) for example in asked]
-    shortlists = [np.unique(rows) for rows in encoder.search(sources, 200)]
+    encoder = encoders(indexes)[-1]
+    sources = encoder.sources([indexes.reader.read(example.term) for example in asked])
+    rights = [indexes.index.rows(example.concepts) for example in asked]
+    candidate_sets = [np.unique(rows) for rows in encoder.search(sources, 200)]
     print(f"Top-1 / 10 / 100 of {len(asked)} codes")
     for label, plan in VARIANTS.items():
-        head = training.train(library, known, plan)[encoder.name]
-        ranks = [rank(encoder, head, *question) for question in zip(sources, shortlists, rights, strict=True)]
+        head = training.train(indexes, known, plan)[encoder.name]
+        ranks = [rank(encoder, head, *question) for question in zip(sources, candidate_sets, rights, strict=True)]
         show(label, ranks)
         if plan == TokiSettings() and (count := args.every_concept):
-            rows = np.arange(len(library.index))
-            show(f"  the first {count} codes, on the shortlist", ranks[:count])
+            rows = np.arange(len(indexes.index))
+            show(f"  the first {count} codes, on the candidates", ranks[:count])
             show(
                 "  the same, on every concept", [rank(encoder, head, sources[i], rows, rights[i]) for i in range(count)]
             )

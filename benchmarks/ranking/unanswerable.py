@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.ranking import data
 from benchmarks.ranking.questions import Hiding
-from ml.ensemble.candidates import Setting
+from ml.ensemble.candidates import ListProfile
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import Ranker
@@ -24,8 +24,8 @@ CODES = 100
 JUNK = ("see comment", "do not use", "misc", "test", "n/a", "unknown", "cancelled", "billing only", "zzz old", "other")
 
 
-def confidences(engine: Engine, terms: list[Term], setting: Setting) -> list[float]:
-    return [sum(ranked.confidences) for ranked in engine.rank(terms, top=1, setting=setting)]
+def confidences(engine: Engine, terms: list[Term], profile: ListProfile) -> list[float]:
+    return [sum(ranked.confidences) for ranked in engine.rank(terms, top=1, profile=profile)]
 
 
 def show(label: str, found: list[float]) -> None:
@@ -51,21 +51,21 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     args = parser.parse_args()
     for suite in data.SUITES:
-        engine = Engine(data.shelf(args.bench, args.keep, suite).open(), Model(), [])
-        engine.shortlister = hiding = Hiding(engine.library, engine.model, engine.memory)
+        engine = Engine(data.index_store(args.bench, args.keep, suite).open(), Model(), [])
+        engine.finder = hiding = Hiding(engine.indexes, engine.model, engine.memory)
         present, absent = [], []
         for name, own in data.read_sets(args.bench, suite).items():
             engine.weights = Ranker.load(data.held_out_weights(args.bench, args.keep, name))
-            asked, setting = data.sample(own, CODES), Setting.of(0, [example.term for example in own])
+            asked, profile = data.sample(own, CODES), ListProfile.of(0, [example.term for example in own])
             hiding.hidden = {}
-            present += confidences(engine, [example.term for example in asked], setting)
-            hiding.hidden = {example.term: engine.library.index.rows(example.concepts) for example in asked}
-            absent += confidences(engine, [example.term for example in asked], setting)
+            present += confidences(engine, [example.term for example in asked], profile)
+            hiding.hidden = {example.term: engine.indexes.index.rows(example.concepts) for example in asked}
+            absent += confidences(engine, [example.term for example in asked], profile)
         show(f"{suite}, concept present", present)
         show(f"{suite}, concept removed", absent)
-    engine = Engine(data.shelf(args.bench, args.keep, "mixed").open(), Model(), [])
+    engine = Engine(data.index_store(args.bench, args.keep, "mixed").open(), Model(), [])
     for label, names in (("no-match rows", no_match_names(args.samples)), ("junk", JUNK)):
-        show(label, confidences(engine, list(map(Term, names)), Setting()))
+        show(label, confidences(engine, list(map(Term, names)), ListProfile()))
 
 
 if __name__ == "__main__":

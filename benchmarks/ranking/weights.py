@@ -34,15 +34,15 @@ class Group(NamedTuple):
 def write_questions(bench: Path, keep: Path, suite: str) -> None:
     if (folder := keep / "questions" / suite).exists():
         return
-    library = data.shelf(bench, keep, suite).open()
+    indexes = data.index_store(bench, keep, suite).open()
     with arrays.building(folder) as scratch:
         if suite == "mixed":
             sets = data.read_sets(bench, "labs") | data.read_sets(bench, "conditions")
             asked = {name: data.sample(own, 150, "mixed") for name, own in sets.items()}
-            questions.write(("cold", library, [], False, asked), sets, scratch)
+            questions.write(("cold", indexes, [], False, asked), sets, scratch)
             return
         sets = data.read_sets(bench, suite)
-        for situation in questions.situations(library, sets):
+        for situation in questions.situations(indexes, sets):
             questions.write(situation, sets, scratch)
 
 
@@ -84,7 +84,7 @@ def ranks(ranker: Ranker, group: Group) -> list[int]:
 
 
 def cross_fit(bench: Path, names: list[str], groups: list[Group], networks: int) -> list[Ranker]:
-    """Fits each half, and prints top-1 / top-10 / shortlist recall on the other."""
+    """Fits each half, and prints top-1 / top-10 / candidates recall on the other."""
     table: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     rankers = []
     for own in (data.half(bench, 0), data.half(bench, 1)):

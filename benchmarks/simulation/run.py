@@ -37,7 +37,7 @@ SETS = (
 def install(args: argparse.Namespace, name: str, home: Path) -> None:
     """An empty database beside the suite's prepared vocabulary, which later processes will use."""
     suite, stem = name.split("/")
-    data.shelf(args.bench, args.keep, suite)
+    data.index_store(args.bench, args.keep, suite)
     shutil.copytree(args.keep / suite, home, ignore=shutil.ignore_patterns("leveret.sqlite3*"))
     os.environ["LEVERET_HOME"] = str(home)
     if not args.shipped:

@@ -21,7 +21,7 @@ Figures = dict[str, float]
 
 
 def _install(bench: Path, keep: Path, suite: str, folder: str) -> Path:
-    data.shelf(bench, keep, suite)
+    data.index_store(bench, keep, suite)
     return shutil.copytree(keep / suite, Path(folder) / suite)
 
 

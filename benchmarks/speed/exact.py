@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.ranking import data
 from benchmarks.speed import ranking
-from ml.ensemble.candidates import Setting
+from ml.ensemble.candidates import ListProfile
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
 from ml.retrieval import dense, lexical
@@ -41,18 +41,18 @@ def _drugs(index: Index) -> list[Example]:
 
 def measure(bench: Path, keep: Path) -> dict[str, float]:
     """Needs `full-ranking` first."""
-    library, figures = data.shelf(bench, keep, "full").open(), {}
+    indexes, figures = data.index_store(bench, keep, "full").open(), {}
     labs, conditions = (data.sample(ranking.everything(bench, suite), ASKED) for suite in ("labs", "conditions"))
     for name, examples, scope in (
         ("labs_untargeted", labs, Scope()),
         ("conditions_snomed", conditions, Scope(("Condition",), ("SNOMED",))),
-        ("drugs", _drugs(library.index), Scope(("Drug",))),
+        ("drugs", _drugs(indexes.index), Scope(("Drug",))),
     ):
         terms = [example.term for example in examples]
         for way in ("exact", "indexed"):
             with _searching(way == "exact"):
-                engine, start = Engine(library, Model(), []), time.process_time()
-                found = engine.rank(terms, top=10, setting=Setting.of(0, terms, scope))
+                engine, start = Engine(indexes, Model(), []), time.process_time()
+                found = engine.rank(terms, top=10, profile=ListProfile.of(0, terms, scope))
             figures[f"{name}_{way}_cpu_ms"] = 1000 * (time.process_time() - start) / len(terms)
             for k in (1, 10):
                 hits = [not set(e.concepts).isdisjoint(r.keys[:k]) for e, r in zip(examples, found, strict=True)]

@@ -13,15 +13,15 @@ from mapper.vocabulary import lookup
 from ml.ensemble.calibration import Calibration
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import DEFAULT_WEIGHTS, Ranker
-from ml.index_store import Shelf
-from ml.indexes import Library
+from ml.index_store import IndexStore
+from ml.indexes import Indexes
 
-_open: dict[tuple[object, ...], Library] = {}
+_open: dict[tuple[object, ...], Indexes] = {}
 
 
-def library() -> Library:
-    """The live release's library, opened once in each process."""
-    live = shelf()
+def indexes() -> Indexes:
+    """The live release's indexes, opened once in each process."""
+    live = index_store()
     if not live.has_core():
         raise UserError("The vocabulary is still being prepared for ranking. Try again when that job has finished.")
     key = (live.sentence_folder, live.parts())
@@ -38,16 +38,16 @@ def active_version() -> ModelVersion | None:
 def is_outdated() -> bool:
     """The active model was trained on other encoders, such as an earlier release's, and applies only in part."""
     version = active_version()
-    return version is not None and shelf().has_core() and version.fingerprint != library().fingerprint
+    return version is not None and index_store().has_core() and version.fingerprint != indexes().fingerprint
 
 
-def model(version: ModelVersion | None, library: Library) -> Model:
+def model(version: ModelVersion | None, indexes: Indexes) -> Model:
     if version is None or not version.folder.exists():
         return Model()
     found = Model.load(version.folder)
-    if version.fingerprint == library.fingerprint:
+    if version.fingerprint == indexes.fingerprint:
         return found
-    same_subword = version.fingerprint.split("/")[0] == library.fingerprint.split("/")[0]
+    same_subword = version.fingerprint.split("/")[0] == indexes.fingerprint.split("/")[0]
     return replace(found, tuned=found.tuned if same_subword else None, heads={}, ranker=None, calibration=Calibration())
 
 
@@ -62,29 +62,29 @@ def _weights(path: Path) -> Ranker:
     return Ranker.load(path)
 
 
-# Raise this when the layout or meaning of a library's files changes; they are then built again.
+# Raise this when the layout or meaning of the index files changes; they are then built again.
 LAYOUT = 1
 
 
-def shelf() -> Shelf:
+def index_store() -> IndexStore:
     release = lookup.live_release()
     if release is None:
         raise UserError("No vocabulary is loaded. Load an Athena download or the LOINC table first.")
     cache = settings.LEVERET_HOME / "ranking" / "cache"
-    return Shelf(
+    return IndexStore(
         cache / "libraries" / f"{release.stamp}-{LAYOUT}", cache / "sentence-models", settings.LEVERET_SENTENCE_MODEL
     )
 
 
 def forget_other_releases() -> None:
-    live = shelf().folder
+    live = index_store().folder
     for folder in live.parent.iterdir():
         if folder != live:
             shutil.rmtree(folder, ignore_errors=True)
 
 
 def notices() -> list[str]:
-    if lookup.live_release() is None or not (live := shelf()).failure.exists():
+    if lookup.live_release() is None or not (live := index_store()).failure.exists():
         return []
     return [
         f"The sentence model {live.model_name} could not be loaded, so diagnoses are ranked less well. "

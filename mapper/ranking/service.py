@@ -12,14 +12,13 @@ from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.ranking import artifacts
 from mapper.ranking.models import Candidates
-from mapper.ranking.top_mapping import review_firsts
+from mapper.ranking.top_mapping import top_mappings
 from mapper.vocabulary import entries, lookup, releases
 from ml import arrays
-from ml.ensemble.candidates import Hint, Setting
+from ml.ensemble.candidates import Hint, ListProfile
 from ml.ensemble.engine import Engine
 from ml.ensemble.memory import Spellings
 from ml.ensemble.scoring import Ranked
-from ml.indexes import Library
 from ml.knowledge import files
 from ml.retrieval.index import Scope
 from ml.types import RANKERS, Example, Term
@@ -31,9 +30,9 @@ def scope_of(code_list: CodeList) -> Scope:
     return Scope(tuple(code_list.target_domains), tuple(code_list.target_vocabularies))
 
 
-def setting_of(code_list: CodeList) -> Setting:
+def profile_of(code_list: CodeList) -> ListProfile:
     sample = code_list.codes().order_by("key").values_list("name", "unit")[:SETTING_SAMPLE]
-    return Setting.of(code_list.pk, [Term(name, unit=unit) for name, unit in sample], scope_of(code_list))
+    return ListProfile.of(code_list.pk, [Term(name, unit=unit) for name, unit in sample], scope_of(code_list))
 
 
 def prepare(
@@ -45,14 +44,14 @@ def prepare(
 ) -> None:
     """Resumable. `quick` builds only what ranking cannot start without."""
     with releases.pinned():
-        shelf, partitions = artifacts.shelf(), entries.partitions()
+        store, partitions = artifacts.index_store(), entries.partitions()
         if not partitions:
             raise UserError("The vocabulary has no valid standard concept to map to.")
-        is_new = not shelf.has_core()
+        is_new = not store.has_core()
         total = sum(partition.size for partition in partitions)
-        shelf.build_core(lambda: (entry for p in partitions for entry in entries.stream(p)), total, progress)
+        store.build_core(lambda: (entry for p in partitions for entry in entries.stream(p)), total, progress)
         if not quick:
-            shelf.build_sentences(Scope(tuple(domains), tuple(vocabularies)), progress)
+            store.build_sentences(Scope(tuple(domains), tuple(vocabularies)), progress)
     if is_new:
         artifacts.forget_other_releases()
 
@@ -64,20 +63,15 @@ def prepare_for(code_list: CodeList, *, quick: bool = False, progress: Progress 
 
 
 def is_prepared_for(code_list: CodeList) -> bool:
-    return artifacts.shelf().has_all(scope_of(code_list))
-
-
-def library(domains: Iterable[str] = (), vocabularies: Iterable[str] = ()) -> Library:
-    prepare(domains=domains, vocabularies=vocabularies)
-    return artifacts.library()
+    return artifacts.index_store().has_all(scope_of(code_list))
 
 
 def version() -> str:
     """Changes with the release, its finished indexes, the knowledge files and the active model."""
     if lookup.live_release() is None:
         return ""
-    shelf, active = artifacts.shelf(), artifacts.active_version()
-    parts = repr((shelf.folder.name, shelf.parts(), files.stamp())).encode()
+    store, active = artifacts.index_store(), artifacts.active_version()
+    parts = repr((store.folder.name, store.parts(), files.stamp())).encode()
     return f"{blake2b(parts, digest_size=6).hexdigest()}-{active.pk if active else 0}"
 
 
@@ -85,8 +79,8 @@ class Session:
     """The live model with a memory of these decisions. Keep it while they and `version()` stay the same."""
 
     def __init__(self, corpus: Sequence[Example]) -> None:
-        self.version, library = version(), artifacts.library()
-        self.engine = Engine(library, artifacts.model(artifacts.active_version(), library), corpus, artifacts.weights())
+        self.version, indexes = version(), artifacts.indexes()
+        self.engine = Engine(indexes, artifacts.model(artifacts.active_version(), indexes), corpus, artifacts.weights())
 
     def rank_terms(
         self,
@@ -97,14 +91,14 @@ class Session:
         ranker: str = "ensemble",
         top: int = 100,
     ) -> list[Ranked]:
-        setting = Setting.of(0, terms, Scope(tuple(domains), tuple(vocabularies)))
-        return self.engine.rank(terms, _known(ranker), top, setting)
+        profile = ListProfile.of(0, terms, Scope(tuple(domains), tuple(vocabularies)))
+        return self.engine.rank(terms, _known(ranker), top, profile)
 
     def rank_codes(
         self, code_list: CodeList, codes: Sequence[SourceCode], *, ranker: str | None = None, top: int = 100
     ) -> list[Candidates]:
         """Replaces these codes' candidates."""
-        ranker, setting = _known(ranker or code_list.ranker), setting_of(code_list)
+        ranker, profile = _known(ranker or code_list.ranker), profile_of(code_list)
         named = lookup.by_supplied({str(value) for code in codes for value in (*code.supplied, *code.suggested)})
         hints = [
             Hint(
@@ -116,7 +110,7 @@ class Session:
             for c in codes
         ]
         terms = [code.term() for code in codes]
-        found = self.engine.rank(terms, ranker, top, setting, hints)
+        found = self.engine.rank(terms, ranker, top, profile, hints)
         rows = [
             Candidates(
                 code=code,
@@ -129,7 +123,7 @@ class Session:
                 conflicts=first.conflicts,
                 doubts=first.doubts,
             )
-            for code, ranked, first in zip(codes, found, review_firsts(terms, found, setting.scope), strict=True)
+            for code, ranked, first in zip(codes, found, top_mappings(terms, found, profile.scope), strict=True)
         ]
         fields = [field.name for field in Candidates._meta.fields if not field.primary_key]
         with transaction.atomic():

@@ -11,7 +11,7 @@ from ml.text import words
 from ml.types import MAPS_TO, Entry, Link, Term
 
 
-class First(NamedTuple):
+class TopMapping(NamedTuple):
     mapping: tuple[Link, ...]
     conflicts: list[str]
     doubts: list[str]
@@ -26,7 +26,7 @@ def _source_codes(term: Term, ranked: Ranked, entry: Entry) -> list[str]:
     return by_code or sorted(code for code, name in entry.sources if name == ranked.matched != entry.name)[:5]
 
 
-def review_firsts(terms: Sequence[Term], found: Sequence[Ranked], scope: Scope) -> list[First]:
+def top_mappings(terms: Sequence[Term], found: Sequence[Ranked], scope: Scope) -> list[TopMapping]:
     concepts = entries.by_keys({ranked.keys[0] for ranked in found if ranked.keys})
     leading = [concepts.get(ranked.keys[0]) if ranked.keys else None for ranked in found]
     sources = [
@@ -40,7 +40,7 @@ def review_firsts(terms: Sequence[Term], found: Sequence[Ranked], scope: Scope) 
     ]
     concepts |= entries.by_keys({link.key for mapping, _ in offers for link in mapping} - concepts.keys())
     return [
-        First(mapping, _conflicts(term, mapping, concepts, scope), doubts) if entry else First((), [], [])
+        TopMapping(mapping, _conflicts(term, mapping, concepts, scope), doubts) if entry else TopMapping((), [], [])
         for term, entry, (mapping, doubts) in zip(terms, leading, offers, strict=True)
     ]
 

@@ -16,9 +16,9 @@ from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.ranking import artifacts, service
 from mapper.ranking.models import ModelVersion
-from mapper.ranking.top_mapping import review_firsts
+from mapper.ranking.top_mapping import top_mappings
 from ml import arrays
-from ml.ensemble.candidates import Setting
+from ml.ensemble.candidates import ListProfile
 from ml.ensemble.engine import Engine
 from ml.ensemble.scoring import Ranked
 from ml.types import Example
@@ -50,11 +50,11 @@ def _for_trial(corpus: Sequence[Example], old: ModelVersion) -> list[Example]:
     return recent[: min(TRIAL_SIZE, len(recent) // 3)]
 
 
-def _held_out(found: list[tuple[Example, Ranked]], settings: dict[int, Setting]) -> dict[int, list[HeldOut]]:
+def _held_out(found: list[tuple[Example, Ranked]], profiles: dict[int, ListProfile]) -> dict[int, list[HeldOut]]:
     rows = {}
-    for group, setting in settings.items():
+    for group, profile in profiles.items():
         own = [(example, ranked) for example, ranked in found if example.group == group and ranked.keys]
-        firsts = review_firsts([example.term for example, _ in own], [ranked for _, ranked in own], setting.scope)
+        firsts = top_mappings([example.term for example, _ in own], [ranked for _, ranked in own], profile.scope)
         rows[group] = [
             HeldOut(
                 example.id,
@@ -77,24 +77,24 @@ def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVer
     service.prepare(quick=True, progress=progress)
     for code_list in lists:
         service.prepare_for(code_list, progress=progress)
-    library, old = artifacts.library(), artifacts.active_version()
-    settings = {code_list.pk: service.setting_of(code_list) for code_list in lists}
-    comparable = old and old.fingerprint == library.fingerprint and old.folder.exists()
+    indexes, old = artifacts.indexes(), artifacts.active_version()
+    profiles = {code_list.pk: service.profile_of(code_list) for code_list in lists}
+    comparable = old and old.fingerprint == indexes.fingerprint and old.folder.exists()
     asked = _for_trial(corpus, old) if old and comparable else []
     hidden = {example.id for example in asked}
     known = [example for example in corpus if example.id not in hidden]
-    model = fitting.fit(library, known, progress=progress)
-    found = adapting.adapt(library, model, known, settings, artifacts.weights(), progress)
+    model = fitting.fit(indexes, known, progress=progress)
+    found = adapting.adapt(indexes, model, known, profiles, artifacts.weights(), progress)
     trial: dict[str, float] = {}
     if asked:
         progress(0, 1, "Comparing with the active model")
         trial["Decisions in the trial"] = len(asked)
-        for label, rival in (("previous", artifacts.model(old, library)), ("new", model)):
-            answers = list(fitting.answers(Engine(library, rival, known, artifacts.weights()), asked, settings))
+        for label, rival in (("previous", artifacts.model(old, indexes)), ("new", model)):
+            answers = list(fitting.answers(Engine(indexes, rival, known, artifacts.weights()), asked, profiles))
             trial[f"Mean reciprocal rank, {label} model"] = round(fmean(map(fitting.reciprocal_rank, answers)), 4)
         found += answers
         # The parts that are quick to fit also learn from the trial's decisions, now that it is over.
-        whole = fitting.fit(library, corpus, toki=None, progress=progress)
+        whole = fitting.fit(indexes, corpus, toki=None, progress=progress)
         model = replace(model, maxent=whole.maxent, tfidf=whole.tfidf, tuned=whole.tuned)
 
     ranks = [fitting.reciprocal_rank(answer) for answer in found]
@@ -102,12 +102,12 @@ def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVer
         f"Top {k} out of fold (%)": round(100 * fmean(r >= 1 / k for r in ranks), 1) for k in (1, 5, 10) if ranks
     }
     version = ModelVersion(
-        name=uuid.uuid4().hex, examples=len(corpus), fingerprint=library.fingerprint, metrics=metrics | trial
+        name=uuid.uuid4().hex, examples=len(corpus), fingerprint=indexes.fingerprint, metrics=metrics | trial
     )
     with arrays.building(version.folder) as scratch:
         model.save(scratch)
         (scratch / "examples.json").write_text(json.dumps(list(map(_identity, corpus))), encoding="utf-8")
-        for group, rows in _held_out(found, settings).items():
+        for group, rows in _held_out(found, profiles).items():
             (scratch / f"held-out-{group}.json").write_text(json.dumps(rows), encoding="utf-8")
     version.save()
     if not trial or trial["Mean reciprocal rank, new model"] >= trial["Mean reciprocal rank, previous model"]:

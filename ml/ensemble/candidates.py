@@ -16,7 +16,7 @@ from ml.ensemble.features.alignment import Aligner
 from ml.ensemble.memory import Features, Memory, Near
 from ml.ensemble.model import Model
 from ml.ensemble.tuned import AXES, local_matrix
-from ml.indexes import Library
+from ml.indexes import Indexes
 from ml.knowledge import units
 from ml.retrieval.index import FACT, FACTS, Scope
 from ml.retrieval.lexical import Allowed, Lexical
@@ -37,7 +37,7 @@ _NO_WORDS: dict[str, Any] = {"pieces": [Piece("")], "fields": [Field.NAME], "wei
 _CLASSIFICATION_CODE = re.compile(r"[A-Z]\d\d(?:\.?\d{1,4})?")
 
 
-class Setting(NamedTuple):
+class ListProfile(NamedTuple):
     """The list that the terms belong to."""
 
     group: int = 0
@@ -48,7 +48,7 @@ class Setting(NamedTuple):
     word_shares: Mapping[str, float] = MappingProxyType({})
 
     @classmethod
-    def of(cls, group: int, terms: Sequence[Term], scope: Scope = Scope()) -> "Setting":  # noqa: B008
+    def of(cls, group: int, terms: Sequence[Term], scope: Scope = Scope()) -> "ListProfile":  # noqa: B008
         counts = Counter(word for term in terms for word in set(words(term.name[:MAX_CHARACTERS])))
         shares = {word: (count - 1) / (len(terms) + 100) for word, count in counts.items()}
         return cls(group, sum(bool(term.unit) for term in terms) / max(1, len(terms)), scope, shares)
@@ -61,7 +61,7 @@ class Hint(NamedTuple):
     also: Sequence[int] = ()  # these are among the candidates
 
 
-class Shortlist(NamedTuple):
+class CandidateSet(NamedTuple):
     query: Query
     rows: Array
     features: Features
@@ -91,16 +91,16 @@ class _Signals(NamedTuple):
     corpus: dict[str, tuple[Array, Array]]  # Maxent's and Whoosh's sorted rows and scores
 
 
-class Shortlister:
-    def __init__(self, library: Library, model: Model, memory: Memory) -> None:
-        self.library, self.index, self.model, self.memory = library, library.index, model, memory
-        self.reader = QueryReader(library.lexicon, lambda word: memory.senses.get(word, ()))
+class CandidateFinder:
+    def __init__(self, indexes: Indexes, model: Model, memory: Memory) -> None:
+        self.indexes, self.index, self.model, self.memory = indexes, indexes.index, model, memory
+        self.reader = QueryReader(indexes.lexicon, lambda word: memory.senses.get(word, ()))
         self.lexical, self.aligner, self.laboratory = (
             Lexical(self.index),
             Aligner(self.index, memory.yields),
             Laboratory(self.index),
         )
-        self.heads = library.heads | model.heads
+        self.heads = indexes.heads | model.heads
         self.corpus_methods = {}
         for name, method in (("maxent", model.maxent), ("whoosh", model.tfidf)):
             rows = self.index.rows(method.outcomes)
@@ -109,51 +109,51 @@ class Shortlister:
             if len(order):
                 self.corpus_methods[name] = (method, rows[order], order)
 
-    def shortlists(
-        self, terms: Sequence[Term], setting: Setting, depths: dict[str, int], hints: Sequence[Hint] = ()
-    ) -> Iterator[Shortlist]:
-        partitions, scope = self.index.partitions, setting.scope
+    def find(
+        self, terms: Sequence[Term], profile: ListProfile, depths: dict[str, int], hints: Sequence[Hint] = ()
+    ) -> Iterator[CandidateSet]:
+        partitions, scope = self.index.partitions, profile.scope
         allowed = np.array([1 if scope.prefers(p) else OFF_DOMAIN * scope.allows(p) for p in partitions], np.float32)
         reach = tuple(allowed.tolist())
         for start in range(0, len(terms), BATCH):
             queries = [self.reader.read(term) for term in terms[start : start + BATCH]]
-            signals = self._signals(queries, np.flatnonzero(allowed == 1).tolist(), setting.group, depths)
+            signals = self._signals(queries, np.flatnonzero(allowed == 1).tolist(), profile.group, depths)
             for at, (query, signal) in enumerate(zip(queries, signals, strict=True), start):
                 codes = self._codes(query.term)
                 rows = self._retrieve(query, signal, codes, reach, depths) if query.pieces else np.concatenate(codes)
                 rows = rows[allowed[self.index.partition_of(rows)] > 0]
                 rows = np.unique(self._hinted(rows, hints[at], signal.base) if hints and any(hints[at]) else rows)
                 if not len(rows):
-                    yield Shortlist(query, rows, {}, rows, None)
+                    yield CandidateSet(query, rows, {}, rows, None)
                     continue
-                features, names = self._describe(query, signal, rows, setting, depths["toki"])
+                features, names = self._describe(query, signal, rows, profile, depths["toki"])
                 features["off_domain"] = allowed[self.index.partition_of(rows)] < 1
                 for name, found in codes._asdict().items():
                     features[name] = (rows[:, None] == found).any(axis=1)
-                yield Shortlist(query, rows, features, names, signal.spelt)
+                yield CandidateSet(query, rows, features, names, signal.spelt)
 
     def _hinted(self, rows: Array, hint: Hint, u: Array) -> Array:
         only, also = (found[found >= 0] for found in map(self.index.rows, hint))
         if len(only):
-            nearest = only[arrays.largest(self.library.subword.vectors[only] @ u, MAX_SUPPLIED)]
+            nearest = only[arrays.largest(self.indexes.subword.vectors[only] @ u, MAX_SUPPLIED)]
             rows = np.concatenate([np.intersect1d(rows, only), nearest])
         return np.concatenate([rows, also])
 
     def _signals(self, queries: list[Query], main: list[int], group: int, depths: dict[str, int]) -> list[_Signals]:
-        library, memory, terms = self.library, self.memory, [query.term for query in queries]
+        indexes, memory, terms = self.indexes, self.memory, [query.term for query in queries]
         bags = [query_bag(query, self.index) for query in queries]
-        base = arrays.unit_length(library.subword.sums(bags))
+        base = arrays.unit_length(indexes.subword.sums(bags))
         axes: list[Array] = []
         tuned, sentence, meant = None, None, None
         if self.model.tuned:
             tuned, axes = self.model.tuned.apply(base, local_matrix(queries, bags, [group] * len(bags)))
-        found = [library.subword.search(u, main, depths["subword"]) for u in (base, tuned) if u is not None and main]
-        if library.sentences and (embedded := [number for number in main if number in library.sentences.parts]):
-            model = library.sentences.model
+        found = [indexes.subword.search(u, main, depths["subword"]) for u in (base, tuned) if u is not None and main]
+        if indexes.sentences and (embedded := [number for number in main if number in indexes.sentences.parts]):
+            model = indexes.sentences.model
             pairs = np.array([[model.vector(text.lower()) for text in model.wordings(query)] for query in queries])
             sentence = np.concatenate([pairs, arrays.unit_length(pairs.sum(axis=1, keepdims=True))], axis=1)
             together = np.ascontiguousarray(sentence[:, 2])
-            found.append(library.sentences.search(together, embedded, depths["sentence"]))
+            found.append(indexes.sentences.search(together, embedded, depths["sentence"]))
             meant = memory.meant_like(together) if len(memory.embedded) else None
         spelt = memory.spelt_like(terms, group) if len(memory) else None
         token_lists = [corpus_tokens(term) for term in terms] if self.corpus_methods else []
@@ -192,7 +192,7 @@ class Shortlister:
         rough += 0.2 * self.laboratory.fit(query, rows) + 0.2 * (arrays.look_up(memory.used, memory.uses, rows) > 0)
         best = arrays.largest(rough, 4 * depths["lexical"])
         rows, u = rows[best], signal.base if signal.tuned is None else signal.tuned
-        rows = rows[arrays.largest(rough[best] + 1.2 * self.library.subword.vectors[rows] @ u, depths["lexical"])]
+        rows = rows[arrays.largest(rough[best] + 1.2 * self.indexes.subword.vectors[rows] @ u, depths["lexical"])]
         found = [rows, index.parents_of(rows[:10])[0], *signal.found, *codes, memory.rows[signal.filed.entries]]
         for near in filter(None, (signal.spelt, signal.meant)):
             top = arrays.largest(near.similarity, depths["memory"])
@@ -203,19 +203,19 @@ class Shortlister:
         return np.concatenate(found)
 
     def _describe(
-        self, query: Query, signal: _Signals, rows: Array, setting: Setting, toki_depth: int
+        self, query: Query, signal: _Signals, rows: Array, profile: ListProfile, toki_depth: int
     ) -> tuple[Features, Array]:
-        index, memory, vectors = self.index, self.memory, self.library.subword.vectors[rows]
+        index, memory, vectors = self.index, self.memory, self.indexes.subword.vectors[rows]
         features, names = self.aligner.align(
-            query if query.pieces else query._replace(**_NO_WORDS), rows, setting.word_shares
+            query if query.pieces else query._replace(**_NO_WORDS), rows, profile.word_shares
         )
         features.update(zip(FACTS, index.facts[rows].T, strict=True))
-        features |= _query_features(query, setting) | self.laboratory.features(query, rows)
+        features |= _query_features(query, profile) | self.laboratory.features(query, rows)
         features["subword"] = similarity = vectors @ signal.base
         if signal.spelt:
-            features |= memory.filing_votes(signal.filed, rows, vectors, setting.group)
-            features |= memory.habits(query, rows, setting.group)
-            features |= memory.votes(query, signal.spelt, rows, vectors, setting.group)
+            features |= memory.filing_votes(signal.filed, rows, vectors, profile.group)
+            features |= memory.habits(query, rows, profile.group)
+            features |= memory.votes(query, signal.spelt, rows, vectors, profile.group)
         for name, (known, scores) in signal.corpus.items():
             features[name] = found = arrays.look_up(known, scores, rows)
             features[f"{name}_log"] = np.log1p(found * 100 if name == "maxent" else found)
@@ -228,13 +228,13 @@ class Shortlister:
                 features[f"axis_{axis}_log"] = np.maximum(found + 10, 0) * (index.axes[rows, 0] > 0)
                 features[f"axis_{axis}_chance"] = np.exp(found) * (index.axes[rows, 0] > 0)
         toki, by_subword = np.zeros(len(rows), np.float32), np.arange(len(rows))
-        if self.library.sentences and signal.sentence is not None:
-            covered = self.library.sentences.covers(rows)
+        if self.indexes.sentences and signal.sentence is not None:
+            covered = self.indexes.sentences.covers(rows)
             by_subword = by_subword[~covered]
             if covered.any():
                 features |= self._sentence_features(signal.sentence, rows, covered, toki, toki_depth)
             if signal.meant:
-                features |= memory.meaning_votes(signal.meant, rows, setting.group)
+                features |= memory.meaning_votes(signal.meant, rows, profile.group)
         top = by_subword[arrays.largest(similarity[by_subword], toki_depth)]
         toki[top] = self._toki(SUBWORD, signal.base, vectors[top])
         features["toki"] = toki
@@ -247,8 +247,8 @@ class Shortlister:
         return np.maximum(self.heads[encoder].logits(u, v) / 20 + 1, 1e-3)
 
     def _sentence_features(self, u: Array, rows: Array, covered: Array, toki: Array, toki_depth: int) -> Features:
-        assert self.library.sentences
-        vectors, counts = self.library.sentences.vectors(rows[covered])
+        assert self.indexes.sentences
+        vectors, counts = self.indexes.sentences.vectors(rows[covered])
         cosines, first = vectors @ u.T, arrays.pointers(counts)[:-1]
         best = best_vectors(cosines[:, 2], counts)
         top = arrays.largest(cosines[best, 2], toki_depth)
@@ -278,7 +278,7 @@ def corpus_tokens(term: Term) -> list[str]:
     return tokens(f"{term.name[:400]} {term.specimen[:100]}")[:24]
 
 
-def _query_features(query: Query, setting: Setting) -> Features:
+def _query_features(query: Query, profile: ListProfile) -> Features:
     name = [piece for piece, field in zip(query.pieces, query.fields, strict=True) if field == Field.NAME]
     size, text = max(1, len(name)), query.term.name
     return {
@@ -288,7 +288,7 @@ def _query_features(query: Query, setting: Setting) -> Features:
         "pieces_known": sum(p.strength for p in name) / size,
         "has_unit": bool(query.term.unit or query.unit),
         "knows_unit": bool(query.properties),
-        "lacks_unit": setting.unit_share * (not query.term.unit),
+        "lacks_unit": profile.unit_share * (not query.term.unit),
         "has_specimen": bool(query.specimens),
         "has_category": Field.CATEGORY in query.fields,
         "has_local_name": Field.LOCAL_NAME in query.fields,

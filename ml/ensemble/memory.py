@@ -13,7 +13,7 @@ from scipy import sparse
 from ml import arrays
 from ml.arrays import Array
 from ml.ensemble import translation
-from ml.indexes import Library
+from ml.indexes import Indexes
 from ml.knowledge import units
 from ml.retrieval import dense
 from ml.retrieval.query import Query, clipped
@@ -71,8 +71,8 @@ class Spellings:
 class Memory:
     """An entry is one example with one of its concepts."""
 
-    def __init__(self, library: Library, examples: Sequence[Example]) -> None:
-        self.library, index = library, library.index
+    def __init__(self, indexes: Indexes, examples: Sequence[Example]) -> None:
+        self.indexes, index = indexes, indexes.index
         rows = index.rows(key for example in examples for key in example.concepts)
         repeated = [example for example in examples for _ in example.concepts]
         self.examples = [example for example, row in zip(repeated, rows, strict=True) if row >= 0]
@@ -88,9 +88,9 @@ class Memory:
         self.used, self.uses = np.unique(self.rows, return_counts=True)
         pairs = Counter(row for row, _ in set(zip(self.rows.tolist(), self.groups.tolist(), strict=True)))
         self.lists = np.array([pairs[row] for row in self.used.tolist()])
-        self.embedded = np.flatnonzero(library.sentences.covers(self.rows)) if library.sentences else rows[:0]
-        if library.sentences and len(self.embedded):
-            self.meanings = library.sentences.model.remembered([terms[entry].name for entry in self.embedded])
+        self.embedded = np.flatnonzero(indexes.sentences.covers(self.rows)) if indexes.sentences else rows[:0]
+        if indexes.sentences and len(self.embedded):
+            self.meanings = indexes.sentences.model.remembered([terms[entry].name for entry in self.embedded])
         self._by_code = lru_cache(maxsize=100)(self._sort_by_code)
         self._counts = lru_cache(maxsize=5000)(self._count)
 
@@ -99,13 +99,13 @@ class Memory:
 
     def _axes(self, rows: Array) -> Array:
         """The six axes, then the five besides the component as one value, then property and system as one."""
-        axes = self.library.index.axes[rows]
+        axes = self.indexes.index.axes[rows]
         return np.column_stack([axes, axes @ _JOINED])
 
     def _sort_by_code(self, group: int) -> tuple[list[str], Array, float]:
         """A list's codes in order, their entries, and how alike the concepts of adjacent codes are."""
         entries = sorted(np.flatnonzero(self.groups == group).tolist(), key=lambda at: self.examples[at].term.code)
-        vectors = self.library.subword.vectors[self.rows[entries[:3000]]]
+        vectors = self.indexes.subword.vectors[self.rows[entries[:3000]]]
         alike = float((vectors[1:] * vectors[:-1]).sum()) / (len(vectors) + 10)
         return [self.examples[at].term.code for at in entries], np.array(entries, np.int64), alike
 
@@ -121,7 +121,7 @@ class Memory:
         if not len(near.entries):
             return {}
         targets, weights = self.rows[near.entries], near.similarity**3 / ((near.similarity**3).sum() + 0.1)
-        cosines, order = vectors @ self.library.subword.vectors[targets].T, self._by_code(group)[2]
+        cosines, order = vectors @ self.indexes.subword.vectors[targets].T, self._by_code(group)[2]
         features: Features = {
             "filed_in_order": order,
             "filed": ((rows[:, None] == targets) * near.similarity).max(axis=1),
@@ -212,7 +212,7 @@ class Memory:
             "nearest": close.max(),
             "nearest_own": ways[2].max(),
             "near_vote": hit @ weights,
-            "near_centre": vectors @ (weights @ self.library.subword.vectors[targets]).astype(np.float32),
+            "near_centre": vectors @ (weights @ self.indexes.subword.vectors[targets]).astype(np.float32),
         }
         if (axes := self._axes(rows)).any():
             agree, own_weights = (axes[:, None] == self.axes[near.entries]).astype(np.float32), close**3 * own

@@ -1,4 +1,4 @@
-"""The learned ranker: a few small networks that score a shortlist, against the option that none of it is right."""
+"""The learned ranker: a few small networks that score a candidates, against the option that none of it is right."""
 
 import json
 from collections.abc import Sequence
@@ -12,9 +12,9 @@ from ml.arrays import Array
 from ml.ensemble.memory import Features
 
 DEFAULT_WEIGHTS = Path(__file__).with_name("default.safetensors")
-# Training sees this many of a shortlist's candidates.
+# Training sees this many of a candidates's candidates.
 KEPT = 40
-# These features also enter as their distance from the shortlist's best.
+# These features also enter as their distance from the candidates's best.
 RELATIVE = (
     "explains_name", "explains_exactly", "explains_local_name", "explains_category", "best_match", "name_match",
     "head_match", "head_explained_widely", "core_explained_widely", "core_exact_match", "local_name_match",

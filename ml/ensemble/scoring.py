@@ -1,4 +1,4 @@
-"""A shortlist reduced to what ordering needs, and the ordering itself."""
+"""A candidates reduced to what ordering needs, and the ordering itself."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from ml import arrays
 from ml.arrays import Array
 from ml.ensemble.calibration import Calibration
-from ml.ensemble.candidates import Shortlist
+from ml.ensemble.candidates import CandidateSet
 from ml.ensemble.memory import Memory
 from ml.ensemble.ranker import KEPT, Ranker, matrix
 from ml.retrieval.index import Index
@@ -42,7 +42,7 @@ class Ranked(NamedTuple):
     doubts: tuple[str, ...] = ()
 
 
-class Sheet(NamedTuple):
+class FeatureTable(NamedTuple):
     """The arrays have one line for each candidate."""
 
     rows: Array
@@ -56,10 +56,10 @@ class Sheet(NamedTuple):
     # Rows that a decision on a like name gave with further targets, which cannot simply be passed on.
     halves: frozenset[int] = frozenset()
 
-    def take(self, kept: Array) -> "Sheet":
+    def take(self, kept: Array) -> "FeatureTable":
         singles = {name: scores[kept] for name, scores in self.singles.items()}
         rows, inputs, rules, names, partial = (lines[kept] for lines in self[:5])
-        return Sheet(rows, inputs.astype(np.float16), rules, names, partial, singles, *self[6:])
+        return FeatureTable(rows, inputs.astype(np.float16), rules, names, partial, singles, *self[6:])
 
     def logits(self, weights: Ranker, group: int) -> Array:
         """The ranker is fitted on names that the corpus lacks, so a rule puts a twin's concept in front."""
@@ -88,10 +88,10 @@ def _rules(f: dict[str, Array]) -> Array:
     return f["code"] * (1 + 2.5 * f["best_match"]) + 6.0 * f["name_is_code"] - against
 
 
-def sheet_of(shortlist: Shortlist, memory: Memory, weights: Ranker, group: int) -> Sheet:
-    query, rows, features, names, near = shortlist
+def feature_table(candidates: CandidateSet, memory: Memory, weights: Ranker, group: int) -> FeatureTable:
+    query, rows, features, names, near = candidates
     if not len(rows):
-        return Sheet(rows, rows, rows, rows, rows, {}, {})
+        return FeatureTable(rows, rows, rows, rows, rows, {}, {})
     f = {name: values for name, values in features.items() if isinstance(values, np.ndarray)}
     joined = bool(_JOINER.search(query.english))
     partial = (f["loinc"] == 0) & (f["explains_name"] < 0.7) & joined
@@ -106,7 +106,7 @@ def sheet_of(shortlist: Shortlist, memory: Memory, weights: Ranker, group: int) 
             partial[rows == row] = halves[row] = len(targets) > 1 and not reused[row]
     inputs = matrix(features, len(rows), weights.names)
     split = frozenset(row for row, half in halves.items() if half)
-    return Sheet(rows, inputs, _rules(f), names, partial, _single_scores(f, len(rows)), reused, clues, split)
+    return FeatureTable(rows, inputs, _rules(f), names, partial, _single_scores(f, len(rows)), reused, clues, split)
 
 
 def _with_suggestions(order: Array, suggested: Array) -> Array:
@@ -117,36 +117,36 @@ def _with_suggestions(order: Array, suggested: Array) -> Array:
 
 
 @dataclass
-class Judge:
-    """Orders the sheets of one list."""
+class Scorer:
+    """Orders the tables of one list."""
 
     index: Index
     weights: Ranker
     calibration: Calibration
     group: int
 
-    def _signs(self, sheet: Sheet, logits: Array, best: int) -> tuple[float, ...]:
+    def _signs(self, table: FeatureTable, logits: Array, best: int) -> tuple[float, ...]:
         """`SIGNS`, the candidate's leads over none and over the next, and the hints that it is not the whole story."""
         lead = logits[best] - np.delete(logits, best).max(initial=logits[best] - 8)
-        features = sheet.inputs[best, [self.weights.names[name] for name in SIGNS]].tolist()
-        reused = bool(sheet.reused.get(int(sheet.rows[best])))
-        return tuple(map(float, (*features, logits[best] / 5, lead / 4, sheet.partial[best], reused, *sheet.clues)))
+        features = table.inputs[best, [self.weights.names[name] for name in SIGNS]].tolist()
+        reused = bool(table.reused.get(int(table.rows[best])))
+        return tuple(map(float, (*features, logits[best] / 5, lead / 4, table.partial[best], reused, *table.clues)))
 
-    def order(self, sheet: Sheet, ranker: str, top: int, suggested: Sequence[int] = ()) -> Ranked:
-        if not len(sheet.rows):
+    def order(self, table: FeatureTable, ranker: str, top: int, suggested: Sequence[int] = ()) -> Ranked:
+        if not len(table.rows):
             return Ranked([], [], [], {})
-        logits = sheet.logits(self.weights, self.group).astype(float)
+        logits = table.logits(self.weights, self.group).astype(float)
         # The ranker and its calibration are fitted on a few favourites, so the rest take no share from those.
         chances = np.exp(logits - np.logaddexp.reduce(logits[arrays.largest(logits, KEPT)], initial=0.0))
-        keys, ties = self.index.keys[sheet.rows], self.index.name_order[sheet.rows]
-        scores = sheet.singles | {"ensemble": chances}
+        keys, ties = self.index.keys[table.rows], self.index.name_order[table.rows]
+        scores = table.singles | {"ensemble": chances}
         orders = {name: np.lexsort((ties, -values))[: np.count_nonzero(values)] for name, values in scores.items()}
         firsts = {name: (int(keys[o[0]]), float(scores[name][o[0]])) for name, o in orders.items() if len(o)}
 
         best = orders["ensemble"][0]
         chance = float(np.clip(chances[best], 1e-6, 1 - 1e-6))
         logit = float(np.log(chance / (1 - chance)))
-        signs = self._signs(sheet, logits, best)
+        signs = self._signs(table, logits, best)
         first = self.calibration.chance(logit, signs, self.group)
         confidences = np.minimum(chances * (1 - first) / (1 - chance), first)
         confidences[best] = first
@@ -157,14 +157,14 @@ class Judge:
             return Ranked([], [], [], firsts)
         tie = len(chances) > 1 and np.delete(confidences, order[0]).max() > NEAR_TIE * confidences[order[0]]
         clues = (
-            *sheet.clues,
+            *table.clues,
             confidences[order[0]],
-            *sheet.inputs[order[0], [self.weights.names[n] for n in CLUES]].tolist(),
-            float(sheet.partial[order[0]]),
+            *table.inputs[order[0], [self.weights.names[n] for n in CLUES]].tolist(),
+            float(table.partial[order[0]]),
         )
-        reused = sheet.reused.get(int(sheet.rows[order[0]]), ())
+        reused = table.reused.get(int(table.rows[order[0]]), ())
         several = not reused and self.calibration.chance_of_several(clues, self.group) > SEVERAL
-        more = several or sheet.rows[order[0]] in sheet.halves
+        more = several or table.rows[order[0]] in table.halves
         return Ranked(
             keys[order].tolist(),
             scores[ranker][order].tolist(),
@@ -173,7 +173,7 @@ class Judge:
             logit,
             signs,
             clues,
-            matched=self.index.strings(sheet.names[order[:1]])[0],
+            matched=self.index.strings(table.names[order[:1]])[0],
             reused=reused,
             doubts=("near_tie",) * bool(tie) + ("more_targets",) * bool(more),
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ml.baselines.tokens import tokens
-from ml.ensemble.candidates import Setting
+from ml.ensemble.candidates import ListProfile
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import Ranker
@@ -14,7 +14,7 @@ from ml.ensemble.training import fitting
 from ml.evaluation import protocols
 from ml.evaluation.metrics import DEPTH, RankingOutcome
 from ml.evaluation.plan import EvaluationPlan
-from ml.indexes import Library
+from ml.indexes import Indexes
 from ml.progress import Progress, silent
 from ml.toki import training
 from ml.toki.settings import STAGES, TokiSettings
@@ -50,11 +50,11 @@ class Results:
 
 @dataclass
 class Evaluation:
-    """Trains models of its own, and changes nothing in the library."""
+    """Trains models of its own, and changes nothing in the indexes."""
 
-    library: Library
+    indexes: Indexes
     weights: Ranker
-    settings: Mapping[int, Setting]
+    profiles: Mapping[int, ListProfile]
     plan: EvaluationPlan
     progress: Progress = silent
 
@@ -85,8 +85,8 @@ class Evaluation:
     def _trial(self, known: list[Example], asked: list[Example]) -> Trial:
         plan = self.plan
         toki = TokiSettings(pairs=plan.toki_pairs) if {"toki", "ensemble"} & set(plan.rankers) else None
-        model = fitting.fit(self.library, known, toki, plan.seed) if known else Model()
-        engine = Engine(self.library, model, known, self.weights)
+        model = fitting.fit(self.indexes, known, toki, plan.seed) if known else Model()
+        engine = Engine(self.indexes, model, known, self.weights)
         return Trial(
             len(known),
             len({key for example in known for key in example.concepts}),
@@ -95,18 +95,18 @@ class Evaluation:
         )
 
     def _toki(self, known: list[Example], asked: list[Example]) -> list[TokiTrial]:
-        model = fitting.fit(self.library, known, None, self.plan.seed)
+        model = fitting.fit(self.indexes, known, None, self.plan.seed)
         variants, trials = list(toki_variants(self.plan)), []
         for number in self._counted(len(variants), "TOKI's stages and negatives"):
             label, settings = variants[number]
-            heads = training.train(self.library, known, settings, self.plan.seed)
-            engine = Engine(self.library, replace(model, heads=heads), known, self.weights)
+            heads = training.train(self.indexes, known, settings, self.plan.seed)
+            engine = Engine(self.indexes, replace(model, heads=heads), known, self.weights)
             trials.append(TokiTrial(label, settings, self._ask(engine, asked, "toki")))
         return trials
 
     def _ask(self, engine: Engine, asked: list[Example], ranker: str) -> list[RankingOutcome]:
         chosen = protocols.sample(asked, self.plan.asked, self.plan.seed)
-        found = fitting.answers(engine, chosen, self.settings, ranker, DEPTH)
+        found = fitting.answers(engine, chosen, self.profiles, ranker, DEPTH)
         return [RankingOutcome.of(ranked.keys, ranked.scores, example.concepts) for example, ranked in found]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ml import arrays
 from ml.arrays import Array
-from ml.indexes import Library
+from ml.indexes import Indexes
 from ml.retrieval.query import Query
 from ml.retrieval.subword import query_bag
 
@@ -23,30 +23,30 @@ def best_vectors(similarities: Array, counts: Array) -> Array:
 class SubwordEncoder:
     name = SUBWORD
 
-    def __init__(self, library: Library) -> None:
-        self.library = library
-        embedded = library.sentences.parts if library.sentences else {}
-        self.partitions = [number for number in range(len(library.index.partitions)) if number not in embedded]
+    def __init__(self, indexes: Indexes) -> None:
+        self.indexes = indexes
+        embedded = indexes.sentences.parts if indexes.sentences else {}
+        self.partitions = [number for number in range(len(indexes.index.partitions)) if number not in embedded]
 
     def sources(self, queries: Sequence[Query]) -> Array:
-        return arrays.unit_length(self.library.subword.sums([query_bag(q, self.library.index) for q in queries]))
+        return arrays.unit_length(self.indexes.subword.sums([query_bag(q, self.indexes.index) for q in queries]))
 
     def texts(self, texts: Array) -> Array:
-        return self.library.subword.text_vectors(texts)
+        return self.indexes.subword.text_vectors(texts)
 
     def concepts(self, u: Array, rows: Array, *, skip_itself: bool = True) -> Array:
-        return self.library.subword.vectors[rows]
+        return self.indexes.subword.vectors[rows]
 
     def search(self, sources: Array, count: int) -> Array:
-        return self.library.subword.search(sources, self.partitions, count)
+        return self.indexes.subword.search(sources, self.partitions, count)
 
 
 class SentenceEncoder:
     name = SENTENCE
 
-    def __init__(self, library: Library) -> None:
-        assert library.sentences
-        self.index, self.sentences = library.index, library.sentences
+    def __init__(self, indexes: Indexes) -> None:
+        assert indexes.sentences
+        self.index, self.sentences = indexes.index, indexes.sentences
         self.partitions = sorted(self.sentences.parts)
 
     def sources(self, queries: Sequence[Query]) -> Array:
@@ -70,7 +70,7 @@ class SentenceEncoder:
 Encoder = SubwordEncoder | SentenceEncoder
 
 
-def encoders(library: Library) -> list[Encoder]:
+def encoders(indexes: Indexes) -> list[Encoder]:
     """The pretrained model serves the partitions that it has embedded, and the subword encoder the rest."""
-    found: list[Encoder] = [SubwordEncoder(library), *([SentenceEncoder(library)] if library.sentences else [])]
+    found: list[Encoder] = [SubwordEncoder(indexes), *([SentenceEncoder(indexes)] if indexes.sentences else [])]
     return [encoder for encoder in found if encoder.partitions]

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from ml import arrays, torching
 from ml.arrays import Array
-from ml.indexes import Library
+from ml.indexes import Indexes
 from ml.progress import Progress, silent
 from ml.retrieval.index import TextKind
 from ml.toki.encoders import Encoder, encoders
@@ -51,19 +51,19 @@ class _Network(torch.nn.Module):
         return Head(np.vstack([hidden, cosine]).T.copy(), np.append(bias, np.float32(1)), output, output_bias)
 
 
-def _from_decisions(library: Library, encoder: Encoder, examples: Sequence[Example], rows: Array) -> list[_Positive]:
-    found = [(e, arrays.look_up(rows, rows, library.index.rows(e.concepts), -1)) for e in examples]
+def _from_decisions(indexes: Indexes, encoder: Encoder, examples: Sequence[Example], rows: Array) -> list[_Positive]:
+    found = [(e, arrays.look_up(rows, rows, indexes.index.rows(e.concepts), -1)) for e in examples]
     found = [(example, right[right >= 0]) for example, right in found if (right >= 0).any()]
-    sources = encoder.sources([library.reader.read(example.term) for example, _ in found]) if found else ()
+    sources = encoder.sources([indexes.reader.read(example.term) for example, _ in found]) if found else ()
     return [_Positive(u, right) for u, (_, right) in zip(sources, found, strict=True)]
 
 
-def _from_vocabulary(library: Library, encoder: Encoder, rows: Array, random: np.random.Generator) -> list[_Positive]:
+def _from_vocabulary(indexes: Indexes, encoder: Encoder, rows: Array, random: np.random.Generator) -> list[_Positive]:
     """Synonyms, and the names of non-standard concepts with what they map to."""
     rows = random.permutation(rows)[: 20 * FROM_VOCABULARY]
-    texts, counts = arrays.gather(library.index.text_ptr, rows)
+    texts, counts = arrays.gather(indexes.index.text_ptr, rows)
     chosen = random.permutation(
-        np.flatnonzero(np.isin(library.index.kinds[texts], (TextKind.SYNONYM, TextKind.SOURCE)))
+        np.flatnonzero(np.isin(indexes.index.kinds[texts], (TextKind.SYNONYM, TextKind.SOURCE)))
     )
     chosen = chosen[:FROM_VOCABULARY]
     sources = encoder.texts(texts[chosen]) if len(chosen) else ()
@@ -76,10 +76,10 @@ class _Trainer:
         self.device = torching.device()
         self.network = _Network(len(held_out[0].u)).to(self.device)
         found = encoder.search(np.array([p.u for p in held_out]), VALIDATION_DEPTH)
-        shortlists = [np.union1d(rows, p.right) for p, rows in zip(held_out, found, strict=True)]
+        candidate_sets = [np.union1d(rows, p.right) for p, rows in zip(held_out, found, strict=True)]
         self.validation = [
             (p.u, encoder.concepts(p.u, rows), np.isin(rows, p.right))
-            for p, rows in zip(held_out, shortlists, strict=True)
+            for p, rows in zip(held_out, candidate_sets, strict=True)
         ]
         self.best = self._validate()
 
@@ -134,7 +134,7 @@ class _Trainer:
 
 
 def train(
-    library: Library,
+    indexes: Indexes,
     examples: Sequence[Example] = (),
     plan: TokiSettings = TokiSettings(),  # noqa: B008
     seed: int = 0,
@@ -142,17 +142,17 @@ def train(
 ) -> dict[str, Head]:
     """One head for each encoder in use."""
     random, heads = torching.generator(seed), {}
-    for encoder in encoders(library):
-        partitions = [library.index.partitions[number] for number in encoder.partitions]
+    for encoder in encoders(indexes):
+        partitions = [indexes.index.partitions[number] for number in encoder.partitions]
         rows = np.concatenate([np.arange(p.start, p.stop) for p in partitions])
         sample = [examples[i] for i in random.permutation(len(examples))[: plan.pairs // 3]]
-        decided = _from_decisions(library, encoder, sample, rows)
-        positives = decided + _from_vocabulary(library, encoder, rows, random)
+        decided = _from_decisions(indexes, encoder, sample, rows)
+        positives = decided + _from_vocabulary(indexes, encoder, rows, random)
         held = min(VALIDATION, len(positives) // 8)
         if not held:
-            heads[encoder.name] = _Network(encoder.texts(library.index.text_ptr[rows[:1]]).shape[1]).head()
+            heads[encoder.name] = _Network(encoder.texts(indexes.index.text_ptr[rows[:1]]).shape[1]).head()
             continue
-        trainer = _Trainer(encoder, Negatives(library.index, rows, random), positives[:held], plan)
+        trainer = _Trainer(encoder, Negatives(indexes.index, rows, random), positives[:held], plan)
         for number, stage in enumerate(plan.stages):
             progress(number, len(plan.stages), f"Training TOKI on {stage.replace('_', ' ')} negatives")
             trainer.run(stage, positives[held:])

@@ -40,8 +40,8 @@ def evaluate(
 
     for code_list in lists:
         service.prepare_for(code_list, progress=progress)
-    settings = {code_list.pk: service.setting_of(code_list) for code_list in lists}
-    results = Evaluation(artifacts.library(), artifacts.weights(), settings, plan, progress).run(examples)
+    profiles = {code_list.pk: service.profile_of(code_list) for code_list in lists}
+    results = Evaluation(artifacts.indexes(), artifacts.weights(), profiles, plan, progress).run(examples)
 
     found = tables.of(results, {code_list.pk: code_list.name for code_list in lists})
     names = ", ".join(code_list.name for code_list in lists)

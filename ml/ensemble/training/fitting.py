@@ -6,12 +6,12 @@ from hashlib import blake2b
 
 from ml.baselines.maxent import Maxent
 from ml.baselines.tfidf import TfIdf
-from ml.ensemble.candidates import Setting, corpus_tokens
+from ml.ensemble.candidates import ListProfile, corpus_tokens
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
 from ml.ensemble.scoring import Ranked
 from ml.ensemble.training import tuning
-from ml.indexes import Library
+from ml.indexes import Indexes
 from ml.progress import Progress, silent
 from ml.text import words
 from ml.toki import training
@@ -22,21 +22,21 @@ Answer = tuple[Example, Ranked]
 
 
 def fit(
-    library: Library,
+    indexes: Indexes,
     examples: Sequence[Example],
     toki: TokiSettings | None = TokiSettings(),  # noqa: B008
     seed: int = 0,
     progress: Progress = silent,
 ) -> Model:
-    """With `toki=None` the model keeps the library's heads, which saves most of the time."""
+    """With `toki=None` the model keeps the indexes' heads, which saves most of the time."""
     events = [(corpus_tokens(example.term), key) for example in examples for key in example.concepts]
     token_lists, outcomes = [tokens for tokens, _ in events], [key for _, key in events]
     progress(0, 1, "Training Maxent, Whoosh and the encoder")
     return Model(
         Maxent.fit(token_lists, outcomes),
         TfIdf.fit(token_lists, outcomes),
-        tuning.fit(library, examples, seed),
-        training.train(library, examples, toki, seed, progress) if toki else {},
+        tuning.fit(indexes, examples, seed),
+        training.train(indexes, examples, toki, seed, progress) if toki else {},
     )
 
 
@@ -45,22 +45,24 @@ def draw(example: Example) -> float:
     return int.from_bytes(blake2b(" ".join(words(example.term.name)).encode(), digest_size=6).digest()) / 2**48
 
 
-def by_list(examples: Sequence[Example], settings: Mapping[int, Setting]) -> list[tuple[Setting, list[Example]]]:
+def by_list(
+    examples: Sequence[Example], profiles: Mapping[int, ListProfile]
+) -> list[tuple[ListProfile, list[Example]]]:
     by_group = defaultdict(list)
     for example in examples:
         by_group[example.group].append(example)
-    return [(settings[group], own) for group, own in by_group.items()]
+    return [(profiles[group], own) for group, own in by_group.items()]
 
 
 def answers(
     engine: Engine,
     examples: Sequence[Example],
-    settings: Mapping[int, Setting],
+    profiles: Mapping[int, ListProfile],
     ranker: str = "ensemble",
     top: int = 10,
 ) -> Iterator[Answer]:
-    for setting, own in by_list(examples, settings):
-        yield from zip(own, engine.rank([example.term for example in own], ranker, top, setting), strict=True)
+    for profile, own in by_list(examples, profiles):
+        yield from zip(own, engine.rank([example.term for example in own], ranker, top, profile), strict=True)
 
 
 def reciprocal_rank(answer: Answer) -> float:

@@ -9,21 +9,21 @@ from torch.nn import functional
 
 from ml import arrays, torching
 from ml.ensemble.tuned import AXES, Tuned, local_matrix
-from ml.indexes import Library
+from ml.indexes import Indexes
 from ml.retrieval.subword import WIDTH, query_bag
 from ml.types import Example
 
 AXIS_WIDTH, BATCH, EPOCHS, SCALE, NEAR, RANDOM, DROPOUT = 48, 256, 6, 15.0, 4, 512, 0.2
 
 
-def fit(library: Library, examples: Sequence[Example], seed: int = 0) -> Tuned | None:
-    index, random = library.index, torching.generator(seed)
+def fit(indexes: Indexes, examples: Sequence[Example], seed: int = 0) -> Tuned | None:
+    index, random = indexes.index, torching.generator(seed)
     pairs = [(example, row) for example in examples for row in index.rows(example.concepts) if row >= 0]
     if not pairs:
         return None
-    rows, queries = np.array([row for _, row in pairs]), [library.reader.read(e.term) for e, _ in pairs]
+    rows, queries = np.array([row for _, row in pairs]), [indexes.reader.read(e.term) for e, _ in pairs]
     bags = [query_bag(query, index) for query in queries]
-    base = torch.from_numpy(arrays.unit_length(library.subword.sums(bags)))
+    base = torch.from_numpy(arrays.unit_length(indexes.subword.sums(bags)))
     matrix = local_matrix(queries, bags, [example.group for example, _ in pairs])
     hashes, columns = np.unique(matrix.indices, return_inverse=True)
     matrix = sparse.csr_array((matrix.data, columns.astype(np.int32), matrix.indptr.astype(np.int32)))
@@ -46,7 +46,7 @@ def fit(library: Library, examples: Sequence[Example], seed: int = 0) -> Tuned |
         part.data *= (random.random(part.nnz) > DROPOUT) / np.float32(1 - DROPOUT)
         correction, hidden = table.sums(part).split([WIDTH, AXIS_WIDTH], dim=1)
         similarities = (
-            functional.normalize(base[batch] + correction) @ torch.from_numpy(library.subword.vectors[rivals]).T
+            functional.normalize(base[batch] + correction) @ torch.from_numpy(indexes.subword.vectors[rivals]).T
         )
         loss = functional.cross_entropy(SCALE * similarities, torch.from_numpy(at[: len(batch)]))
         for logits, answer in zip(classifier(hidden).split(sizes, dim=1), answers[:, batch], strict=True):

@@ -106,12 +106,12 @@ def test_a_worse_model_is_kept_but_not_promoted(sample, code_list, monkeypatch):
 
 def test_a_model_trained_on_other_encoders_keeps_only_its_corpus_methods(sample, code_list):
     version = training.train(sample.corpus(code_list.pk))
-    assert artifacts.model(version, artifacts.library()).tuned
+    assert artifacts.model(version, artifacts.indexes()).tuned
     version.fingerprint = "another/"
     assert not artifacts.is_outdated()
     version.save()
     assert artifacts.is_outdated()
-    model = artifacts.model(version, artifacts.library())
+    model = artifacts.model(version, artifacts.indexes())
     assert (model.tuned, model.heads) == (None, {})
     assert len(model.maxent.outcomes)
 
@@ -143,13 +143,13 @@ def test_a_sentence_model_in_a_folder_is_exported_and_used(sample, settings, tmp
     BertModel(BertConfig(vocab_size=len(letters), **sizes)).save_pretrained(tmp_path)
     settings.LEVERET_SENTENCE_MODEL = str(tmp_path)
     service.prepare(domains=["Condition"])
-    library = artifacts.library()
+    indexes = artifacts.indexes()
     assert artifacts.notices() == []
-    assert library.sentences.covers(library.index.rows([sample.keys["Asthma"], sample.keys["metformin"]])).tolist() == [
+    assert indexes.sentences.covers(indexes.index.rows([sample.keys["Asthma"], sample.keys["metformin"]])).tolist() == [
         True,
         False,
     ]
-    assert set(library.heads) == {"sentence", "subword"}
+    assert set(indexes.heads) == {"sentence", "subword"}
     (ranked,) = service.Session(sample.corpus()).rank_terms([Term("Asthma")], domains=["Condition"], ranker="toki")
     assert sample.keys["Asthma"] in ranked.keys[:3]
 

@@ -24,7 +24,7 @@ def test_the_first_upload_goes_live_and_the_next_waits_for_a_preview(admin, tmp_
     upload(admin, *sample.write_loinc_table(tmp_path / "loinc").iterdir())
     assert (releases.live().label, releases.live().counts["relationships"]) == ("LOINC table", 1)
     assert Job.objects.get(kind="load_vocabulary").next_url == reverse("vocabulary")
-    assert artifacts.shelf().has_core()
+    assert artifacts.index_store().has_core()
 
     upload(admin, zipped(athena(tmp_path / "athena")))
     assert (releases.live().label, releases.staged().label) == ("LOINC table", "Athena v5.0 27-FEB-25 + LOINC table")

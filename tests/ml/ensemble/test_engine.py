@@ -5,11 +5,11 @@ import pytest
 from rapidfuzz import fuzz
 
 from mapper.ranking import artifacts, service
-from ml.ensemble.candidates import Hint, Setting
+from ml.ensemble.candidates import Hint, ListProfile
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
 from ml.ensemble.training import fitting
-from ml.indexes import Library
+from ml.indexes import Indexes
 from ml.retrieval import indexing, lexical, subword_training
 from ml.retrieval.index import Index
 from ml.retrieval.subword import Subword
@@ -54,8 +54,8 @@ def test_junk_gets_little_confidence(sample):
 
 @pytest.mark.parametrize("ranker", RANKERS)
 def test_odd_names_rank_without_error(sample, ranker):
-    library, corpus = artifacts.library(), sample.corpus()
-    engine = Engine(library, fitting.fit(library, corpus, toki=None), corpus)
+    indexes, corpus = artifacts.indexes(), sample.corpus()
+    engine = Engine(indexes, fitting.fit(indexes, corpus, toki=None), corpus)
     names = [
         "",
         " ",
@@ -77,42 +77,42 @@ def test_odd_names_rank_without_error(sample, ranker):
 
 def test_a_code_ranks_alike_alone_and_in_company(sample):
     terms = [term for term, _ in NEW_INSTALL]
-    engine = Engine(artifacts.library(), Model(), [])
+    engine = Engine(artifacts.indexes(), Model(), [])
     assert [ranked.keys[:5] for ranked in engine.rank(terms)] == [engine.rank([term])[0].keys[:5] for term in terms]
 
 
 def test_the_same_seed_gives_the_same_model(sample):
-    library, corpus = artifacts.library(), sample.corpus()
-    first, second = (Engine(library, fitting.fit(library, corpus), corpus).rank([Term("poc gluc")]) for _ in range(2))
+    indexes, corpus = artifacts.indexes(), sample.corpus()
+    first, second = (Engine(indexes, fitting.fit(indexes, corpus), corpus).rank([Term("poc gluc")]) for _ in range(2))
     assert first == second
 
 
 def test_a_decision_helps_at_once_and_stops_when_undone(sample):
-    library, corpus = artifacts.library(), [*sample.corpus(), sample.example("zorvex assay", LACTATE, number=999)]
-    model, asked = fitting.fit(library, corpus, toki=None), [Term("zorvex assay")]
+    indexes, corpus = artifacts.indexes(), [*sample.corpus(), sample.example("zorvex assay", LACTATE, number=999)]
+    model, asked = fitting.fit(indexes, corpus, toki=None), [Term("zorvex assay")]
     assert sample.first("zorvex assay stat", corpus) == LACTATE
     twin = sample.example("asthma", LACTATE, number=1000)
-    assert Engine(library, Model(), [twin]).rank([twin.term], setting=Setting(1))[0].keys[0] == sample.keys[LACTATE]
-    assert Engine(library, model, corpus).rank(asked, "maxent")[0].keys[0] == sample.keys[LACTATE]
+    assert Engine(indexes, Model(), [twin]).rank([twin.term], profile=ListProfile(1))[0].keys[0] == sample.keys[LACTATE]
+    assert Engine(indexes, model, corpus).rank(asked, "maxent")[0].keys[0] == sample.keys[LACTATE]
     rest = [example for example in corpus if example.concepts != (sample.keys[LACTATE],)]
-    assert sample.keys[LACTATE] not in Engine(library, model, rest).rank(asked, "maxent")[0].keys
+    assert sample.keys[LACTATE] not in Engine(indexes, model, rest).rank(asked, "maxent")[0].keys
 
 
 def test_a_sign_keeps_two_names_from_being_twins(sample):
     decided = sample.example("asthma#", LACTATE)
-    same, other = Engine(artifacts.library(), Model(), [decided]).rank(
-        [Term("ASTHMA #"), Term("asthma%")], setting=Setting(1)
+    same, other = Engine(artifacts.indexes(), Model(), [decided]).rank(
+        [Term("ASTHMA #"), Term("asthma%")], profile=ListProfile(1)
     )
     assert same.keys[0] == sample.keys[LACTATE]
     assert other.keys[0] == sample.keys["Asthma"]
 
 
 def test_a_word_in_too_many_names_finds_those_that_it_says_most_about(sample, monkeypatch):
-    library = artifacts.library()
-    query, allowed = library.reader.read(Term("diabetes")), (1.0,) * len(library.index.partitions)
-    everything = lexical.Lexical(library.index).search(query, allowed)
+    indexes = artifacts.indexes()
+    query, allowed = indexes.reader.read(Term("diabetes")), (1.0,) * len(indexes.index.partitions)
+    everything = lexical.Lexical(indexes.index).search(query, allowed)
     monkeypatch.setattr(lexical, "DEEP", 1)
-    search = lexical.Lexical(library.index).search
+    search = lexical.Lexical(indexes.index).search
     few = search(query, allowed)
     assert 0 < len(few.rows) < len(everything.rows)
     assert few.explained.max() == everything.explained.max()
@@ -121,7 +121,7 @@ def test_a_word_in_too_many_names_finds_those_that_it_says_most_about(sample, mo
 
 
 def test_the_letter_filter_keeps_every_near_spelling(sample):
-    lexicon = artifacts.library().lexicon
+    lexicon = artifacts.indexes().lexicon
     for key in [key[:2] + key[3:] + "es" for key in lexicon.sorted_sounds if len(key) > 4]:
         near = {other for other in lexicon.sorted_sounds if other[0] == key[0] and fuzz.ratio(key, other) >= 70}
         assert near <= set(lexicon._anagrams(key, 70))
@@ -129,8 +129,8 @@ def test_the_letter_filter_keeps_every_near_spelling(sample):
 
 
 def test_target_vocabularies_filter_and_domains_only_hint(sample):
-    session, library = service.Session([]), artifacts.library()
-    lab = library.index.partitions[library.index.partition_of(library.index.rows([sample.keys[LACTATE]]))[0]]
+    session, indexes = service.Session([]), artifacts.indexes()
+    lab = indexes.index.partitions[indexes.index.partition_of(indexes.index.rows([sample.keys[LACTATE]]))[0]]
     (hinted,) = session.rank_terms([Term("asthma")], domains=[lab.domain])
     (filtered,) = session.rank_terms([Term("asthma")], vocabularies=[lab.vocabulary])
     assert sample.keys["Asthma"] in hinted.keys[:3]
@@ -138,7 +138,7 @@ def test_target_vocabularies_filter_and_domains_only_hint(sample):
 
 
 def test_supplied_concepts_narrow_and_suggested_ones_show(sample):
-    engine, asthma, sepsis = Engine(artifacts.library(), Model(), []), sample.keys["Asthma"], sample.keys["Sepsis"]
+    engine, asthma, sepsis = Engine(artifacts.indexes(), Model(), []), sample.keys["Asthma"], sample.keys["Sepsis"]
     hints = [Hint(only=[asthma, sepsis]), Hint(also=[asthma]), Hint(only=[123])]
     narrowed, suggested, unknown = engine.rank([Term("glucose")] * 3, hints=hints)
     assert set(narrowed.keys) == {asthma, sepsis}
@@ -151,7 +151,7 @@ def test_a_class_is_not_its_member_whatever_the_ids(tmp_path, keys):
     names = ("Amphetamines", "Amphetamine", "Methamphetamine")
     indexing.build(sorted(Entry(key, name) for key, name in zip(keys, names, strict=True)), tmp_path / "index")
     subword_training.train(index := Index(tmp_path / "index"), tmp_path / "subword")
-    engine = Engine(Library(index, Subword(tmp_path / "subword", index)), Model(), [])
+    engine = Engine(Indexes(index, Subword(tmp_path / "subword", index)), Model(), [])
     assert tuple(ranked.keys[0] for ranked in engine.rank([Term(name.upper()) for name in names])) == keys
 
 

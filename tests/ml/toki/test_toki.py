@@ -24,7 +24,7 @@ def test_the_exported_head_is_the_published_network():
 
 
 def test_negatives_are_never_right_and_relatives_stop_at_two_steps(sample):
-    index = artifacts.library().index
+    index = artifacts.indexes().index
     negatives = Negatives(index, np.arange(len(index)), np.random.default_rng(0))
     right = index.rows([sample.keys["Kidney disease"]])
     assert right not in negatives.at_random(right, 5000)
@@ -42,7 +42,7 @@ def test_each_stage_is_selectable(sample):
         said = []
         plan = TokiSettings(stages, pairs=500)
         heads = training.train(
-            artifacts.library(), sample.corpus(), plan, progress=lambda *step, said=said: said.append(step[2])
+            artifacts.indexes(), sample.corpus(), plan, progress=lambda *step, said=said: said.append(step[2])
         )
         assert said == [f"Training TOKI on {stage.replace('_', ' ')} negatives" for stage in stages]
         assert list(heads) == ["subword"]
