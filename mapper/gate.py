@@ -8,6 +8,8 @@ from django.shortcuts import get_object_or_404
 
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
+from mapper.codelists.roles import role_of
+from mapper.jobs import runner
 from mapper.jobs.models import Job
 
 Anyone = AbstractBaseUser | AnonymousUser
@@ -29,11 +31,7 @@ def lists_for(user: Anyone, role: Role = Role.VIEWER) -> QuerySet[CodeList]:
 
 
 def role_on(user: Anyone, code_list: CodeList) -> Role | None:
-    account = person(user)
-    if account.is_superuser:
-        return Role.ADMIN
-    role = code_list.memberships.filter(user=account).values_list("role", flat=True).first()
-    return None if role is None else Role(role)
+    return role_of(person(user), code_list)
 
 
 def get_list(user: Anyone, pk: int, role: Role = Role.VIEWER) -> CodeList:
@@ -60,15 +58,15 @@ def jobs_for(user: Anyone) -> QuerySet[Job]:
 
 
 def may_control(user: Anyone, job: Job) -> bool:
-    """Whether the user may cancel or retry the job."""
+    """Whether the user may cancel or retry the job: an admin may, and so may an owner who could start it again."""
     account = person(user)
-    if account.is_superuser or job.user_id == account.pk:
+    if role_of(account, job.code_list) == Role.ADMIN:
         return True
-    return job.code_list is not None and role_on(account, job.code_list) == Role.ADMIN
+    return job.user_id == account.pk and runner.rights_for(job).held_by(account, job)
 
 
 def get_job(user: Anyone, pk: int, *, control: bool = False) -> Job:
     job = get_object_or_404(jobs_for(user), pk=pk)
     if control and not may_control(user, job):
-        raise PermissionDenied("Only an admin, or whoever started this job, can cancel or retry it.")
+        raise PermissionDenied("Only an admin can cancel or retry this job, or whoever started it and still may.")
     return job

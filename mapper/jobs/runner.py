@@ -9,19 +9,21 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.apps import apps
 from django.conf import settings
+from django.core.exceptions import PermissionDenied
 from django.db import DatabaseError, IntegrityError, connection, transaction
 from django.utils import timezone
 from django.utils.module_loading import module_has_submodule
 
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList
+from mapper.codelists.models import CodeList, Role
 from mapper.errors import DISK_FULL, UserError, is_disk_full
 from mapper.jobs import leases
 from mapper.jobs.models import STOPPED, Chunk, Job, JobStatus
+from mapper.jobs.rights import OWN_LIST, ListFinder, Rights
 from mapper.progress import Progress, StderrProgress, silent
 
 logger = logging.getLogger(__name__)
@@ -61,6 +63,7 @@ class Run:
         self._message, self._reported_at = message, now
         if stopping.is_set() or not leases.report(self._row, int(done), int(total), message):
             raise Cancelled
+        _require_rights(self._row)
         if self.job.chunk_count > 1 and self._row.position != Chunk.FINISHER:
             done, total = self._row.position, self.job.chunk_count
         self._echo(done, total, message)
@@ -68,24 +71,37 @@ class Run:
 
 Handler = Callable[[Run], Any]
 H = TypeVar("H", bound=Handler)
-_handlers: dict[str, tuple[Handler, str]] = {}
+
+
+class JobKind(NamedTuple):
+    function: Handler
+    queue: str
+    rights: Rights
+
+
+_handlers: dict[str, JobKind] = {}
 _finishers: dict[str, Handler] = {}
 
 
-def handler(kind: str, *, queue: str = "default") -> Callable[[H], H]:
-    """Register the function that runs each chunk of this kind of job. The dict it returns joins `job.result`."""
+def handler(
+    kind: str, *, queue: str = "default", needs: Role | None = Role.ADMIN, about: ListFinder = OWN_LIST
+) -> Callable[[H], H]:
+    """Register the function that runs each chunk of this kind of job. The dict it returns joins `job.result`.
+
+    The job stops if its owner no longer has the role that it `needs` on the list that it is `about`: see `Rights`.
+    """
     if queue not in QUEUES:
         raise ValueError(f"No worker serves the queue {queue!r}")
 
     def register(function: H) -> H:
-        _handlers[kind] = (function, queue)
+        _handlers[kind] = JobKind(function, queue, Rights(needs, about))
         return function
 
     return register
 
 
 def finisher(kind: str) -> Callable[[H], H]:
-    """Register a function that runs after the last chunk."""
+    """Register a function that follows up after the last chunk, even if the owner has since lost their role."""
 
     def register(function: H) -> H:
         _finishers[kind] = function
@@ -103,10 +119,22 @@ def _import_handlers() -> None:
                 importlib.import_module(f"{tasks.__name__}.{module.name}")
 
 
-def _handler_of(kind: str) -> tuple[Handler, str]:
+def _handler_of(kind: str) -> JobKind:
     if kind not in _handlers:
         _import_handlers()
+    if kind not in _handlers:
+        raise UserError("This job belongs to another release of Leveret. Start it again from its page.")
     return _handlers[kind]
+
+
+def rights_for(job: Job) -> Rights:
+    _import_handlers()
+    return _handlers[job.kind].rights if job.kind in _handlers else Rights()
+
+
+def _require_rights(chunk: Chunk) -> None:
+    if chunk.position != Chunk.FINISHER:
+        rights_for(chunk.job).require(chunk.job)
 
 
 @transaction.atomic
@@ -140,7 +168,7 @@ def start(
     delay: float = 0,
 ) -> Job:
     """Queue a job. With `unique`, a job of this kind and key that is still waiting is returned in its place."""
-    queue = _handler_of(kind)[1]
+    queue = _handler_of(kind).queue
     not_before = timezone.now() + timedelta(seconds=delay)
     waiting = Job.objects.filter(kind=kind, unique=unique, status=JobStatus.WAITING)
     job = waiting.first() if unique else None
@@ -199,12 +227,14 @@ def cancel(job: Job) -> None:
     job.refresh_from_db()
 
 
-def retry(job: Job) -> None:
-    """Run the chunks that a failed or cancelled job left undone."""
+def retry(job: Job, by: User | None = None) -> None:
+    """Run the chunks that a failed or cancelled job left undone. `by` takes over from an owner who lost their role."""
+    owner = by if by and rights_for(job).lost(job) else job.user
     with transaction.atomic():
         restarted = Job.objects.filter(pk=job.pk, status__in=STOPPED).update(
             status=JobStatus.WAITING,
-            queue=_handler_of(job.kind)[1],
+            queue=_handler_of(job.kind).queue,
+            user=owner,
             unique="",
             error="",
             not_before=timezone.now(),
@@ -220,7 +250,8 @@ def retry(job: Job) -> None:
 def _execute(chunk: Chunk, echo: Progress = silent) -> None:
     kind = chunk.job.kind
     try:
-        function = _handler_of(kind)[0]
+        function = _handler_of(kind).function
+        _require_rights(chunk)
         if chunk.position == Chunk.FINISHER:
             function = _finishers[kind]
         with _heartbeat(chunk):
@@ -239,7 +270,7 @@ def _execute(chunk: Chunk, echo: Progress = silent) -> None:
 def _explain(error: Exception) -> str:
     if is_disk_full(error):
         return DISK_FULL
-    if isinstance(error, UserError):
+    if isinstance(error, UserError | PermissionDenied):
         return str(error).replace("\0", "")
     if isinstance(error, MemoryError):
         return "The server ran out of memory."

@@ -3,7 +3,7 @@
 from mapper.jobs.runner import Run, handler
 
 
-@handler("prepare_vocabulary", queue="train")
+@handler("prepare_vocabulary", queue="train", needs=None)
 def prepare_vocabulary(run: Run) -> None:
     from mapper.ranking import service
 

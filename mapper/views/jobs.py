@@ -43,7 +43,7 @@ def job_cancel(request: HttpRequest, job_id: int) -> HttpResponse:
 @require_POST
 def job_retry(request: HttpRequest, job_id: int) -> HttpResponse:
     job = gate.get_job(request.user, job_id, control=True)
-    runner.retry(job)
+    runner.retry(job, gate.person(request.user))
     return _bar(request, job) if "HX-Request" in request.headers else redirect(job)
 
 

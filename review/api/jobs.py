@@ -62,5 +62,5 @@ class Retry(Endpoint):
     @extend_schema(operation_id="retry_job", request=None, responses={202: JobSerializer})
     def post(self, request: Request, job_id: int) -> Response:
         """Run what is left of a failed or cancelled job."""
-        runner.retry(job := gate.get_job(self.user, job_id, control=True))
+        runner.retry(job := gate.get_job(self.user, job_id, control=True), self.user)
         return accepted(job)

@@ -8,7 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.urls import reverse
 
-from mapper.codelists.models import CodeList, Upload
+from mapper.codelists.models import CodeList, Role, Upload
 from mapper.codelists.tables import SheetError
 from mapper.errors import UserError
 from mapper.jobs.models import Job
@@ -18,12 +18,12 @@ from review.imports import codes, mappings
 from review.imports.mappings import ImportOptions
 from review.learning.rank_jobs import list_of
 from review.lists import administration
-from review.tasks.uploads import upload_of
+from review.tasks.uploads import list_of_upload, upload_of
 
 EXPORTS_KEPT_SECONDS = 24 * 3600
 
 
-@handler("preview_mappings")
+@handler("preview_mappings", about=list_of_upload)
 def preview_mappings(run: Run) -> dict[str, Any]:
     upload, options = upload_of(run), ImportOptions(**run.params["options"])
     result = {"next_url": reverse("import-preview", args=[run.job.pk])}
@@ -72,7 +72,7 @@ def export_path(job: Job) -> Path:
     return Path(settings.LEVERET_HOME, "exports", str(job.pk))
 
 
-@handler("export")
+@handler("export", needs=Role.VIEWER)
 def export_list(run: Run) -> dict[str, Any]:
     code_list, path, format = list_of(run), export_path(run.job), run.params["format"]
     path.parent.mkdir(exist_ok=True)

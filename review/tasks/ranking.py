@@ -10,8 +10,8 @@ from review.learning import rank_jobs, triggers
 from review.learning.rank_jobs import list_of
 
 
-@handler("rank", queue="rank")
-@handler("rerank", queue="rank")
+@handler("rank", queue="rank", needs=None)
+@handler("rerank", queue="rank", needs=None)
 def rank(run: Run) -> dict[str, Any] | None:
     from mapper.ranking import service
     from review.learning import ranker_cache
@@ -45,7 +45,7 @@ def after_ranking(run: Run) -> dict[str, Any] | None:
     return {"accepted": accepting.follow(code_list)}
 
 
-@handler("prepare", queue="train")
+@handler("prepare", queue="train", needs=None)
 def prepare(run: Run) -> None:
     from mapper.ranking import service
 

@@ -5,8 +5,9 @@ from typing import Any
 from django.template.defaultfilters import pluralize
 
 from mapper.codelists import files
-from mapper.codelists.models import Upload
+from mapper.codelists.models import CodeList, Upload
 from mapper.errors import UserError
+from mapper.jobs.models import Job
 from mapper.jobs.runner import Run, finisher, handler
 from mapper.vocabulary import lookup
 from review.imports import codes, staging
@@ -21,7 +22,12 @@ def upload_of(run: Run) -> Upload:
     return upload
 
 
-@handler("preview_upload")
+def list_of_upload(job: Job) -> CodeList | None:
+    """A preview's job names no list, so that the list's other members cannot open it."""
+    return CodeList.objects.filter(pk__in=Upload.objects.filter(pk=job.params["upload"]).values("code_list")).first()
+
+
+@handler("preview_upload", about=list_of_upload)
 def preview_upload(run: Run) -> None:
     codes.upload_preview(upload_of(run), run.progress)
 

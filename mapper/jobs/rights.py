@@ -1,0 +1,36 @@
+"""A job acts for the person who started it, and only while that person still has the role that it takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
+
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, Role
+from mapper.codelists.roles import role_of
+from mapper.errors import UserError
+from mapper.jobs.models import Job
+
+ListFinder = Callable[[Job], CodeList | None]
+OWN_LIST: ListFinder = attrgetter("code_list")
+
+
+@dataclass(frozen=True)
+class Rights:
+    """The role that a kind of job takes, on the list that it is about or, without one, on the site."""
+
+    # None marks upkeep, such as ranking, which uses nobody's rights and goes on whoever caused it.
+    role: Role | None = Role.ADMIN
+    about: ListFinder = OWN_LIST
+
+    def held_by(self, user: User, job: Job) -> bool:
+        return (role_of(user, self.about(job)) or 0) >= (self.role or Role.ADMIN)
+
+    def lost(self, job: Job) -> bool:
+        """Whether the job's owner has lost them. The account is read again, since it may change while a job runs."""
+        if self.role is None or job.user_id is None:
+            return False
+        return not self.held_by(User.objects.get(pk=job.user_id), job)
+
+    def require(self, job: Job) -> None:
+        if self.lost(job):
+            raise UserError(f"{job.user} started this and is no longer allowed to do it. An admin can retry it.")
