@@ -7,6 +7,7 @@ from pathlib import Path
 from django.conf import settings
 
 from benchmarks.speed import homes, timing
+from review.batches.undoing import take_back
 from review.decisions.answers import Answer
 from review.decisions.selectors import states_of
 from review.decisions.targets import TargetSpec
@@ -85,4 +86,4 @@ def act_in_bulk() -> dict[str, float]:
     states = states_of(code_list)
     approve = partial(services.decide_many, code_list=code_list, states=states, user=user, answer=answer)
     figures = timing.spent("bulk", approve)
-    return figures | timing.spent("undo", partial(services.batch_undo, batch=code_list.batches.latest("pk"), user=user))
+    return figures | timing.spent("undo", partial(take_back, code_list.batches.latest("pk"), user, wait=True))

@@ -12,6 +12,7 @@ from mapper.codelists.models import Role
 from mapper.errors import UserError
 from review.api.base import HeavyEndpoint
 from review.api.codes import FILTERS, CodeEndpoint, CodeSerializer
+from review.batches.undoing import take_back
 from review.browse import filters
 from review.decisions import answers, services
 from review.decisions.answers import Answer
@@ -139,4 +140,4 @@ class BulkUndo(HeavyEndpoint):
     def post(self, request: Request, list_id: int, batch_id: int) -> Response:
         """Take back a bulk action, leaving later answers alone."""
         batch = get_object_or_404(self.code_list(Role.REVIEWER).batches, pk=batch_id, kind=Batch.Kind.BULK)
-        return Response({"undone": services.batch_undo(batch=batch, user=self.user)})
+        return Response({"undone": take_back(batch, self.user, wait=True).count})

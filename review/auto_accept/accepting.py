@@ -61,11 +61,11 @@ def check_now(*, acceptance: Acceptance, user: User) -> None:
         checking.begin_next(code_list)
 
 
-def undo(*, acceptance: Acceptance, user: User) -> int:
+def undo(batch: Batch, user: User | None, progress: Progress = silent) -> int:
     """Return a batch's codes to the queue, settled or not, leaving later answers alone. Returns how many."""
-    with _lock(acceptance.code_list):
-        count = services.batch_undo(batch=acceptance.batch, user=user)
-        checking.begin_next(acceptance.code_list)
+    with _lock(batch.code_list):
+        count = services.answers_undo(batch, user, progress)
+        checking.begin_next(batch.code_list)
     return count
 
 

@@ -23,7 +23,7 @@ from review.models.decisions import FINAL, PENDING, Lane
 
 
 def standing(code_list: CodeList) -> QuerySet[Acceptance]:
-    return code_list.acceptances.filter(batch__undone_at=None).select_related("batch")
+    return code_list.acceptances.filter(batch__undo_started_at=None).select_related("batch")
 
 
 def skip(code_id: int) -> None:
@@ -31,14 +31,16 @@ def skip(code_id: int) -> None:
 
     if not CodeState.objects.filter(pk=code_id, check_sample=True).exists():
         return
-    checks = Acceptance.objects.filter(phase=Phase.CHECKING, batch__undone_at=None, batch__decisions__code_id=code_id)
+    checks = Acceptance.objects.filter(
+        phase=Phase.CHECKING, batch__undo_started_at=None, batch__decisions__code_id=code_id
+    )
     with transaction.atomic():
         acceptance = Acceptance.objects.select_for_update().filter(pk__in=checks).only("skipped", "code_list").first()
         if acceptance is None:
             return
         acceptance.skipped = sorted({*acceptance.skipped, code_id})
         acceptance.save(update_fields=["skipped"])
-    services.batch_undo(batch=acceptance.batch, user=None, among=[code_id])
+    services.answers_undo(acceptance.batch, among=[code_id])
     triggers.follow_soon(acceptance.code_list_id)
 
 
@@ -53,7 +55,7 @@ def advance(code_list: CodeList) -> None:
     unsettled = states_of(code_list).filter(status=Status.AUTO_ACCEPTED, settled=False)
     for acceptance in standing(code_list).filter(phase=Phase.CLOSED, pk__in=unsettled.values("decision__batch")):
         revived = unsettled.filter(decision__batch=acceptance.batch).values_list("pk", flat=True)
-        services.batch_undo(batch=acceptance.batch, user=None, among=list(revived))
+        services.answers_undo(acceptance.batch, among=list(revived))
 
 
 def begin_next(code_list: CodeList) -> None:
@@ -73,7 +75,7 @@ def _freeze(acceptance: Acceptance) -> bool:
     members = [member for member in accepted if not member.doubted]
     doubted = [member.code_id for member in accepted if member.doubted]
     if not members:
-        services.batch_undo(batch=acceptance.batch, user=None, among=doubted)
+        services.answers_undo(acceptance.batch, among=doubted)
         Acceptance.objects.filter(pk=acceptance.pk).update(phase=Phase.CLOSED)
         return False
     curve = planning.calibrate(evidence.trials(code_list)).curve([member.confidence for member in members])
@@ -82,7 +84,7 @@ def _freeze(acceptance: Acceptance) -> bool:
     more_may_come = code_list.auto_accept and states_of(code_list).filter(lane__lt=Lane.CLOSED).exists()
     if acceptance.phase == Phase.POOLING and not outlook.worthwhile and more_may_come:
         return False
-    services.batch_undo(batch=acceptance.batch, user=None, among=doubted)
+    services.answers_undo(acceptance.batch, among=doubted)
     acceptance.phase, acceptance.frozen_at = Phase.CHECKING, timezone.now()
     acceptance.model_version, acceptance.precision, acceptance.risk = planning.model_version(), precision, risk
     acceptance.members = [[member.code_id, member.score] for member in members]
@@ -129,7 +131,7 @@ def _answers(acceptance: Acceptance) -> dict[int, bool]:
 
 def _close(acceptance: Acceptance) -> None:
     code_ids = [pk for pk, _ in acceptance.members]
-    services.batch_undo(batch=acceptance.batch, user=None, among=code_ids[acceptance.confirmed :])
+    services.answers_undo(acceptance.batch, among=code_ids[acceptance.confirmed :])
     acceptance.settled = services.settle(batch=acceptance.batch, among=code_ids[: acceptance.confirmed])
     acceptance.phase = Phase.CLOSED
     acceptance.save(update_fields=["phase", "settled"])

@@ -75,7 +75,7 @@ def _earned(
 
 
 def pool_of(code_list: CodeList) -> Acceptance | None:
-    return code_list.acceptances.filter(phase=Phase.POOLING, batch__undone_at=None).first()
+    return code_list.acceptances.filter(phase=Phase.POOLING, batch__undo_started_at=None).first()
 
 
 def calibrate(trials: list[KnownResult], *, whole: bool = True) -> threshold.ListCorrection:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from django.db.models import F, Q, QuerySet
-from django.utils import timezone
 
 from mapper import bulk
 from mapper.accounts.models import User
 from mapper.bulk import chunks
 from mapper.codelists.models import CodeList, Membership, Role
 from mapper.errors import UserError
+from mapper.progress import Progress, silent
 from review.decisions import counters, transitions
 from review.models.decisions import Assignment, Batch, CodeState
 
@@ -42,7 +42,7 @@ def deal(code_list: CodeList, states: QuerySet[CodeState], people: Sequence[User
     return len(ids)
 
 
-def take_back(batch: Batch) -> int:
+def undo(batch: Batch, user: User | None = None, progress: Progress = silent) -> int:
     """Return codes to whoever had them, or to nobody if that person no longer reviews. Returns how many went back.
 
     A code that was assigned again since stays as it is. The later assignment inherits this one's `before`, so undoing
@@ -50,6 +50,7 @@ def take_back(batch: Batch) -> int:
     """
     reviewers, undone = set(reviewers_of(batch.code_list).values_list("pk", flat=True)), 0
     for chunk in chunks(list(batch.assignments.values_list("code_id", flat=True))):
+        progress(undone, batch.size, "Taking assignments back")
         with counters.locked(batch.code_list_id, in_turn=True):
             rows = list(Assignment.objects.filter(code_id__in=chunk).order_by("-pk"))
             own = {row.code_id: row for row in rows if row.batch_id == batch.pk}
@@ -64,7 +65,6 @@ def take_back(batch: Batch) -> int:
             _store({row.code_id: row.before if row.before in reviewers else None for row in standing})
             Assignment.objects.filter(pk__in=[row.pk for row in own.values()]).delete()
         undone += len(standing)
-    Batch.objects.filter(pk=batch.pk, undone_at=None).update(undone_at=timezone.now())
     return undone
 
 

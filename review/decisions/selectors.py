@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 
@@ -11,7 +11,7 @@ from mapper.codelists.models import CodeList
 from mapper.ranking.models import Candidates
 from review.decisions import counters
 from review.decisions.transitions import store
-from review.models.decisions import CodeState, Status
+from review.models.decisions import Batch, CodeState, Status
 
 
 def states_of(code_list: CodeList) -> QuerySet[CodeState]:
@@ -24,6 +24,13 @@ def get_state(code_list: CodeList, code_id: int) -> CodeState:
     if not 0 < code_id <= code_list.visible_through:
         raise Http404("This list has no such code.")
     return get_object_or_404(CodeState.objects.select_related("code", "assignee"), code_list=code_list, pk=code_id)
+
+
+def half_applied(code_list: CodeList) -> QuerySet[Batch]:
+    """The bulk actions and undos that have begun and not finished. An export must not read the list meanwhile."""
+    being_undone = Q(undo_started_at__isnull=False, undone_at=None)
+    batches = Batch.objects.filter(being_undone | Q(pending__isnull=False), code_list=code_list)
+    return batches.exclude(kind=Batch.Kind.ASSIGN)
 
 
 def states_sync(code_ids: Iterable[int]) -> None:

@@ -14,13 +14,14 @@ from mapper.accounts.models import User
 from mapper.bulk import chunks
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
+from mapper.progress import Progress, silent
 from review.decisions import answers, assignment, builders, counters, policy, transitions, visibility
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.decisions.targets import TargetSpec
 from review.decisions.transitions import Transition
 from review.decisions.undo import steps_back
-from review.models.decisions import Batch, Claim, CodeState, Comment, Decision, Status
+from review.models.decisions import Batch, Claim, CodeState, Comment, Decision, PendingAction, Status
 
 
 class Stale(UserError):
@@ -160,16 +161,29 @@ def record_many(*, batch: Batch, rows: Iterable[Recorded]) -> list[int]:
     return skipped
 
 
-def batch_undo(*, batch: Batch, user: User | None, among: Iterable[int] | None = None) -> int:
-    """Take back a batch, or its part `among` these codes, leaving later answers alone. Returns how many went back."""
-    if user is not None:
-        own = batch.kind == Batch.Kind.BULK and batch.author_id == user.pk
-        _authorised(user, batch.code_list_id, Role.REVIEWER if own else Role.ADMIN)
-    if among is None:
-        batch.undone_at = batch.undone_at or timezone.now()
-        batch.save(update_fields=["undone_at"])
-    undone = 0
-    for chunk in chunks(_codes_of(batch) if among is None else among):
+def undo_begin(batch: Batch) -> None:
+    """From now on the batch does not count, and a bulk action that is still under way stops."""
+    with counters.locked(batch.code_list_id):
+        Batch.objects.filter(pk=batch.pk, undo_started_at=None).update(undo_started_at=timezone.now())
+        PendingAction.objects.filter(batch=batch).delete()
+    batch.refresh_from_db()
+
+
+def undo_end(batch: Batch) -> None:
+    Batch.objects.filter(pk=batch.pk, undone_at=None).update(undone_at=timezone.now())
+    batch.refresh_from_db()
+
+
+def answers_undo(
+    batch: Batch, user: User | None = None, progress: Progress = silent, *, among: Iterable[int] | None = None
+) -> int:
+    """Take back a batch's answers, or those `among` these codes, leaving later ones alone. Returns how many.
+
+    This is one step of `review.batches.undoing.take_back`, which is what acts for a person.
+    """
+    ids, undone = _codes_of(batch) if among is None else list(among), 0
+    for chunk in chunks(ids):
+        progress(undone, len(ids), "Taking answers back")
         with counters.locked(batch.code_list_id, in_turn=True) as ledger:
             taken = steps_back(list(_standing(batch, chunk).select_related("last__batch")), user)
             transitions.take(ledger, taken)
@@ -205,12 +219,6 @@ def share_out(*, code_list: CodeList, states: QuerySet[CodeState], reviewers: Se
     if not reviewers:
         raise UserError("Choose at least one reviewer to share the codes among.")
     return assignment.deal(_authorised(user, code_list.pk, Role.ADMIN), states, list(dict.fromkeys(reviewers)), user)
-
-
-def assignment_undo(*, batch: Batch, user: User) -> int:
-    """Take back an `assign` or a `share_out`, leaving later assignments alone. Returns how many codes went back."""
-    _authorised(user, batch.code_list_id, Role.ADMIN)
-    return assignment.take_back(batch)
 
 
 def comment_add(*, state: CodeState, user: User, text: str) -> Comment:

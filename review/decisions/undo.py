@@ -37,7 +37,7 @@ def _past_undone_batches(positions: dict[int, Position]) -> dict[int, Position]:
     """A batch's undo passed over the codes with later answers, so undoing those must not bring the batch back."""
     while True:
         rows = Decision.objects.filter(pk__in={at.last_id for at in positions.values() if at.last_id})
-        gone = [row for row in rows.values_list("code_id", "before", "batch__undone_at") if row[2] is not None]
+        gone = [row for row in rows.values_list("code_id", "before", "batch__undo_started_at") if row[2] is not None]
         if not gone:
             return positions
         positions |= {code_id: Position(*before) for code_id, before, _ in gone}

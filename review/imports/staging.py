@@ -234,7 +234,10 @@ def _recover(code_list: CodeList) -> None:
     _delete(PendingChange.objects.filter(code_list=code_list))
     _delete(SourceCode.objects.filter(code_list=code_list, id__gt=code_list.visible_through))
     if code_list.unfinished_batch:
-        services.batch_undo(batch=Batch.objects.get(pk=code_list.unfinished_batch), user=None)
+        batch = Batch.objects.get(pk=code_list.unfinished_batch)
+        services.undo_begin(batch)
+        services.answers_undo(batch)
+        services.undo_end(batch)
         CodeList.objects.filter(pk=code_list.pk).update(unfinished_batch=None)
         _recovery_jobs(code_list).delete()
 

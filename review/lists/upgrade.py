@@ -166,7 +166,7 @@ def restore(release: Release) -> int:
         if pk not in still:
             healed[batch_id].append(pk)
     batches = Batch.objects.in_bulk(healed)
-    return sum(services.batch_undo(batch=batches[pk], user=None, among=ids) for pk, ids in healed.items())
+    return sum(services.answers_undo(batches[pk], among=ids) for pk, ids in healed.items())
 
 
 @receiver(switched)

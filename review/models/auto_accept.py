@@ -86,8 +86,8 @@ class Acceptance(models.Model):
 
     @property
     def outcome(self) -> str:
-        if self.batch.undone_at:
-            return "Undone"
+        if self.batch.undo_label:
+            return self.batch.undo_label
         if self.waived:
             return "Settled without a check"
         if self.phase != Phase.CLOSED:

@@ -78,6 +78,8 @@ class Batch(models.Model):
     note = models.TextField(blank=True)
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
+    # An undo spans many transactions. The batch stops counting when it starts, and is undone when it has finished.
+    undo_started_at = models.DateTimeField(null=True, blank=True)
     undone_at = models.DateTimeField(null=True, blank=True)
     # How many codes it changed, and how many it had to leave alone.
     size = models.PositiveIntegerField(default=0)
@@ -85,6 +87,23 @@ class Batch(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.pk}"
+
+    @property
+    def undo_label(self) -> str:
+        """Empty while the batch stands."""
+        return "Undone" if self.undone_at else "Being undone" if self.undo_started_at else ""
+
+
+class PendingAction(models.Model):
+    """What a bulk action is to do. The row exists until the action has reached its last code, or is taken back."""
+
+    batch = models.OneToOneField(Batch, models.CASCADE, primary_key=True, related_name="pending")
+    action = models.JSONField()
+    # In the order of work. The batch's `size` and `skipped` add up to how many of them have been reached.
+    code_ids = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"The rest of batch {self.batch_id}"
 
 
 class Decision(models.Model):

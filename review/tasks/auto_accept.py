@@ -24,13 +24,6 @@ def accept(run: Run) -> dict[str, Any]:
     return {"accepted": count}
 
 
-@handler("unaccept")
-def unaccept(run: Run) -> dict[str, Any]:
-
-    acceptance = rank_jobs.list_of(run).acceptances.get(pk=run.params["batch"])
-    return {"returned": accepting.undo(acceptance=acceptance, user=_admin(run))}
-
-
 def _admin(run: Run) -> User:
     if run.job.user is None:
         raise UserError("The account that asked for this no longer exists.")

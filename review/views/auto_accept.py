@@ -21,6 +21,7 @@ from review.auto_accept.planning import AcceptancePlan
 from review.decisions.selectors import states_of
 from review.learning import rank_jobs
 from review.models import Phase, Status
+from review.views import batches
 
 BATCHES_SHOWN = 50
 
@@ -105,7 +106,7 @@ def check_now(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse
 def undo(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
     acceptance = get_object_or_404(code_list.acceptances, pk=batch_id)
-    return _start(request, code_list, "unaccept", title="Undo auto-accepts", batch=acceptance.pk)
+    return batches.undo_and_return(request, acceptance.batch, reverse("auto-accept", args=[list_id]))
 
 
 def _start(request: HttpRequest, code_list: CodeList, kind: str, **params: Any) -> HttpResponse:

@@ -4,7 +4,7 @@ import hashlib
 
 from django.contrib import messages
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
 from django.urls import path, reverse
@@ -13,7 +13,6 @@ from django.views.decorators.http import require_POST
 from mapper import gate
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
-from mapper.middleware import in_background
 from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
 from review.browse import stats
@@ -21,7 +20,7 @@ from review.decisions import answers, assignment, builders, services, visibility
 from review.decisions.answers import Answer
 from review.decisions.targets import TargetSpec
 from review.models import Batch, CodeState, Status, TargetRole
-from review.views import reading
+from review.views import batches, reading
 from review.workbench import candidates, search
 
 PREVIEW = 50
@@ -161,15 +160,7 @@ def _back(request: HttpRequest, list_id: int) -> HttpResponse:
 def bulk_undo(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id, Role.REVIEWER)
     batch = get_object_or_404(Batch, pk=batch_id, code_list=code_list, kind__in=UNDOABLE)
-    assigned = batch.kind == Batch.Kind.ASSIGN
-    undone = (services.assignment_undo if assigned else services.batch_undo)(
-        batch=batch, user=gate.person(request.user)
-    )
-    if in_background(request):
-        return JsonResponse({"undone": undone})
-    later = f" Later {'assignments' if assigned else 'answers'} were left alone." if undone < batch.size else ""
-    messages.success(request, f"Undone on {_codes(undone)}.{later}")
-    return _back(request, list_id)
+    return batches.undo_and_return(request, batch, reverse("codes", args=[list_id], query=request.GET))
 
 
 urlpatterns = [

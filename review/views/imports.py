@@ -6,7 +6,7 @@ from pathlib import PurePath
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
 from mapper import gate
@@ -16,11 +16,11 @@ from mapper.codelists.models import CodeList, Role, Upload
 from mapper.jobs import runner
 from mapper.jobs.models import Job
 from mapper.vocabulary import lookup
-from review.decisions import services
 from review.formats.table import CHOOSABLE
 from review.imports import codes, staging
 from review.imports.mappings import ImportOptions, Report
 from review.models import Batch
+from review.views import batches
 from review.views.uploads import get_upload
 
 RECENT = 5
@@ -126,9 +126,7 @@ def _start_import(request: HttpRequest, upload: Upload, options: ImportOptions, 
 def undo(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
     batch = get_object_or_404(code_list.batches, pk=batch_id, kind=Batch.Kind.IMPORT)
-    undone = services.batch_undo(batch=batch, user=gate.person(request.user))
-    messages.success(request, f"Answers taken back: {undone:,}. The codes stay, and so does any later answer.")
-    return redirect("list-import", list_id)
+    return batches.undo_and_return(request, batch, reverse("list-import", args=[list_id]))
 
 
 urlpatterns = [

@@ -6,6 +6,7 @@ from mapper.errors import UserError
 from mapper.vocabulary import entries, lookup
 from review.auto_accept import accepting, evidence, planning
 from review.auto_accept.eligibility import Typed
+from review.batches.undoing import take_back
 from review.browse import queue
 from review.decisions import services
 from review.decisions.selectors import states_of
@@ -96,7 +97,7 @@ def test_undo_returns_a_settled_batch_and_leaves_later_answers(ranked):
     ranked.finish_check()
     ranked.answer([min(ranked.accepted(settled=True))], ranked.other)
     by_people = ranked.ids(status=Status.APPROVED)
-    assert accepting.undo(acceptance=ranked.batch(), user=ranked.admin) == 200 - len(by_people)
+    assert take_back(ranked.batch().batch, ranked.admin).count == 200 - len(by_people)
     assert ranked.ids(status=Status.NOT_REVIEWED, settled=False) == set(ids) - by_people
     assert ranked.follow() == 0
     assert accepting.accept(code_list=ranked.list, user=ranked.admin) == 200 - len(by_people)
@@ -105,7 +106,7 @@ def test_undo_returns_a_settled_batch_and_leaves_later_answers(ranked):
 def test_undo_ends_a_check(ranked):
     ranked.add(200)
     ranked.follow()
-    accepting.undo(acceptance=ranked.batch(), user=ranked.admin)
+    take_back(ranked.batch().batch, ranked.admin)
     ranked.follow()
     assert (ranked.sample(), ranked.accepted(), ranked.batch().outcome) == ([], set(), "Undone")
 

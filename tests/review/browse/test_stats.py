@@ -8,6 +8,7 @@ from django.utils import timezone
 from mapper.codelists.models import Policy
 from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
+from review.batches.undoing import take_back
 from review.browse import stats
 from review.decisions import services
 from review.decisions.answers import Answer
@@ -83,7 +84,7 @@ def test_running_totals_equal_a_fresh_count_after_any_work(code_list, reviewer, 
         with suppress(UserError):
             undo(pk, user) if chance.random() < 0.3 else answer(pk, user, chance.choice(given))
         if turn == 40:
-            services.batch_undo(batch=bulk, user=reviewer)
+            take_back(bulk, reviewer)
             services.settle(batch=accepted)
 
     running = stats.dashboard(made)

@@ -8,6 +8,7 @@ from django.db import connection
 from mapper.errors import UserError
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import loading, sample
+from review.batches.undoing import take_back
 from review.browse import stats
 from review.decisions import history, services
 from review.decisions.answers import Answer
@@ -161,17 +162,17 @@ def test_flagging_a_whole_filter_changes_every_code_and_one_undo_restores_them(c
     answer(ids[0], reviewer, approval(A))
     batch = services.decide_many(code_list=big, states=states_of(big), user=reviewer, answer=FLAG)
     assert batch.size == states_of(big).filter(status=Status.FLAGGED).count() == 120
-    assert services.batch_undo(batch=batch, user=reviewer) == 120
+    assert take_back(batch, reviewer).count == 120
     assert [state(pk).status for pk in ids[:2]] == [Status.APPROVED, Status.NOT_REVIEWED]
-    assert services.batch_undo(batch=batch, user=reviewer) == 0
+    assert take_back(batch, reviewer).count == 0
 
 
 def test_a_batch_undo_leaves_later_decisions_alone_and_the_batch_never_returns(code_list, ids, reviewer, reviewer2):
     batch = services.decide_many(code_list=code_list, states=states_of(code_list), user=reviewer, answer=FLAG)
     answer(ids[0], reviewer2, approval(A))
     with pytest.raises(PermissionDenied):
-        services.batch_undo(batch=batch, user=reviewer2)
-    assert services.batch_undo(batch=batch, user=reviewer) == len(ids) - 1
+        take_back(batch, reviewer2)
+    assert take_back(batch, reviewer).count == len(ids) - 1
     assert state(ids[0]).status == Status.APPROVED
     assert undo(ids[0], reviewer2).status == Status.NOT_REVIEWED
 

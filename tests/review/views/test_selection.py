@@ -65,7 +65,7 @@ def test_an_assignment_is_counted_first_and_undone_in_one(client, url, code_list
 
     undo = assign(ids, reviewer, reviewer2)
     assert assignees(ids[-3:]) == [reviewer, reviewer2, reviewer]
-    assert f"Undone on {len(ids)} codes." in undo()
+    assert "Undo an assignment" in undo()
     assert dict(CodeState.objects.exclude(assignee=None).values_list("pk", "assignee")) == dict.fromkeys(
         ids[:2], reviewer2.pk
     )

@@ -1,0 +1,83 @@
+"""The one way to take a batch back. To give a kind of batch an undo, or a further step, edit `KINDS`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from django.db import transaction
+
+from mapper import gate
+from mapper.accounts.models import User
+from mapper.codelists.models import Role
+from mapper.errors import UserError
+from mapper.jobs.models import Job
+from mapper.progress import Progress, silent
+from review.auto_accept import accepting
+from review.decisions import assignment, resuming, services
+from review.models import Batch
+
+JOB = "take_back"
+# A step takes back one part of what the batch did, and returns on how many codes. After a crash the steps run again
+# from the first, perhaps in two processes at once, so each must be safe to repeat.
+UndoStep = Callable[[Batch, User | None, Progress], int]
+
+
+class UndoKind(NamedTuple):
+    title: str
+    # The first step's count is the one that users are told.
+    steps: tuple[UndoStep, ...]
+    # Raises UserError if the batch cannot be taken back now. It is asked before anything changes.
+    check: Callable[[Batch], None] = lambda batch: None
+
+
+KINDS: dict[str, UndoKind] = {
+    Batch.Kind.BULK: UndoKind("Undo a bulk action", (services.answers_undo,)),
+    Batch.Kind.ASSIGN: UndoKind("Undo an assignment", (assignment.undo,)),
+    Batch.Kind.IMPORT: UndoKind("Undo an import", (services.answers_undo,)),
+    Batch.Kind.AUTO_ACCEPT: UndoKind("Undo auto-accepts", (accepting.undo,)),
+}
+
+
+class TakenBack(NamedTuple):
+    """Either the number of codes that went back, or the job that is taking them back."""
+
+    count: int = 0
+    job: Job | None = None
+
+
+def role_needed(batch: Batch, user: User) -> Role:
+    """Reviewers may take back their own bulk actions. Everything else needs an admin."""
+    return Role.REVIEWER if batch.kind == Batch.Kind.BULK and batch.author_id == user.pk else Role.ADMIN
+
+
+def take_back(batch: Batch, user: User, *, wait: bool = False, next_url: str = "") -> TakenBack:
+    """Undo a batch, leaving later work alone. A large one is left to a job, unless the caller wants to `wait`.
+
+    Calling this again finishes an undo that was interrupted, and does nothing to one that is finished.
+    """
+    gate.get_list(user, batch.code_list_id, role_needed(batch, user))
+    batch.refresh_from_db()
+    if batch.kind not in KINDS:
+        raise UserError("This kind of change cannot be undone.")
+    if batch.undone_at:
+        return TakenBack()
+    kind, here = KINDS[batch.kind], wait or resuming.is_small(batch.size)
+    if not batch.undo_started_at:
+        kind.check(batch)
+    with transaction.atomic():
+        services.undo_begin(batch)
+        job = resuming.queue(JOB, batch, user, title=kind.title, next_url=next_url, standby=here)
+    if not here:
+        return TakenBack(job=job)
+    count = finish(batch, user)
+    resuming.dismiss(job)
+    return TakenBack(count)
+
+
+def finish(batch: Batch, user: User | None, progress: Progress = silent) -> int:
+    """Do whatever is left of an undo. No role is checked: once begun, an undo must not stay half done."""
+    if batch.undone_at:
+        return 0
+    services.undo_begin(batch)
+    counts = [step(batch, user, progress) for step in KINDS[batch.kind].steps]
+    services.undo_end(batch)
+    return counts[0]

@@ -1,0 +1,16 @@
+"""The jobs that apply a large bulk action and take a batch back."""
+
+from typing import Any
+
+from mapper.jobs.runner import Run, handler
+from review.batches import undoing
+from review.decisions import resuming
+from review.models import Batch
+
+
+@handler(undoing.JOB)
+@handler("unaccept")  # Version 0.2.0 queued the undo of auto-accepts under this name.
+def take_back(run: Run) -> dict[str, Any]:
+    batch = Batch.objects.get(pk=run.params["batch"])
+    with resuming.again_if_disk_full(run.job, batch):
+        return {"undone": undoing.finish(batch, run.job.user, run.progress)}
