@@ -17,7 +17,9 @@ from ml.retrieval import dense
 from ml.retrieval.index import Index, RowRange, TextKind
 from ml.retrieval.query import Query
 
-MAX_TOKENS, BATCH_TOKENS, BLOCK = 64, 1024, 2000
+MAX_TOKENS = 64  # The model reads this much of a name.
+BATCH_TOKENS = 1024  # The size of a batch when the vocabulary is embedded.
+BLOCK = 2000  # Names that are embedded between two reports of progress.
 
 
 class SentenceModel:
@@ -42,7 +44,7 @@ class SentenceModel:
         return tokenizer, onnxruntime.InferenceSession(self.folder / "model.onnx", options, ["CPUExecutionProvider"])
 
     def knows(self, word: str) -> bool:
-        """A word that the model has a token for is no misspelling, and no abbreviation if it is this long."""
+        """Whether the model has a token for the whole word. Short words are left out: they may be abbreviations."""
         return len(word) > 4 and self._runtime[0].token_to_id(word) is not None
 
     def wordings(self, query: Query) -> tuple[str, str]:

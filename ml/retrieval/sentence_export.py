@@ -5,12 +5,14 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from onnxruntime.quantization import quantize_dynamic
 from sentence_transformers import SentenceTransformer
 
 from ml.arrays import Array
+from ml.retrieval.sentence_download import REVISIONS, download
 
 
 class _Pooled(torch.nn.Module):
@@ -22,9 +24,17 @@ class _Pooled(torch.nn.Module):
         return self.model({"input_ids": ids, "attention_mask": mask})["sentence_embedding"]
 
 
+def _load(name: str, **options: Any) -> SentenceTransformer:
+    return SentenceTransformer(name, revision=REVISIONS.get(name, "main"), local_files_only=True, **options)
+
+
 def export(name: str, folder: Path) -> None:
     """`name` is a model's name on the Hugging Face hub, or a folder."""
-    model = SentenceTransformer(name, device="cpu", model_kwargs={"attn_implementation": "eager"})
+    failure = download(name)
+    try:
+        model = _load(name, device="cpu", model_kwargs={"attn_implementation": "eager"})
+    except Exception as error:
+        raise OSError(failure or str(error)) from error
     model.tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
     sample = model.tokenizer(["glucose", "sodium in urine"], padding=True, return_tensors="pt")
     shape = {0: "batch", 1: "tokens"}
@@ -39,8 +49,8 @@ def export(name: str, folder: Path) -> None:
             dynamic_axes={"ids": shape, "mask": shape, "vector": {0: "batch"}},
             dynamo=False,
         )
-    # Seven-bit weights cannot overflow on processors without VNNI.
     logging.getLogger().addFilter(lambda record: "pre-processing before quantization" not in record.getMessage())
+    # `reduce_range` keeps weights to seven bits, because eight can overflow on processors without VNNI.
     quantize_dynamic(exact, folder / "model.onnx", per_channel=True, reduce_range=True)
     exact.unlink()
 
@@ -48,4 +58,8 @@ def export(name: str, folder: Path) -> None:
 def gpu_encoder(name: str) -> Callable[[list[str]], Array] | None:
     if not torch.cuda.is_available():
         return None
-    return partial(SentenceTransformer(name, device="cuda").encode, batch_size=512, normalize_embeddings=True)
+    try:
+        model = _load(name, device="cuda")
+    except OSError:  # The download has left the cache since it was exported. The exported model runs on the CPU.
+        return None
+    return partial(model.encode, batch_size=512, normalize_embeddings=True)
