@@ -106,6 +106,7 @@ class SourceCode(models.Model):
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=("code_list", "key"), name="one_code_per_key"),)
+        indexes = (models.Index(fields=("code_list", "id"), condition=models.Q(vanished=True), name="vanished_codes"),)
 
     def __str__(self) -> str:
         return self.export_code
@@ -133,11 +134,12 @@ class SortKey(models.Model):
     code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="+", db_index=False)
     code = models.ForeignKey(SourceCode, models.CASCADE, related_name="sort_keys")
     column = models.TextField()
+    number = models.FloatField()
     text = models.TextField()
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=("code_list", "column", "code"), name="one_sort_key_per_cell"),)
-        indexes = (models.Index(fields=("code_list", "column", "text", "code"), name="sort_key_order"),)
+        indexes = (models.Index(fields=("code_list", "column", "number", "text", "code"), name="sort_key_order"),)
 
     def __str__(self) -> str:
         return self.text

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import django_filters
 from django import forms
-from django.db.models import Case, F, Func, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models import Case, Count, F, Func, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.expressions import Combinable
-from django.db.models.functions import Coalesce, Left, Length, Lower
+from django.db.models.functions import Coalesce, Left, Length, Lower, NullIf
 
 from mapper.accounts.models import User
 from mapper.codelists import stored_cells
@@ -18,18 +18,20 @@ from mapper.errors import UserError
 from review.browse import pagination, sort_keys
 from review.decisions import counters, visibility
 from review.decisions.selectors import states_of
-from review.models.decisions import SEARCH_LENGTH, CodeState, Status, Target, folded
+from review.models.decisions import SEARCH_LENGTH, CodeState, Comment, Status, Target, folded
 
 DEFAULT_SORT = "-frequency"
 COLUMN_SORT = "column:"
-# Counting stops here unless the totals have the answer, since it would otherwise read the whole list.
-COUNT_LIMIT = 200
+MATCHES = {"exact": "is", "contains": "contains"}
+LATEST_COMMENT = Comment.objects.filter(code=OuterRef("pk")).order_by("-pk")[:1]
 # What a code's decision is sorted by. A decision that is hidden from anyone sorts as none.
 ANSWER_SORTS = {
     "target": Subquery(Target.objects.filter(decision=OuterRef("decision")).order_by("pk").values("name")[:1]),
     "author": F("decision__author_name"),
     "equivalence": F("decision__equivalence"),
-    "comment": F("decision__comment"),
+    "comment": Coalesce(
+        NullIf("decision__comment", Value("")), Subquery(LATEST_COMMENT.values("text")), output_field=TextField()
+    ),
 }
 # Ascending orders. Each is an index, read forwards or backwards, unless it starts with `sort_text`.
 SORTS = {
@@ -44,14 +46,12 @@ SORTS = {
 }
 
 
-class Matches(NamedTuple):
-    """How many codes a view holds: exactly `number`, or if `more`, over that many."""
+class Span(NamedTuple):
+    """Where a page lies in its view: the places of its first and last codes, from 1, and the view's size."""
 
-    number: int
-    more: bool = False
-
-    def __str__(self) -> str:
-        return f"over {self.number:,}" if self.more else f"{self.number:,}"
+    first: int
+    last: int
+    total: int
 
 
 class _Frequency(django_filters.Filter):
@@ -68,7 +68,8 @@ class CodeFilter(django_filters.FilterSet):
     q = django_filters.CharFilter(method="_text", max_length=200, label="Words in the code, its name or its columns")
     status = django_filters.MultipleChoiceFilter("shown", method="_status", choices=Status.choices, label="Status")
     settled = django_filters.BooleanFilter(label="May reach the ETL")
-    conflict = django_filters.BooleanFilter("has_conflict", label="The suggested mapping has a conflict")
+    conflict = django_filters.BooleanFilter("has_conflict", label="The target or first candidate has a conflict")
+    vanished = django_filters.BooleanFilter(method="_vanished", label="Absent from the latest upload")
     confidence_min = _Confidence("certainty", method="_at_least", min_value=0, max_value=1, label="Lowest confidence")
     confidence_max = _Confidence("certainty", method="_at_most", min_value=0, max_value=1, label="Highest confidence")
     frequency_min = _Frequency(
@@ -80,7 +81,10 @@ class CodeFilter(django_filters.FilterSet):
     assignee = django_filters.CharFilter(method="_assignee", max_length=150, label="A user name, `me` or `none`")
     column = django_filters.CharFilter(method="_column", strip=False, label="An uploaded column, to filter by `value`")
     value = django_filters.CharFilter(
-        method="_unchanged", max_length=200, label="Text in `column`; empty for an empty cell"
+        method="_unchanged", max_length=200, label="The text of `column`, in any case; empty for an empty cell"
+    )
+    match = django_filters.ChoiceFilter(
+        method="_unchanged", choices=[*MATCHES.items()], label="`exact`, the default, or `contains` for part of a cell"
     )
     sort = django_filters.CharFilter(
         method="_unchanged", label=f"{', '.join(SORTS)} or {COLUMN_SORT}NAME; a leading minus reverses it"
@@ -88,8 +92,6 @@ class CodeFilter(django_filters.FilterSet):
 
     code_list: CodeList
     user: User
-    # What the first page has already counted.
-    _found: int | None = None
 
     class Meta:
         model = CodeState
@@ -99,7 +101,7 @@ class CodeFilter(django_filters.FilterSet):
     def active(self) -> set[str]:
         """The names of the filters in use."""
         used = {name for name, value in self.form.cleaned_data.items() if value not in (None, "", [])}
-        return used - {"sort", "value"}
+        return used - {"sort", "value", "match"}
 
     @property
     def sort_name(self) -> str:
@@ -109,7 +111,7 @@ class CodeFilter(django_filters.FilterSet):
     def order(self) -> tuple[str, ...]:
         """The arguments of `order_by`, for a queryset that went through `sortable`."""
         name = self.sort_name.removeprefix("-")
-        ascending = ("sort_text", "sort_id") if name.startswith(COLUMN_SORT) else SORTS[name]
+        ascending = ("sort_number", "sort_text", "sort_id") if name.startswith(COLUMN_SORT) else SORTS[name]
         return pagination.reverse(ascending) if self.sort_name.startswith("-") else ascending
 
     def sortable(self, states: QuerySet[CodeState]) -> QuerySet[CodeState]:
@@ -124,21 +126,22 @@ class CodeFilter(django_filters.FilterSet):
         return states
 
     def page(self, cursor: str = "", size: int = 50) -> pagination.Page[CodeState]:
-        page = pagination.page(self.sortable(self.qs), self.order, cursor, size, 0 if cursor else COUNT_LIMIT)
-        if not cursor:
-            self._found = page.ahead
-        return page
+        return pagination.page(self.sortable(self.qs), self.order, cursor, size)
 
-    def matches(self) -> Matches:
-        """A count that costs little at any size. A bulk action counts exactly, with `qs.count()`."""
-        if self.active <= {"status"}:
-            bands = counters.current(self.code_list).bands
-            statuses = set(self.form.cleaned_data["status"] or bands)
-            return Matches(sum(codes for status in statuses for codes, _ in bands.get(status, {}).values()))
-        found = self._found
-        if found is None:
-            found = self.qs.order_by(*pagination.reverse(SORTS["frequency"])).values("pk")[: COUNT_LIMIT + 1].count()
-        return Matches(min(found, COUNT_LIMIT), found > COUNT_LIMIT)
+    def span(self, page: pagination.Page[CodeState]) -> Span:
+        """It is counted afresh for each page, because answers move codes in and out of a view."""
+        if page.previous:
+            earlier = Count("pk", filter=pagination.before(self.order, page.start))
+            counts = self.sortable(self.qs).aggregate(total=Count("pk"), earlier=earlier)
+            return Span(counts["earlier"] + 1, counts["earlier"] + len(page.rows), counts["total"])
+        return Span(1, len(page.rows), self._size())
+
+    def _size(self) -> int:
+        if not self.active <= {"status"}:
+            return self.qs.count()
+        bands = counters.current(self.code_list).bands
+        statuses = set(self.form.cleaned_data["status"] or bands)
+        return sum(codes for status in statuses for codes, _ in bands.get(status, {}).values())
 
     def _unchanged(self, states: QuerySet[CodeState], name: str, value: str) -> QuerySet[CodeState]:
         return states
@@ -168,16 +171,26 @@ class CodeFilter(django_filters.FilterSet):
             return states.filter(assignee=self.user if value == "me" else None)
         return states.filter(assignee=User.objects.filter(username=value).values("pk")[:1])
 
+    def _vanished(self, states: QuerySet[CodeState], name: str, value: bool) -> QuerySet[CodeState]:
+        vanished = Q(pk__in=SourceCode.objects.filter(code_list=self.code_list, vanished=True).values("pk"))
+        return states.filter(vanished if value else ~vanished)
+
     def _column(self, states: QuerySet[CodeState], name: str, column: str) -> QuerySet[CodeState]:
         value = self.form.cleaned_data["value"]
         # The indexed text rules out most codes without reading them, unless it had to be cut short.
         states = states.alias(length=Length("search_text"))
         states = states.filter(Q(search_text__contains=folded(value)) | Q(length=SEARCH_LENGTH))
-        # SQLite's LIKE ignores the case of ASCII letters only.
-        lookup = {"cell__icontains": value} if value.isascii() else {"cell__iregex": re.escape(value)}
+        fits = _cell_fits(value, whole=self.form.cleaned_data["match"] != "contains")
         code = SourceCode.objects.filter(pk=OuterRef("pk")).alias(cell=stored_cells.cell(self.code_list, column))
         # Given a join, PostgreSQL would read every code first.
-        return states.filter(Subquery(code.values(fits=Q(**lookup) if value else Q(cell=""))))
+        return states.filter(Subquery(code.values(fits=fits)))
+
+
+def _cell_fits(value: str, whole: bool) -> Q:
+    if value.isascii():
+        return Q(cell__icontains=value) if value and not whole else Q(cell__iexact=value)
+    # SQLite's LIKE ignores the case of ASCII letters only.
+    return Q(cell__iregex=f"^{re.escape(value)}$" if whole else re.escape(value))
 
 
 def _as_key(text: Combinable) -> Func:

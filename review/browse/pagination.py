@@ -1,11 +1,11 @@
 """Paging by position in the order, so that a page far down a long list costs what the first one does."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from django.core import signing
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 from mapper.errors import UserError
 
@@ -18,15 +18,15 @@ class Page(Generic[M]):
     # Cursors of the neighbouring pages, empty where there is none.
     next: str
     previous: str
-    # How many rows there are from the cursor on, counted no further than `page` was asked to look.
-    ahead: int = field(default=0, compare=False)
+    # The first row's values in the fields of the order. Empty on a page without rows.
+    start: Sequence[Any] = ()
 
 
 def reverse(order: Sequence[str]) -> tuple[str, ...]:
     return tuple(name[1:] if name.startswith("-") else f"-{name}" for name in order)
 
 
-def page(rows: QuerySet[M], order: Sequence[str], cursor: str, size: int, look_ahead: int = 0) -> Page[M]:
+def page(rows: QuerySet[M], order: Sequence[str], cursor: str, size: int) -> Page[M]:
     """`order` must end in the primary key and hold no nulls."""
     signer = signing.Signer(salt=f"page {' '.join(order)}")
     try:
@@ -34,7 +34,7 @@ def page(rows: QuerySet[M], order: Sequence[str], cursor: str, size: int, look_a
     except signing.BadSignature:
         raise UserError("This page link does not belong to this view. Start again from the first page.") from None
     # Positions come from an index alone; only the rows of the page are then read.
-    ahead = _following(rows, reverse(order) if backwards else order, position, max(size, look_ahead) + 1)
+    ahead = _following(rows, reverse(order) if backwards else order, position, size + 1)
     more, positions = len(ahead) > size, ahead[:size][:: -1 if backwards else 1]
     whole = rows.model._default_manager.in_bulk([at[-1] for at in positions])
 
@@ -45,19 +45,29 @@ def page(rows: QuerySet[M], order: Sequence[str], cursor: str, size: int, look_a
         rows=[whole[at[-1]] for at in positions if at[-1] in whole],
         next=link(more or backwards, False),
         previous=link(more if backwards else bool(cursor), True),
-        ahead=len(ahead),
+        start=positions[0] if positions else (),
     )
+
+
+def before(order: Sequence[str], position: Sequence[Any]) -> Q:
+    """Matches the rows that come before a position."""
+    return Q(*_ranges_after(reverse(order), position), _connector=Q.OR)
 
 
 def _following(rows: QuerySet[Any], order: Sequence[str], position: Sequence[Any], limit: int) -> list[Sequence[Any]]:
     """One index range per field, nearest first. A single OR of them would read every tie before the position."""
-    names = [name.removeprefix("-") for name in order]
-    positions = rows.order_by(*order).values_list(*names)
+    positions = rows.order_by(*order).values_list(*(name.removeprefix("-") for name in order))
     if not position:
         return list(positions[:limit])
     found: list[Sequence[Any]] = []
+    for following in _ranges_after(order, position):
+        found += positions.filter(following)[: limit - len(found)]
+    return found
+
+
+def _ranges_after(order: Sequence[str], position: Sequence[Any]) -> Iterator[Q]:
+    names = [name.removeprefix("-") for name in order]
     for depth in reversed(range(len(order))):
         tied = dict(zip(names[:depth], position, strict=False))
         beyond = f"{names[depth]}__{'lt' if order[depth].startswith('-') else 'gt'}"
-        found += positions.filter(**tied, **{beyond: position[depth]})[: limit - len(found)]
-    return found
+        yield Q(**tied, **{beyond: position[depth]})

@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from django.db import connection
-from django.db.models import F, Func, QuerySet, TextField, Value
-from django.db.models.functions import Left, Lower
+from django.db.models import Case, F, FloatField, Func, QuerySet, TextField, Value, When
+from django.db.models.functions import Cast, Left, Lower, Replace
+from django.db.models.lookups import Exact, Regex
 
 from mapper.codelists import stored_cells
 from mapper.codelists.models import CodeList, SortKey, SourceCode
@@ -13,20 +14,30 @@ from review.decisions import counters
 from review.models.decisions import CodeState
 
 LENGTH = 100
-# So many codes are sorted without keys, and so many get their keys in one transaction.
+# A view of up to this many codes is sorted without keys. It is also the number of keys written in one transaction.
 FEW = 2000
+# Empty cells sort before every number, and other text after them.
+_EMPTY, _TEXT = -1e300, 1e300
+# In "1,250.5" the comma separates thousands. In any other number, such as "0,25", it is the decimal mark.
+_GROUPED = r"^[-+]?[1-9][0-9]{0,2}(,[0-9]{3}){1,10}([.][0-9]{1,30})?$"
+_PLAIN = r"^[-+]?([0-9]{1,30}|[0-9]{0,30}[.,][0-9]{1,30})([eE][-+]?[0-9]{1,2})?$"
 
 
 def annotated(states: QuerySet[CodeState], code_list: CodeList, column: str) -> QuerySet[CodeState]:
-    """With `sort_text` and `sort_id`, which have the same values whether or not keys supply them."""
+    """With `sort_number`, `sort_text` and `sort_id`, which have the same values whether or not keys supply them."""
     if states.order_by()[FEW:].exists():
         if _is_complete(code_list, column):
             label = _label(code_list, column)
             keyed = states.filter(code__sort_keys__code_list=code_list, code__sort_keys__column=label)
-            return keyed.annotate(sort_text=F("code__sort_keys__text"), sort_id=F("code__sort_keys__code"))
+            return keyed.annotate(
+                sort_number=F("code__sort_keys__number"),
+                sort_text=F("code__sort_keys__text"),
+                sort_id=F("code__sort_keys__code"),
+            )
         params = {"title": "Index a column for sorting", "column": column}
         runner.start("sort_keys", params, code_list=code_list, unique=f"{code_list.pk} {_label(code_list, column)}")
-    return states.annotate(sort_text=_text(code_list, column, "code__"), sort_id=F("pk"))
+    cell = stored_cells.cell(code_list, column, "code__")
+    return states.annotate(sort_number=_number(cell), sort_text=_text(cell), sort_id=F("pk"))
 
 
 def build(code_list: CodeList, column: str) -> None:
@@ -66,13 +77,27 @@ def _is_complete(code_list: CodeList, column: str) -> bool:
     return _keys(code_list, column).filter(code_id=code_list.visible_through).exists()
 
 
-def _text(code_list: CodeList, column: str, path: str = "") -> Func:
-    return Lower(Left(stored_cells.cell(code_list, column, path), LENGTH), output_field=TextField())
+def _text(cell: F | Func) -> Func:
+    return Lower(Left(cell, LENGTH), output_field=TextField())
+
+
+def _number(cell: F | Func) -> Case:
+    def read(comma: str) -> Cast:
+        return Cast(Replace(cell, Value(","), Value(comma), output_field=TextField()), FloatField())
+
+    return Case(
+        When(Exact(cell, ""), then=Value(_EMPTY)),
+        When(Regex(cell, _GROUPED), then=read("")),
+        When(Regex(cell, _PLAIN), then=read(".")),
+        default=Value(_TEXT),
+    )
 
 
 def _add(code_list: CodeList, column: str, codes: QuerySet[SourceCode]) -> int:
-    rows = codes.values_list(F("code_list"), F("pk"), Value(_label(code_list, column)), _text(code_list, column))
+    cell = stored_cells.cell(code_list, column)
+    rows = codes.values_list(F("code_list"), F("pk"), Value(_label(code_list, column)), _number(cell), _text(cell))
     select, params = rows.query.sql_with_params()
+    into = f'{SortKey._meta.db_table} (code_list_id, code_id, "column", number, text)'
     with connection.cursor() as cursor:
-        cursor.execute(f'INSERT INTO {SortKey._meta.db_table} (code_list_id, code_id, "column", text) {select}', params)
+        cursor.execute(f"INSERT INTO {into} {select}", params)
         return cursor.rowcount

@@ -2,18 +2,20 @@
 
 from typing import NamedTuple
 
+from django.db.models import Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_POST
 
 from mapper import gate
+from mapper.accounts.models import User
 from mapper.codelists.models import Role
 from mapper.codelists.stored_cells import OWN_COLUMNS
 from review.browse import filters, stats
 from review.browse.filters import COLUMN_SORT
 from review.decisions import assignment, visibility
-from review.models import Batch, Status, TargetRole
+from review.models import Batch, Comment, Status, TargetRole
 from review.views import bulk, reading
 from review.workbench import candidates
 
@@ -39,6 +41,14 @@ def _heading(label: str, sort: str, current: str) -> ColumnHeading:
     )
 
 
+def _latest_comments(shown: list[visibility.Shown], user: User) -> dict[int, Comment]:
+    """For each code, the newest comment that was saved without an answer and that this person may read."""
+    blind = [row.code.pk for row in shown if row.blind]
+    comments = Comment.objects.filter(~Q(code__in=blind) | Q(author=user), code__in=[row.code.pk for row in shown])
+    newest = comments.values("code").annotate(newest=Max("pk")).values("newest")
+    return {comment.code_id: comment for comment in Comment.objects.filter(pk__in=newest).select_related("author")}
+
+
 @require_GET
 def codes(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
@@ -48,6 +58,7 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
         visibility.show(code_list, user, page.rows),
         candidates.first_candidates([state.pk for state in page.rows]),
     )
+    comments = _latest_comments(shown, user)
     sort, admin = view.sort_name, reading.has_role(user, code_list, Role.ADMIN)
 
     filled = [name for name in OWN_COLUMNS if sort.endswith(name) or any(getattr(row.code, name) for row in shown)]
@@ -60,10 +71,15 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
         "view": view,
         "given": request.GET,
         "page": page,
+        "span": view.span(page),
+        "matches": filters.MATCHES,
+        # The script drops the person's ticks once this changes, since a bulk action has then used them.
+        "own_batch": Batch.objects.filter(code_list=code_list, author=user).aggregate(pk=Max("pk"))["pk"],
         "rows": [
             {
                 "shown": row,
                 "first": firsts.get(row.code.pk),
+                "comment": comments.get(row.code.pk),
                 "cells": [getattr(row.code, name) for name in filled]
                 + [row.code.extra.get(name, "") for name in code_list.extra_columns],
             }

@@ -1,5 +1,7 @@
 // Behaviour that any page can ask for with a data attribute.
 
+import { forgetAll } from "./kept.js";
+
 function toggleTheme() {
   const root = document.documentElement;
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -16,6 +18,7 @@ document.addEventListener("click", (event) => {
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
+  if (event.target.matches("[data-sign-out]")) forgetAll();
 });
 
 document.addEventListener("change", (event) => {

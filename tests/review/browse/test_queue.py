@@ -120,9 +120,14 @@ def test_filters_and_sorts(varied, reviewer):
         ({"assignee": "reviewer1"}, "c"),
         ({"assignee": "nobody-known"}, ""),
         ({"assignee": "none"}, "ab"),
-        ({"column": "2024", "value": "RÖNT"}, "a"),
+        ({"column": "2024", "value": "RÖNT", "match": "contains"}, "a"),
+        ({"column": "2024", "value": "RÖNT"}, ""),
+        ({"column": "2024", "value": "RÖNTGEN"}, "a"),
         ({"column": "2024"}, "b"),
-        ({"column": "unit", "value": "MMOL"}, "c"),
+        ({"column": "unit", "value": "MMOL", "match": "contains"}, "c"),
+        ({"column": "unit", "value": "g/dL"}, ""),
+        ({"column": "unit", "value": "mg/dl"}, "a"),
+        ({"column": "unit", "value": "m_/dL"}, ""),
         ({"sort": 'column:say "x"'}, "bac"),
         ({"sort": "-confidence"}, "bac"),
         ({"sort": "name"}, "acb"),
@@ -131,7 +136,7 @@ def test_filters_and_sorts(varied, reviewer):
     for params, expected in cases:
         view = filters.view_of(varied, reviewer, params)
         assert "".join(s.code.code for s in view.page().rows) == expected, params
-        assert view.matches() == (len(expected), False), params
+        assert view.span(view.page()).total == len(expected), params
 
 
 def test_a_bad_view_is_refused(varied, reviewer):
@@ -155,6 +160,7 @@ def test_paging_meets_every_code_once_in_both_directions(code_list, reviewer):
             pages.append(view.page(pages[-1].next, 5))
         assert [s for page in pages for s in page.rows] == view.page(size=99).rows, sort
         assert [view.page(page.previous, 5) for page in pages[1:]] == pages[:-1], sort
+        assert [view.span(page) for page in pages] == [(n + 1, min(n + 5, 23), 23) for n in range(0, 23, 5)], sort
 
 
 def test_same_name_offers_tick_only_codes_that_match_in_every_column(code_list, reviewer):

@@ -94,10 +94,10 @@ def test_an_admin_shares_out_a_filter(client, url, code_list, reviewer, reviewer
 
 
 def test_a_view_keeps_its_filters_through_sorting_paging_and_review(client, url):
-    page = client.get(url("codes", column="analyser", value="gas", sort="name"))
+    page = client.get(url("codes", column="analyser", value="gas", match="contains", sort="name"))
     assert [row["shown"].code.name for row in page.context["rows"]][:2] == ["Glucose", "Lactate"]
-    assert "?column=analyser&amp;value=gas&amp;sort=-name" in page.text
-    parts = client.post(url("workbench-next", column="analyser", value="gas", sort="name")).json()
+    assert "?column=analyser&amp;value=gas&amp;match=contains&amp;sort=-name" in page.text
+    parts = client.post(url("workbench-next", column="analyser", value="gas", match="contains", sort="name")).json()
     assert "Blood gas" in parts["code"]
     assert parts["queue"].count("<li") == 5
 
