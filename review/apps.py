@@ -18,5 +18,6 @@ class ReviewConfig(AppConfig):
     def ready(self) -> None:
         """Connect the modules that listen for signals."""
         import_module("review.learning.triggers")
+        import_module("review.lists.administration")
         import_module("review.lists.upgrade")
         connection_created.connect(_without_jit)

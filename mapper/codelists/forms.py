@@ -12,7 +12,6 @@ from mapper.codelists.files import Choices
 from mapper.codelists.keys import CDM_CODE_LENGTH, SEPARATORS
 from mapper.codelists.models import CodeList, Role
 from mapper.vocabulary import lookup
-from ml.types import RANKERS
 
 ENCODINGS = {
     "": "Unicode or Western",
@@ -144,25 +143,6 @@ class NewListForm(forms.ModelForm):
         if value in lookup.facets().vocabularies:
             raise forms.ValidationError("A standard vocabulary has this id.")
         return value
-
-
-class SettingsForm(NewListForm):
-    ranker = forms.ChoiceField(choices=_pairs(RANKERS), help_text="The ensemble draws on all the others.")
-    untrained = forms.BooleanField(label="Keep this list's decisions out of training", required=False)
-
-    class Meta(NewListForm.Meta):
-        fields = (*NewListForm.Meta.fields, "ranker", "policy")  # type: ignore[assignment]
-        labels = {"policy": "Review policy"}
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.initial["untrained"] = not self.instance.trains
-
-    def save(self, commit: bool = True) -> CodeList:
-        """Only these fields, because an import may be moving the list's others."""
-        self.instance.trains = not self.cleaned_data["untrained"]
-        self.instance.save(update_fields=[*self.Meta.fields, "trains"])
-        return self.instance
 
 
 class MemberForm(forms.Form):

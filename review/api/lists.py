@@ -11,8 +11,9 @@ from mapper import gate
 from mapper.codelists import columns, keys
 from mapper.codelists.files import Choices
 from mapper.codelists.forms import NewListForm
-from mapper.codelists.models import CodeList, Role
+from mapper.codelists.models import CodeList, Policy, Role
 from mapper.jobs import runner
+from ml.types import RANKERS
 from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of
 from review.api.concepts import names
 from review.api.jobs import JobSerializer, accepted
@@ -20,6 +21,7 @@ from review.browse import pagination, stats
 from review.imports import codes as uploading
 from review.imports import staging
 from review.lists import administration
+from review.lists.forms import SettingsForm
 
 
 class ListSerializer(serializers.ModelSerializer):
@@ -57,18 +59,51 @@ class Lists(Endpoint):
         gate.require_site_admin(self.user)
         body = self.body(NewListSerializer)
         form = NewListForm({"source_vocabulary_id": staging.vocabulary_id_for(body["name"])} | body)
-        if not form.is_valid():
-            raise serializers.ValidationError(
-                {name: [str(error) for error in errors] for name, errors in form.errors.items()}
-            )
+        _require_valid(form)
         return Response(ListSerializer(form.save()).data, status=201)
 
 
+def _require_valid(form: NewListForm) -> None:
+    if not form.is_valid():
+        raise serializers.ValidationError({name: list(map(str, errors)) for name, errors in form.errors.items()})
+
+
+class SettingsSerializer(serializers.Serializer):
+    name = serializers.CharField(required=False)
+    source_vocabulary_id = serializers.CharField(required=False)
+    target_vocabularies = serializers.ListField(child=serializers.CharField(), max_length=100, required=False)
+    target_domains = serializers.ListField(child=serializers.CharField(), max_length=100, required=False)
+    ranker = serializers.ChoiceField(RANKERS, required=False)
+    policy = serializers.ChoiceField(Policy.choices, required=False)
+    auto_accept = serializers.BooleanField(required=False)
+    required_precision = serializers.FloatField(required=False, help_text="A share, such as 0.95.")
+    trains = serializers.BooleanField(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        """A misspelt setting must not pass for a saved one."""
+        if unknown := self.initial_data.keys() - self.fields.keys():
+            raise serializers.ValidationError(
+                {name: ["This is not a setting that can be changed."] for name in unknown}
+            )
+        return attrs
+
+
 class ListDetail(Endpoint):
+    http_method_names = ["get", "head", "patch"]
+
     @extend_schema(operation_id="get_list", responses=ListSerializer)
     def get(self, request: Request, **path: Any) -> Response:
         """One list's settings."""
         return Response(ListSerializer(self.code_list()).data)
+
+    @extend_schema(operation_id="change_list", request=SettingsSerializer, responses=ListSerializer)
+    def patch(self, request: Request, **path: Any) -> Response:
+        """Change the settings that you name, and leave the others as they are."""
+        code_list = self.code_list(Role.ADMIN)
+        form = SettingsForm.changing(code_list, self.body(SettingsSerializer))
+        _require_valid(form)
+        administration.settings_change(code_list, form.settings(), user=self.user)
+        return Response(ListSerializer(code_list).data)
 
 
 class ShareSerializer(serializers.Serializer):

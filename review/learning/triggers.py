@@ -3,8 +3,7 @@
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Max, QuerySet
-from django.db.models.signals import post_delete, post_save, pre_save
+from django.db.models import Max
 from django.dispatch import receiver
 
 from mapper.accounts.models import User
@@ -13,17 +12,16 @@ from mapper.jobs import runner
 from mapper.jobs.models import Job
 from review.decisions.signals import decided
 from review.learning import training_set
-from review.models import CodeState, Training
+from review.models import Training
 
 # Decisions that come within this many seconds of each other are followed up together.
 FOLLOW_SECONDS = 1
 # A model is trained once the corpus has grown by this share, though by no fewer and no more approvals than these.
 GROWTH, FEWEST, MOST = 0.25, 50, 2000
+# A training that is due waits this long, so that it starts after an import or a bulk action and not within it.
 TRAIN_SECONDS = 30
 # Suggestions stop using an undone approval at once. The trained model forgets it after this long.
 FORGET_SECONDS = 600
-
-_WATCHED = ("trains", "auto_accept", "required_precision")
 
 
 def follow_soon(code_list_id: int) -> None:
@@ -47,24 +45,24 @@ def training_due() -> float | None:
     if settings.LEVERET_DEMO:
         return None
     last = _last_training()
-    if not approvals_until_training() or has_lost_a_list(last):
+    if not approvals_until_training() or _has_lost_a_list(last):
         return TRAIN_SECONDS
     return FORGET_SECONDS if _kept(last) < last.approvals else None
 
 
 def approvals_until_training() -> int:
     last = _last_training()
-    added = _corpus().count() - min(_kept(last), last.approvals)
+    added = training_set.states().count() - min(_kept(last), last.approvals)
     return max(0, min(max(round(GROWTH * last.approvals), FEWEST), MOST) - added)
 
 
-def has_lost_a_list(training: Training) -> bool:
+def _has_lost_a_list(training: Training) -> bool:
     return CodeList.objects.filter(pk__in=training.lists, trains=True).count() < len(training.lists)
 
 
 def corpus_now() -> Training:
     """An unsaved record of the corpus as it stands."""
-    states = _corpus()
+    states = training_set.states()
     through = states.aggregate(newest=Max("decision_id"))["newest"] or 0
     lists = sorted(states.order_by().values_list("code_list_id", flat=True).distinct())
     return Training(through=through, approvals=states.filter(decision_id__lte=through).count(), lists=lists)
@@ -76,31 +74,9 @@ def _last_training() -> Training:
 
 def _kept(training: Training) -> int:
     """How many of the approvals that it learnt from still stand."""
-    return _corpus().filter(decision_id__lte=training.through).count()
-
-
-def _corpus() -> QuerySet[CodeState]:
-
-    return training_set.states()
+    return training_set.states().filter(decision_id__lte=training.through).count()
 
 
 @receiver(decided)
 def _on_decided(code_list_id: int, **_: Any) -> None:
     follow_soon(code_list_id)
-
-
-@receiver(pre_save, sender=CodeList)
-def _note_settings(instance: CodeList, **_: Any) -> None:
-    before = CodeList.objects.filter(pk=instance.pk).values_list(*_WATCHED).first()
-    vars(instance)["_settings_changed"] = before not in (None, tuple(getattr(instance, name) for name in _WATCHED))
-
-
-@receiver(post_save, sender=CodeList)
-def _on_settings(instance: CodeList, **_: Any) -> None:
-    if vars(instance).pop("_settings_changed", False):
-        follow_soon(instance.pk)
-
-
-@receiver(post_delete, sender=CodeList)
-def _on_deleted(**_: Any) -> None:
-    train_if_due()

@@ -1,16 +1,44 @@
 """Changes to a list's members and settings that reach its work."""
 
-from django.db import transaction
+from collections.abc import Collection, Mapping
+from typing import Any
 
+from django.db import transaction
+from django.db.models.signals import post_save
+from django.dispatch import receiver
+
+from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Membership, Role
 from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from mapper.vocabulary import lookup
-from review.decisions import services
-from review.decisions.selectors import states_of
-from review.learning import rank_jobs
+from review.decisions import assignment
+from review.learning import rank_jobs, triggers
+from review.models import Claim, CodeState
+
+_RANKING_SETTINGS = {"ranker", "target_domains", "target_vocabularies"}
+_LEARNING_SETTINGS = {"trains", "auto_accept", "required_precision"}
+
+
+def settings_change(code_list: CodeList, settings: Mapping[str, Any], *, user: User) -> Job | None:
+    """Store settings that `SettingsForm` has checked, and follow them up. Returns the new ranking, if they need one."""
+    stored = gate.get_list(user, code_list.pk, Role.ADMIN)
+    changes = {name: value for name, value in settings.items() if _differs(value, getattr(stored, name))}
+    with transaction.atomic():
+        # Only the changed fields are written, because an import may be writing the list's others.
+        CodeList.objects.filter(pk=code_list.pk).update(**changes)
+        code_list.refresh_from_db()
+        if _LEARNING_SETTINGS & changes.keys():
+            triggers.follow_soon(code_list.pk)
+    if _RANKING_SETTINGS & changes.keys() and lookup.live_release():
+        return ranking_restart(code_list, user=user)
+    return None
+
+
+def _differs(new: Any, old: Any) -> bool:
+    return set(new) != set(old) if isinstance(new, list) else new != old
 
 
 def member_set(code_list: CodeList, *, member: User, role: Role | None, by: User) -> None:
@@ -22,9 +50,22 @@ def member_set(code_list: CodeList, *, member: User, role: Role | None, by: User
             Membership.objects.filter(code_list=code_list, user=member).delete()
         else:
             Membership.objects.update_or_create(code_list=code_list, user=member, defaults={"role": role})
-    if (role or 0) < Role.REVIEWER and not member.is_superuser:
-        assigned = states_of(code_list).filter(assignee=member)
-        services.assign(code_list=code_list, states=assigned, assignee=None, user=by)
+        _free_codes(member, code_list)
+
+
+def _free_codes(person: User, code_list: CodeList) -> None:
+    """The queue gives an assigned code to nobody else, so it must not stay with someone who cannot review it."""
+    if not assignment.reviewers_of(code_list).filter(pk=person.pk).exists():
+        CodeState.objects.filter(code_list=code_list, assignee=person).update(assignee=None)
+        Claim.objects.filter(code_list=code_list, user=person).delete()
+
+
+@receiver(post_save, sender=User)
+def _on_account_saved(instance: User, created: bool, update_fields: Collection[str] | None, **_: Any) -> None:
+    """The account may have been disabled, or may no longer be a site admin's."""
+    if not created and (update_fields is None or {"is_active", "is_superuser"} & set(update_fields)):
+        for code_list in CodeList.objects.all():
+            _free_codes(instance, code_list)
 
 
 def ranking_restart(code_list: CodeList, *, user: User | None) -> Job:

@@ -11,8 +11,8 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 
 from mapper import gate
 from mapper.accounts.models import User
-from mapper.codelists.forms import ExportCodesForm, MemberForm, SettingsForm
-from mapper.codelists.models import CodeList, Role
+from mapper.codelists.forms import ExportCodesForm, MemberForm
+from mapper.codelists.models import Role
 from mapper.errors import UserError
 from mapper.jobs.models import ACTIVE
 from mapper.vocabulary import lookup
@@ -20,6 +20,7 @@ from review.browse import stats
 from review.exports import code_files
 from review.imports import codes
 from review.lists import administration
+from review.lists.forms import SettingsForm
 
 
 @require_GET
@@ -44,14 +45,10 @@ def home(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def settings(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
-    form = SettingsForm(request.POST if request.method == "POST" else None, instance=CodeList.objects.get(pk=list_id))
+    form = SettingsForm(code_list, request.POST if request.method == "POST" else None)
     if form.is_valid():
-        code_list = form.save()
-        if {"ranker", "target_domains", "target_vocabularies"} & set(form.changed_data) and lookup.live_release():
-            administration.ranking_restart(code_list, user=gate.person(request.user))
-            messages.success(request, "Saved. The open codes are being ranked again.")
-        else:
-            messages.success(request, "Saved.")
+        ranking = administration.settings_change(code_list, form.settings(), user=gate.person(request.user))
+        messages.success(request, "Saved. The open codes are being ranked again." if ranking else "Saved.")
         return redirect("list-settings", list_id)
     context = {
         "code_list": code_list,

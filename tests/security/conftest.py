@@ -63,9 +63,9 @@ class World:
         """The reply to one request, after which the database is as it was."""
         method, url = method or door.method, url or self.url(door)
         options = {"headers": {"Cookie": self.cookies.get(role, "")}}
-        if method == "POST" and door.name.startswith("api-") and FILE not in door.data.values():
+        if method in ("POST", "PATCH") and door.name.startswith("api-") and FILE not in door.data.values():
             options["content_type"] = "application/json"
-        if method in ("GET", "POST"):
+        if method in ("GET", "POST", "PATCH"):
             options["data"] = self.data(door) if data is None else data
         cache.clear()
         self.client.cookies.clear()

@@ -132,6 +132,7 @@ DOORS = [
     get("api-lists", ACCOUNTS),
     post("api-lists", SITE_ADMIN, NEW_LIST),
     get("api-list", MEMBERS),
+    Door("api-list", "PATCH", ADMINS, {"auto_accept": False}),
     get("api-progress", MEMBERS),
     post("api-uploads", ADMINS, {"file": FILE}),
     post("api-imports", ADMINS, {"file": FILE}),

@@ -48,7 +48,7 @@ def test_each_url_admits_exactly_its_roles(world, role):
 def test_no_url_answers_a_method_that_is_not_listed(world):
     listed, answered = {(door.name, door.method) for door in DOORS}, []
     for door in {door.name: door for door in DOORS if door.allowed not in (EVERYONE, ACCOUNTS)}.values():
-        for method in ("GET", "POST", "PUT", "DELETE", "OPTIONS"):
+        for method in ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"):
             if (door.name, method) not in listed and world.knock(
                 door, door.allowed[0], method=method
             ).status_code != 405:

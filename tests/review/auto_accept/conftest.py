@@ -12,6 +12,7 @@ from review.decisions.answers import Answer
 from review.decisions.selectors import states_of, states_sync
 from review.decisions.targets import targets_for
 from review.imports import staging
+from review.lists import administration
 from review.models import CodeState, Status
 
 
@@ -41,9 +42,7 @@ class Ranked:
         return ids
 
     def set(self, **settings):
-        for name, value in settings.items():
-            setattr(self.list, name, value)
-        self.list.save()
+        administration.settings_change(self.list, settings, user=self.admin)
 
     def follow(self):
         return accepting.follow(self.list)

@@ -1,0 +1,61 @@
+"""A list's settings. The page and the API both check them with this form."""
+
+from typing import Any
+
+from django import forms
+
+from mapper.codelists.forms import NewListForm
+from mapper.codelists.models import CodeList
+from ml.types import RANKERS
+
+# Below the first, most accepted codes could be wrong. Above the second, a check would have to read nearly every code.
+LEAST_PERCENT, MOST_PERCENT = 50, 99.9
+_RANGE = f"The required precision must be from {LEAST_PERCENT}% to {MOST_PERCENT}%."
+
+
+class SettingsForm(NewListForm):
+    ranker = forms.ChoiceField(
+        choices=[(ranker, ranker) for ranker in RANKERS], help_text="The ensemble draws on all the others."
+    )
+    required_precision = forms.FloatField(
+        label="Required precision (%)",
+        help_text="How many auto-accepts in a hundred must be right. The higher it is, the fewer codes are accepted.",
+        required=False,
+        min_value=LEAST_PERCENT,
+        max_value=MOST_PERCENT,
+        error_messages={"min_value": _RANGE.replace("%", "%%"), "max_value": _RANGE.replace("%", "%%")},
+    )
+    untrained = forms.BooleanField(label="Keep this list's decisions out of training", required=False)
+
+    class Meta(NewListForm.Meta):
+        fields = (*NewListForm.Meta.fields, "ranker", "policy", "auto_accept", "required_precision")  # type: ignore[assignment]
+        labels = {"policy": "Review policy", "auto_accept": "Auto-accept the codes that the machine is sure of"}
+
+    def __init__(self, code_list: CodeList, data: Any = None) -> None:
+        """Validating writes to the form's instance, so it gets a copy of the list."""
+        super().__init__(data, instance=CodeList.objects.get(pk=code_list.pk))
+        self.initial |= _as_fields({name: getattr(code_list, name) for name in ("trains", "required_precision")})
+
+    @classmethod
+    def changing(cls, code_list: CodeList, settings: dict[str, Any]) -> "SettingsForm":
+        """The form as sent with only these settings changed. They are named and scaled as the list stores them."""
+        return cls(code_list, cls(code_list).initial | _as_fields(settings))
+
+    def clean_required_precision(self) -> float:
+        percent = self.cleaned_data["required_precision"]
+        return self.instance.required_precision if percent is None else round(percent / 100, 8)
+
+    def settings(self) -> dict[str, Any]:
+        """The valid form's values, named and scaled as the list stores them."""
+        values = dict(self.cleaned_data)
+        values["trains"] = not values.pop("untrained")
+        return values
+
+
+def _as_fields(settings: dict[str, Any]) -> dict[str, Any]:
+    fields = dict(settings)
+    if "trains" in fields:
+        fields["untrained"] = not fields.pop("trains")
+    if "required_precision" in fields:
+        fields["required_precision"] = f"{100 * fields['required_precision']:.8g}"
+    return fields
