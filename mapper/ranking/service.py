@@ -78,9 +78,13 @@ def version() -> str:
 class Session:
     """The live model with a memory of these decisions. Keep it while they and `version()` stay the same."""
 
-    def __init__(self, corpus: Sequence[Example]) -> None:
+    def __init__(self, corpus: Sequence[Example], *, trained: bool = True) -> None:
+        """Unless `trained`, it has a new install's model in place of the live one."""
+        if not artifacts.index_store().has_core():
+            prepare(quick=True)
         self.version, indexes = version(), artifacts.indexes()
-        self.engine = Engine(indexes, artifacts.model(artifacts.active_version(), indexes), corpus, artifacts.weights())
+        model = artifacts.model(artifacts.active_version() if trained else None, indexes)
+        self.engine = Engine(indexes, model, corpus, artifacts.weights())
 
     def rank_terms(
         self,

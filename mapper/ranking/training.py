@@ -41,11 +41,15 @@ def _identity(example: Example) -> str:
     return blake2b(repr((example.id, example.term, sorted(example.targets))).encode(), digest_size=6).hexdigest()
 
 
+def _learnt(version: ModelVersion) -> set[str]:
+    return set(json.loads((version.folder / "examples.json").read_text(encoding="utf-8")))
+
+
 def _for_trial(corpus: Sequence[Example], old: ModelVersion) -> list[Example]:
     """Some of the decisions that the old model has not learnt from."""
     from ml.ensemble.training import fitting
 
-    seen = set(json.loads((old.folder / "examples.json").read_text(encoding="utf-8")))
+    seen = _learnt(old)
     recent = sorted((example for example in corpus if _identity(example) not in seen), key=fitting.draw)
     return recent[: min(TRIAL_SIZE, len(recent) // 3)]
 
@@ -70,7 +74,10 @@ def _held_out(found: list[tuple[Example, Ranked]], profiles: dict[int, ListProfi
 
 
 def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVersion:
-    """Always keeps the new version, and makes it active unless it did worse than the active one."""
+    """Always keeps the new version, and makes it active unless it did worse than the active one.
+
+    A model cannot unlearn, so one that learnt from a decision which has left the corpus is replaced even by a worse.
+    """
     from ml.ensemble.training import adapting, fitting
 
     lists = list(CodeList.objects.filter(pk__in={example.group for example in corpus}))
@@ -110,7 +117,8 @@ def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVer
         for group, rows in _held_out(found, profiles).items():
             (scratch / f"held-out-{group}.json").write_text(json.dumps(rows), encoding="utf-8")
     version.save()
-    if not trial or trial["Mean reciprocal rank, new model"] >= trial["Mean reciprocal rank, previous model"]:
+    lost = trial and trial["Mean reciprocal rank, new model"] < trial["Mean reciprocal rank, previous model"]
+    if not (lost and old and _learnt(old) <= set(map(_identity, corpus))):
         activate(version)
     for expired in ModelVersion.objects.filter(active=False)[KEPT_VERSIONS:]:
         expired.delete()
@@ -134,3 +142,10 @@ def held_out(code_list: CodeList) -> list[HeldOut]:
     version = artifacts.active_version()
     path = version and version.folder / f"held-out-{code_list.pk}.json"
     return [HeldOut(*row) for row in json.loads(path.read_text(encoding="utf-8"))] if path and path.exists() else []
+
+
+def lists_learnt() -> set[int]:
+    """The ids of the lists that the active model was trained on. It has a file of held-out answers for each."""
+    version = artifacts.active_version()
+    paths = version.folder.glob("held-out-*.json") if version else ()
+    return {int(path.stem.removeprefix("held-out-")) for path in paths}

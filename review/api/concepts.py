@@ -9,6 +9,7 @@ from rest_framework import permissions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from mapper import gate
 from mapper.codelists.limits import MAX_TERM_LENGTH
 from mapper.errors import UserError
 from mapper.ranking_process import RankingProcess
@@ -131,20 +132,21 @@ class RankedSerializer(serializers.Serializer):
     candidates = CandidateSerializer(many=True)
 
 
-def _rank(terms: list[Term], options: dict[str, Any]) -> list[list[tuple[int, float, float]]]:
+def _rank(list_ids: set[int], terms: list[Term], options: dict[str, Any]) -> list[list[tuple[int, float, float]]]:
     from review.learning import ranker_cache
 
-    found = ranker_cache.current().rank_terms(terms, **options)
+    found = ranker_cache.limited_to(list_ids).rank_terms(terms, **options)
     return [list(zip(ranked.keys, ranked.scores, ranked.confidences, strict=True)) for ranked in found]
 
 
 class Rank(HeavyEndpoint):
     # It stores nothing, so a read-only token will do.
     permission_classes = (permissions.IsAuthenticated,)
+    thread_pool = "rank"
 
     @extend_schema(operation_id="rank_terms", request=RankSerializer, responses=RankedSerializer(many=True))
     def post(self, request: Request) -> Response:
-        """Rank concepts for up to 200 terms. Nothing is stored."""
+        """Rank concepts for up to 200 terms, by what the lists that you can open have taught. Nothing is stored."""
         options = self.body(RankSerializer)
         terms = [Term(**term) for term in options.pop("terms")]
         if lookup.live_release() is None:
@@ -153,6 +155,7 @@ class Rank(HeavyEndpoint):
         for kind, known in (("domains", facets.domains), ("vocabularies", facets.vocabularies)):
             if unknown := [name for name in options[kind] if name not in known]:
                 raise UserError(f"“{unknown[0]}” is not one of the loaded {kind}: {', '.join(known)}.")
-        ranked = candidates(RANKING.call(_rank, terms, options))
+        list_ids = set(gate.lists_for(self.user).values_list("pk", flat=True))
+        ranked = candidates(RANKING.call(_rank, list_ids, terms, options))
         rows = [{"term": term, "candidates": found} for term, found in zip(terms, ranked, strict=True)]
         return Response(RankedSerializer(rows, many=True).data)

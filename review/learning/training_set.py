@@ -2,12 +2,12 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import groupby
 from typing import NamedTuple
 
 from django.db import connection
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet
 from rapidfuzz import fuzz, utils
 
 from mapper import gate
@@ -16,10 +16,11 @@ from mapper.codelists.models import CodeList, SourceCode
 from mapper.vocabulary import lookup
 from ml.types import MAPS_TO, Example, Link, Term
 from review.decisions.targets import LiveTargets, TargetSpec
-from review.models.decisions import CodeState, Decision, Ledger, Status, Target
+from review.models.decisions import Batch, CodeState, Decision, Ledger, Status, Target
 
 # Evidence for a concept is chosen among its newest uses, so that a much-used concept costs no more.
 USES_READ = 40
+IN_BULK = Q(decision__batch__kind=Batch.Kind.BULK)
 _TERM = tuple(f"code__{field}" for field in Term._fields)
 
 
@@ -35,21 +36,28 @@ class Evidence(NamedTuple):
 
 
 def approvals() -> QuerySet[CodeState]:
-    """Proposals and the machine's rows are never among them."""
+    """The codes that people have approved. Proposals and auto-accepts are not among them."""
     return CodeState.objects.filter(
         status=Status.APPROVED, decision__machine=False, code_id__lte=F("code_list__visible_through")
     )
 
 
 def states() -> QuerySet[CodeState]:
-    """The approvals that train."""
-    return approvals().filter(code_list__trains=True)
+    """The approvals that train.
+
+    A bulk action is one judgement however many codes it covers, so only its first code trains for each concept.
+    """
+    training = approvals().filter(code_list__trains=True)
+    in_bulk = training.filter(IN_BULK, decision__targets__role=MAPS_TO).order_by()
+    by_concept = in_bulk.values("decision__batch", "decision__targets__vocabulary", "decision__targets__code")
+    return training.filter(~IN_BULK | Q(pk__in=by_concept.annotate(first=Min("pk")).values("first")))
 
 
-def examples() -> list[Example]:
-    """The corpus, by code id. An approval with any target that is not valid now is left out whole."""
+def examples(list_ids: Collection[int] | None = None) -> list[Example]:
+    """The corpus, or these lists' part of it, by code id. An approval with a target that is not valid is left out."""
     target = (f"decision__targets__{field}" for field in ("role", "concept_id", "vocabulary", "code"))
-    ordered = states().order_by("pk", "decision__targets__pk")
+    chosen = states() if list_ids is None else states().filter(code_list__in=list_ids)
+    ordered = chosen.order_by("pk", "decision__targets__pk")
     rows = list(ordered.values_list("pk", "code_list_id", "decision__decided_at", *_TERM, *target))
     live = LiveTargets(TargetSpec(*row[-4:]) for row in rows)
     found = []
@@ -59,6 +67,12 @@ def examples() -> list[Example]:
             links = (Link(concept.key, target.role) for concept, target in zip(concepts, targets, strict=True))
             found.append(Example(Term(*term), tuple(dict.fromkeys(links)), code_list_id, pk, decided_at.timestamp()))
     return found
+
+
+def lists() -> set[int]:
+    """The ids of the lists that have approvals to train on."""
+    approved = approvals().filter(code_list=OuterRef("pk"), shown=Status.APPROVED)
+    return set(CodeList.objects.filter(Exists(approved), trains=True).values_list("pk", flat=True))
 
 
 def stamp() -> str:

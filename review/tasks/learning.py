@@ -10,7 +10,7 @@ from mapper.jobs.runner import Run, handler
 from review.auto_accept import accepting
 from review.decisions.selectors import states_sync
 from review.learning import rank_jobs, training_set, triggers
-from review.models import Decision, Followed, Training
+from review.models import Decision, Followed
 
 # One burst of decisions re-ranks at most this many codes, by its newest decisions. Retraining reaches the rest.
 HELPED_EACH, HELPED_MOST, NEWEST = 20, 300, 100
@@ -52,11 +52,11 @@ def train(run: Run) -> dict[str, Any]:
 
     if run.params.get("only_if_due") and triggers.training_due() is None:
         return {}
-    last, now, before = Training.objects.last(), triggers.corpus_now(), service.version()
+    now, before = triggers.corpus_now(), service.version()
     examples = training_set.examples()
     version = training.train(examples, progress=run.progress) if examples else None
-    if last and (version is None or (triggers.has_lost_a_list(last) and not version.active)):
-        training.activate(version)  # The live model holds what it was told to forget, so it goes even if it is better.
+    if version is None:
+        training.activate(None)  # Whatever the live model learnt from has been taken back.
     now.save()
     live = service.version() != before
     if live and run.job.queue:

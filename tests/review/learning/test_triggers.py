@@ -4,6 +4,7 @@ import pytest
 from django.core.management import call_command
 from django.urls import reverse
 
+from mapper.codelists.models import Membership, Role
 from mapper.codelists.rows import CodeRow
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
@@ -16,7 +17,8 @@ from review.decisions.answers import Answer
 from review.decisions.selectors import states_of
 from review.decisions.targets import targets_for
 from review.imports import staging
-from review.learning import rank_jobs, triggers
+from review.learning import rank_jobs, ranker_cache, training_set, triggers
+from review.lists import administration
 from review.models import CodeState, Status, Training
 
 
@@ -134,11 +136,10 @@ def test_a_burst_of_decisions_is_one_job_and_then_a_model_is_trained(taught, twi
     assert triggers.training_due() == triggers.FORGET_SECONDS
 
 
-def test_the_model_forgets_a_list_that_leaves_training(taught, run_jobs):
+def test_the_model_forgets_a_list_that_leaves_training(taught, run_jobs, site_admin):
     run_jobs()
     assert ModelVersion.objects.get().active
-    taught.trains = False
-    taught.save()
+    administration.settings_change(taught, {"trains": False}, user=site_admin)
     run_jobs()
     assert not ModelVersion.objects.filter(active=True).exists()
     assert triggers.training_due() is None
@@ -173,3 +174,65 @@ def test_train_with_no_approvals_says_so(db, capsys):
 def test_a_code_decided_before_it_was_ranked_says_nothing_about_confidence(taught):
     assert evidence.people_decided(taught).count() == 12
     assert evidence.trials(taught) == []
+
+
+def test_a_bulk_answer_is_one_example_and_brings_no_training_nearer(concepts, approve, site_admin):
+    code_list = staging.get_or_create_list("Odds and ends")
+    single, *many = staging.codes_add(code_list, [CodeRow(f"M{n}", f"misc {n}") for n in range(61)])
+    approve(single, concepts[0].key)
+    answer = Answer(Status.APPROVED, targets_for([(concepts[0].key, "MAPS_TO")]))
+    services.decide_many(
+        code_list=code_list, states=states_of(code_list).filter(pk__in=many), user=site_admin, answer=answer
+    )
+    assert [example.id for example in training_set.examples()] == [single, many[0]]
+    assert triggers.approvals_until_training() == triggers.FEWEST - 2
+
+
+@pytest.mark.parametrize("undone", [False, True])
+def test_a_model_that_loses_its_trial_goes_live_only_to_forget(
+    taught, concepts, approve, run_jobs, site_admin, monkeypatch, undone
+):
+    run_jobs()
+    if undone:
+        services.undo(state=states_of(taught).first(), user=site_admin)
+    newer = concepts[12:15]
+    ids = staging.codes_add(taught, [CodeRow(f"N{entry.key}", entry.name[:25]) for entry in newer])
+    for code_id, entry in zip(ids, newer, strict=True):
+        approve(code_id, entry.key)
+    # The previous model is scored first.
+    scores = iter([1.0])
+    monkeypatch.setattr("mapper.ranking.training.fmean", lambda values: next(scores, 0.0))
+    call_command("train")
+    new, old = ModelVersion.objects.all()
+    assert new.metrics["Mean reciprocal rank, new model"] < new.metrics["Mean reciprocal rank, previous model"]
+    assert (new.active, old.active) == (undone, not undone)
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_rank_answers_only_from_lists_that_the_caller_can_open(
+    taught, twins, concepts, approve, run_jobs, client, outsider, trained
+):
+    def ranked(name, ranker="ensemble"):
+        body = {"terms": [{"name": name}], "ranker": ranker}
+        return client.post(reverse("api-rank"), body, content_type="application/json").json()[0]["candidates"]
+
+    def first(name):
+        return ranked(name)[0]["concept"]["key"]
+
+    private, (secret, *_) = twins
+    (own,) = staging.codes_add(taught, [CodeRow("OWN", "Wibble frotz")])
+    approve(own, concepts[-2].key)
+    Membership.objects.create(code_list=taught, user=outsider, role=Role.VIEWER)
+    client.force_login(outsider)
+    before = ranked("Zorblat quux")
+    approve(secret, concepts[-1].key)
+    if trained:
+        run_jobs()
+    assert ranked("Zorblat quux") == before
+    assert ranked("Zorblat quux", "whoosh") == []
+    assert first("Wibble frotz") == concepts[-2].key
+
+    Membership.objects.create(code_list=private, user=outsider, role=Role.VIEWER)
+    assert first("Zorblat quux") == concepts[-1].key
+    assert bool(ranked("Zorblat quux", "whoosh")) == trained
+    assert ranker_cache.limited_to({taught.pk, private.pk}) is ranker_cache.current()
