@@ -40,6 +40,11 @@ def words(text: str) -> list[str]:
     return (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)
 
 
+def phrase_words(text: str) -> list[str]:
+    """Like `words`, but in scripts written without spaces each character is a word, so that phrases can be found."""
+    return [part for word in words(text) for part in (word if is_unspaced(word) else [word])]
+
+
 def signature(text: str) -> list[str]:
     """The words and the signs that change a name's meaning: `Baso#` is not `Baso%`, nor is `CD4+` `CD4-`."""
     return _SIGNED.findall(fold(text[:MAX_CHARACTERS]))

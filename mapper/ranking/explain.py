@@ -1,68 +1,60 @@
-"""Why a candidate is on the screen. Light enough for a page: it needs no index and no model."""
+"""Why a candidate is on the screen.
 
-from collections.abc import Iterable
+Ranking stores how it read each word of a code. A page compares those readings with the texts under which the ranker
+indexes a concept, so it needs no index and no model, and can explain a search hit as well as a candidate.
+"""
+
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from rapidfuzz import fuzz, process
-
 from mapper.codelists.models import SourceCode
+from mapper.ranking.models import Candidates
 from mapper.vocabulary import entries
-from ml.knowledge import conflicts, files
-from ml.knowledge.conflicts import Conflict
-from ml.knowledge.words import glossary
-from ml.text import MAX_CHARACTERS, SMALL_WORDS, sound, words
-from ml.types import Entry
-
-SAME_WORD = 82
+from ml.knowledge import conflicts
+from ml.retrieval.index import TextKind
+from ml.retrieval.texts import initials, texts_of
+from ml.text import MAX_CHARACTERS, SMALL_WORDS, words
+from ml.types import Entry, Link
 
 
 class Explanation(NamedTuple):
     matched: str  # the synonym or non-standard name that fits better than the concept's own name, if any
     missing: list[str]  # the code's words that the concept lacks
     extra: list[str]  # the words of the concept's name that the code lacks
-    conflicts: list[Conflict]
+    conflicts: list[conflicts.Conflict]
 
 
-@files.cached
-def _meanings() -> dict[str, set[str]]:
-    found: dict[str, set[str]] = {}
-    for source, english in glossary():
-        found.setdefault(" ".join(words(source)), set()).update(words(english))
-    return found
+def explain(code: SourceCode, targets: Iterable[Link]) -> dict[Link, Explanation]:
+    """A target that is not a valid standard concept is absent."""
+    targets, term, domains = set(targets), code.term(), code.code_list.target_domains
+    stored = Candidates.objects.filter(code=code).values_list("readings", flat=True).first()
+    # Until a code is ranked, each of its words means only itself.
+    readings = stored or [(word, [word]) for word in words(code.name[:MAX_CHARACTERS])]
+    concepts = entries.by_keys(key for key, _ in targets)
+    return {
+        target: Explanation(*_align(readings, entry), conflicts.check(term, entry, domains, target.role))
+        for target in targets
+        if (entry := concepts.get(target.key))
+    }
 
 
-def _has(word: str, sounds: list[str]) -> bool:
-    return process.extractOne(sound(word), sounds, scorer=fuzz.ratio, score_cutoff=SAME_WORD) is not None
+def _align(readings: Sequence[tuple[str, list[str]]], entry: Entry) -> tuple[str, list[str], list[str]]:
+    asked = [(word, [set(meaning.split()) for meaning in meanings]) for word, meanings in readings]
+    meant = {word for _, meanings in asked for meaning in meanings for word in meaning}
+    texts = texts_of(entry)
+    _, _, own_name = texts[0]
+    parts = {word for kind, _, found in texts if kind > TextKind.SOURCE for word in found}
 
+    def missing(name: list[str]) -> list[str]:
+        known = {*own_name, *name, *parts}
+        lacked = (word for word, meanings in asked if not any(meaning <= known for meaning in meanings))
+        return [word for word in dict.fromkeys(lacked) if word and word not in SMALL_WORDS]
 
-def _spelt_out(word: str, name: list[str]) -> list[str]:
-    """The words of a name that a short word stands for: `rbc` as their initials, or `dup` as the start of one."""
-    if not (3 <= len(word) <= 5 and word.isalpha()):
-        return []
-    at = "".join(part[0] for part in name).find(word)
-    return name[at : at + len(word)] if at >= 0 else [part for part in name if part.startswith(word)]
+    def extra(name: list[str]) -> list[str]:
+        return [] if initials(name) in meant else [w for w in name if w not in meant and w not in SMALL_WORDS]
 
-
-def _explain(code: SourceCode, entry: Entry, domains: list[str]) -> Explanation:
-    own = [word for word in dict.fromkeys(words(code.name[:MAX_CHARACTERS])) if word not in SMALL_WORDS]
-    names = [entry.name, *entry.synonyms, *(name for _, name in entry.sources[:200])]
-    fits = [fuzz.token_sort_ratio(" ".join(own), " ".join(words(name))) for name in names]
-    best = max(range(len(names)), key=fits.__getitem__)
-    matched = names[best] if fits[best] >= max(70, fits[0] + 10) else ""
-    theirs = [sound(word) for word in words(" ".join([entry.name, matched, entry.related_names]))]
-    said = words(f"{code.name} {code.specimen} {code.local_name}"[: 2 * MAX_CHARACTERS])
-    ours = [sound(word) for word in {*said, *(meaning for word in said for meaning in _meanings().get(word, ()))}]
-    named = [word for word in words(entry.name) if word not in SMALL_WORDS]
-    short = {word: _spelt_out(word, named) for word in own}
-    return Explanation(
-        matched,
-        [w for w in own if not short[w] and not any(_has(form, theirs) for form in (w, *_meanings().get(w, ())))],
-        [w for w in dict.fromkeys(named) if not _has(w, ours) and not any(w in full for full in short.values())],
-        conflicts.check(code.term(), entry, tuple(domains)),
-    )
-
-
-def explain(code: SourceCode, keys: Iterable[int]) -> dict[int, Explanation]:
-    """A key that is not a valid standard concept's is absent."""
-    domains = code.code_list.target_domains
-    return {key: _explain(code, entry, domains) for key, entry in entries.by_keys(keys).items()}
+    # The name with the fewest differences wins. The own name comes first, so it wins a tie.
+    names = [(string, found) for kind, string, found in texts if kind <= TextKind.SOURCE]
+    typed = {word for word, _ in asked if word}
+    matched, best = min(names, key=lambda name: len(missing(name[1])) + len(extra(name[1])) - (set(name[1]) == typed))
+    return "" if best is own_name else matched, missing(best), extra(own_name)

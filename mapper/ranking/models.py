@@ -26,6 +26,8 @@ class Candidates(models.Model):
     conflicts = models.JSONField(default=list)
     # Other reasons why the first candidate needs a person: "near_tie", "more_targets".
     doubts = models.JSONField(default=list)
+    # [word, meanings]: how the ranker read the code, from which pages tell what a concept lacks and adds.
+    readings = models.JSONField(default=list)
 
     def __str__(self) -> str:
         return f"Candidates for {self.code_id}"

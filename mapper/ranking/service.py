@@ -126,6 +126,7 @@ class Session:
                 mapping=[list(link) for link in first.mapping],
                 conflicts=first.conflicts,
                 doubts=first.doubts,
+                readings=self.engine.indexes.reader.meanings(code.term()),
             )
             for code, ranked, first in zip(codes, found, top_mappings(terms, found, profile.scope), strict=True)
         ]

@@ -8,7 +8,7 @@ from ml.ensemble.scoring import Ranked
 from ml.knowledge import conflicts
 from ml.retrieval.index import Scope
 from ml.text import words
-from ml.types import MAPS_TO, Entry, Link, Term
+from ml.types import Entry, Link, Term
 
 
 class TopMapping(NamedTuple):
@@ -59,11 +59,10 @@ def _offer(ranked: Ranked, by_source: Sequence[tuple[Link, ...]]) -> tuple[tuple
 
 
 def _conflicts(term: Term, mapping: Sequence[Link], concepts: Mapping[int, Entry], scope: Scope) -> list[str]:
-    """What speaks against any target. Only events are expected in the list's domains."""
     failed = (
         conflict.id
         for key, role in mapping
         if key in concepts
-        for conflict in conflicts.check(term, concepts[key], scope.domains if role == MAPS_TO else ())
+        for conflict in conflicts.check(term, concepts[key], scope.domains, role)
     )
     return list(dict.fromkeys(failed))

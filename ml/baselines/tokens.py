@@ -1,4 +1,7 @@
-"""Tokens as Lucene 3.0.3's StandardAnalyzer makes them, for the two corpus methods."""
+"""Tokens as Lucene 3.0.3's StandardAnalyzer makes them.
+
+Maxent and Whoosh use these in place of `ml.text.words`, because the tokens are part of the published methods.
+"""
 
 import unicodedata
 

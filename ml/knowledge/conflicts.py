@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ml.knowledge import drugs, files, phrases, specimens, statements, timing, units
-from ml.types import Entry, Term
+from ml.types import MAPS_TO, Entry, Term
 
 
 class Conflict(NamedTuple):
@@ -15,10 +15,11 @@ class Conflict(NamedTuple):
     message: str
 
 
-def check(term: Term, entry: Entry, domains: Sequence[str] = ()) -> list[Conflict]:
-    """Each way in which `entry` contradicts `term`. `domains` are those that the code list maps to."""
+def check(term: Term, entry: Entry, domains: Sequence[str] = (), role: str = MAPS_TO) -> list[Conflict]:
+    """Each way in which `entry`, as a target in this role, contradicts `term`. The list maps to `domains`."""
     found = [Conflict(name, message) for name, rule in _CHECKS.items() if (message := rule(term, entry))]
-    if domains and entry.domain and entry.domain not in domains:
+    # The list's domains are those of its events. A value or a unit is expected to be in another.
+    if role == MAPS_TO and domains and entry.domain and entry.domain not in domains:
         message = f"The concept is in the {entry.domain} domain, and this list maps to {_listed(domains)}."
         found.append(Conflict("domain", message))
     return found

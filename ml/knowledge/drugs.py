@@ -21,7 +21,7 @@ _STRENGTH = re.compile(
 )
 _VOLUME = re.compile(rf"(?<![\d.,])({_NUMBER}) ?(ml|l)\b")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
-_ROUNDING = 0.03
+_ROUNDING = 0.03  # RxNorm rounds concentrations, so strengths within this share of each other are equal.
 
 
 class Strength(NamedTuple):

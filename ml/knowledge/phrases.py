@@ -4,15 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ml.knowledge import files
-from ml.text import is_unspaced
-from ml.text import words as spaced_words
+from ml.text import phrase_words
 
 IGNORED = "-"  # The meaning of a phrase that only hides the shorter phrases inside it.
-
-
-def words(text: str) -> list[str]:
-    """Folded words. In scripts written without spaces, each character counts as one."""
-    return [part for word in spaced_words(text) for part in (word if is_unspaced(word) else [word])]
 
 
 class Match(NamedTuple):
@@ -29,7 +23,7 @@ class Phrases:
         self._stems: dict[str, frozenset[str]] = {}
         self._longest: dict[str, int] = {}
         for phrase, meaning in pairs:
-            parts = tuple(words(phrase))
+            parts = tuple(phrase_words(phrase))
             meanings = frozenset(meaning.split()) - {IGNORED}
             if len(parts) == 1 and phrase.endswith("*"):
                 self._stems[parts[0]] = self._stems.get(parts[0], frozenset()) | meanings
@@ -47,7 +41,7 @@ class Phrases:
         return found
 
     def meanings(self, text: str) -> frozenset[str]:
-        return frozenset(meaning for match in self.find(words(text)) for meaning in match.meanings)
+        return frozenset(meaning for match in self.find(phrase_words(text)) for meaning in match.meanings)
 
     def _at(self, text: Sequence[str], start: int) -> Match | None:
         word = text[start]

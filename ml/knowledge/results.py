@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from ml.knowledge import files, phrases
+from ml.text import phrase_words
 
 _SEPARATOR = re.compile(r"[;|\n]|,(?!\d)|,(?=\d+[.,])| / ")
 _NUMBER = re.compile(
@@ -11,7 +12,7 @@ _NUMBER = re.compile(
 )
 _TITER = re.compile(r"[<>≤≥= ]*1\s*[:/]\s*\d+")
 _GRADE = re.compile(r"\(?(?:[-+±]{1,4}|\+/-|[1-4]\s*\+|\+[1-4])\)?")
-_NARRATIVE_WORDS = 8
+_NARRATIVE_WORDS = 8  # A result of this many words is a report, not a name for a finding.
 
 
 @files.cached
@@ -29,7 +30,7 @@ def _scale_of(value: str) -> str:
         return "Ord"
     if _NUMBER.fullmatch(value.lower()):
         return "Qn"
-    words = phrases.words(value)
+    words = phrase_words(value)
     if len(words) >= _NARRATIVE_WORDS and " " in value:
         return "Nar"
     if matches := phrases.of_file("results.tsv").find(words):

@@ -3,7 +3,7 @@
 import re
 
 from ml.knowledge import files, phrases
-from ml.text import fold
+from ml.text import fold, phrase_words
 from ml.types import Term
 
 KINDS: tuple[str, ...] = tuple(dict.fromkeys(kind for kind, _ in files.pairs("specimen_families.tsv")))
@@ -37,7 +37,7 @@ def in_name(name: str) -> frozenset[str]:
     # One small letter before a capital is chemistry (p-Cresol), where a list in lower case (p-na) is not.
     if (prefix := _PREFIX.match(name)) and not (len(prefix[1]) == 1 and name[0].islower() and not name.islower()):
         # B-cell, S-100 and P-ANCA start like a specimen prefix, and are listed as phrases to ignore.
-        hidden = phrases.of_file("specimens.tsv").find(phrases.words(name))
+        hidden = phrases.of_file("specimens.tsv").find(phrase_words(name))
         if not (hidden and hidden[0].start == 0 and hidden[0].end > 1 and not hidden[0].meanings):
             coded = _of_code(prefix[1]) | _of_code(prefix[2] or "")
             kinds = coded if not kinds or families(kinds) & families(coded) else kinds

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ml.knowledge import files, phrases, words
-from ml.text import MAX_CHARACTERS, fold
+from ml.text import MAX_CHARACTERS, fold, phrase_words
 
 _ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4, "v": 5, "vi": 6, "vii": 7, "viii": 8, "ix": 9, "x": 10}
 _ROMAN |= {"xi": 11, "xii": 12, "xiii": 13}
@@ -16,7 +16,7 @@ _LETTERS_THEN_DIGITS = re.compile(r"\b([a-z]{2,}|[a-z](?=\d{1,2}\b))(\d+[a-d]?)\
 _DURATION = re.compile(r"(?<![\w./])(?<!\d,)(\d+(?:[.,]\d+)?|\.\d+)[ -]?(?:(h|hrs?|hours?|uur|std)|m|mins?|minutes?)\b")
 _CLAUSE = re.compile(r"[,;:()\[\]]| - ")
 _JOINERS = frozenset({"and", "or", "to"})
-_STEM = 6
+_STEM = 6  # Words that share this many first letters count as one: "perforated" and "perforation".
 
 
 class Statements(NamedTuple):
@@ -36,7 +36,7 @@ def of(name: str) -> Statements:
         kinds[group].add(kind)
     return Statements(
         {group: frozenset(found) for group, found in kinds.items()},
-        _numbers(phrases.words(_LETTERS_THEN_DIGITS.sub(r"\1 \2", _DURATION.sub(" time ", text)))),
+        _numbers(phrase_words(_LETTERS_THEN_DIGITS.sub(r"\1 \2", _DURATION.sub(" time ", text)))),
         frozenset(float(amount.replace(",", ".")) * (60 if hours else 1) for amount, hours in _DURATION.findall(text)),
         *_polarity(text),
     )
@@ -46,7 +46,7 @@ def of(name: str) -> Statements:
 def implied_kinds(name: str, group: str) -> frozenset[str]:
     """The kinds that any reading of the name's abbreviations gives: `LVH` implies the left."""
     text = name[:MAX_CHARACTERS]
-    meanings = _contrasts().meanings(text) | _implying().meanings(text)
+    meanings = (meaning for one in (text, *words.meanings_in(text)) for meaning in _contrasts().meanings(one))
     return frozenset(meaning.split(":")[1] for meaning in meanings if meaning.startswith(f"{group}:"))
 
 
@@ -57,12 +57,6 @@ def _contrasts() -> phrases.Phrases:
         for group, kind, spellings in files.rows("contrasts.tsv", 3)
         for spelling in files.alternatives(spellings)
     )
-
-
-@files.cached
-def _implying() -> phrases.Phrases:
-    stated = {english: " ".join(_contrasts().meanings(english)) for english in {pair[1] for pair in words.glossary()}}
-    return phrases.Phrases((source, stated[english]) for source, english in words.glossary() if stated[english])
 
 
 def _numbers(text: list[str]) -> dict[str, frozenset[str]]:
@@ -98,7 +92,7 @@ def _polarity(text: str) -> tuple[frozenset[str], dict[frozenset[str], str]]:
     affirmed: set[str] = set()
     denied: dict[frozenset[str], str] = {}
     for clause in _CLAUSE.split(text):
-        parts = [part for word in phrases.words(clause) for part in _split_non(word)]
+        parts = [part for word in phrase_words(clause) for part in _split_non(word)]
         cues = phrases.of_file("negation.tsv").find(parts)
         affirmed.update(_stems(parts[: cues[0].start if cues else None]))
         for cue, following in zip(cues, [*cues[1:], None], strict=False):

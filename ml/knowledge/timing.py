@@ -13,6 +13,8 @@ COLLECTED = frozenset({"urine", "stool", "dialysate"})
 _HOURS = re.compile(r"(?<![\d.,])(\d{1,2}) ?-?(?:h|hrs?|hours?|uur|u|std|stunden|horas|heures|ore|timer|timmar)\b")
 _LENGTH = re.compile(r"\d+H")
 _RATE = re.compile(r"(?:g|mol|eq|U|L)/(\d*)(d|h)$")
+_SHORTEST_COLLECTION_HOURS = 8
+# Nordic lists start a daily collection with `dU-` (urine) or `dF-` (stool).
 _DAILY_PREFIX = re.compile(r"\s*d[uf] ?[-–—]", re.IGNORECASE)
 
 
@@ -37,7 +39,7 @@ def _read(text: str, unit: str, collected: bool) -> str:
     if _DAILY_PREFIX.match(text) or "24H" in stated:
         return "24H"
     # Hours beside a blood test are the time since a dose or a meal, which is not a collection.
-    if collected and (hours := _HOURS.search(fold(text))) and int(hours[1]) >= 8:
+    if collected and (hours := _HOURS.search(fold(text))) and int(hours[1]) >= _SHORTEST_COLLECTION_HOURS:
         return f"{int(hours[1])}H"
     rate = _RATE.search(units.canonical(unit or units.in_name(text)))
     if rate and rate[2] == "d" and not rate[1]:

@@ -16,7 +16,7 @@ from ml import arrays
 from ml.arrays import Array
 from ml.knowledge.words import glossary
 from ml.retrieval.index import INITIALS, Index
-from ml.text import SMALL_WORDS, index_words, is_unspaced, sound, words
+from ml.text import SMALL_WORDS, index_words, is_unspaced, sound
 
 LONGEST_WORD = 60
 _OPPOSED = re.compile(
@@ -81,12 +81,12 @@ class Lexicon:
     def __init__(self, index: Index) -> None:
         self.index, self.ids = index, index.word_ids
         self.phrases: dict[str, list[Sense]] = defaultdict(list)
-        for source, english in glossary():
-            meaning = [w for w in index_words(english) if w not in SMALL_WORDS] or index_words(english)
-            known = tuple(self.ids[w] for w in meaning if w in self.ids)
-            if 2 * len(known) > len(meaning):
-                strength = 0.9 * len(known) / len(meaning)
-                self.phrases[" ".join(words(source))].append(Sense(known, strength, How.GLOSSARY))
+        for source, meanings in glossary().items():
+            for english in meanings:
+                meaning = [w for w in index_words(english) if w not in SMALL_WORDS] or index_words(english)
+                known = tuple(self.ids[w] for w in meaning if w in self.ids)
+                if 2 * len(known) > len(meaning):
+                    self.phrases[source].append(Sense(known, 0.9 * len(known) / len(meaning), How.GLOSSARY))
         # Each sound, and each sound without its ending, with the words and glossary entries that have it.
         self.sounds: dict[str, list[Sense]] = defaultdict(list)
         for word, number in self.ids.items():

@@ -18,6 +18,8 @@ _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _DIVIDER = re.compile(r"([()\[\]]|[,;:.]\s| [-–] )")
 # A word that this many concepts have is taken as meant, even where the glossary knows it as something else.
 ESTABLISHED = 4
+# Weaker readings help to find candidates, but are too uncertain to tell a reviewer that a word is accounted for.
+CREDIBLE = 0.5
 _CAPITALS = re.compile(r"\b[A-Z][A-Z\d]{1,4}\b")
 
 
@@ -104,6 +106,18 @@ class QueryReader:
             timing=timing.of_term(term),
             scale=results.scale(term.examples),
         )
+
+    def meanings(self, term: Term) -> list[tuple[str, list[str]]]:
+        """For each piece, the word of the name that it comes from (empty for other fields) and what it may mean."""
+        query, phrase = self.read(term), self.lexicon.index.phrase
+        return [
+            (
+                origin.word if field == Field.NAME else "",
+                [phrase(sense.words) for sense in piece.senses if sense.strength >= CREDIBLE],
+            )
+            for piece, field, origin in zip(query.pieces, query.fields, query.origins, strict=True)
+            if field != Field.CATEGORY
+        ]
 
     def _read_text(self, text: str) -> tuple[list[tuple[Piece, float, Origin]], list[tuple[str, str]]]:
         places, amounts = origins(text), in_milligrams(text)

@@ -11,10 +11,11 @@ from ml.retrieval.query import Query
 from ml.retrieval.subword import query_bag
 
 SUBWORD, SENTENCE = "subword", "sentence"
+SAME_TEXT = 0.998  # Above this cosine, two vectors come from the same text.
 
 
 def best_vectors(similarities: Array, counts: Array) -> Array:
-    """Of each row's run of similarities, the position of the largest."""
+    """The position of each row's largest similarity. Row after row, `counts` says how many belong to it."""
     first = arrays.pointers(counts)[:-1]
     best = np.flatnonzero(similarities == np.maximum.reduceat(similarities, first).repeat(counts))
     return best[best.searchsorted(first)]
@@ -57,11 +58,11 @@ class SentenceEncoder:
         return self.sentences.model.remembered(self.index.strings(texts))
 
     def concepts(self, u: Array, rows: Array, *, skip_itself: bool = True) -> Array:
-        """Each concept is its name nearest to `u`. In training, `u` itself would teach nothing."""
+        """For each concept, its name nearest to `u`. Training skips `u`'s own text, which would match trivially."""
         distinct, at = np.unique(rows, return_inverse=True)
         vectors, counts = self.sentences.vectors(distinct)
         similarities = vectors @ u
-        return vectors[best_vectors(np.where(skip_itself & (similarities > 0.998), -1, similarities), counts)[at]]
+        return vectors[best_vectors(np.where(skip_itself & (similarities > SAME_TEXT), -1, similarities), counts)[at]]
 
     def search(self, sources: Array, count: int) -> Array:
         return self.sentences.search(sources, self.partitions, count)

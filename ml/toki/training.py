@@ -18,8 +18,13 @@ from ml.toki.negatives import Negatives
 from ml.toki.settings import TokiSettings
 from ml.types import Example
 
-SHORTLIST, BATCH, CHECKS, PATIENCE = 100, 32, 4, 2
-VALIDATION, VALIDATION_DEPTH, FROM_VOCABULARY = 300, 20, 3000
+SHORTLIST = 100  # False positives are drawn from at most this many nearest concepts.
+BATCH, LEARNING_RATE, WEIGHT_DECAY = 32, 5e-4, 0.05
+CHECKS, PATIENCE = 4, 2  # A stage is validated this many times, and ends after this many without a gain.
+VALIDATION, VALIDATION_DEPTH = 300, 20  # The most positives held out, and the rivals that each is ranked against.
+FROM_VOCABULARY = 3000  # The most synonyms and source names that serve as positives.
+# Before training, the logit is START_SLOPE * (cos(u, v) - START_COSINE).
+START_SLOPE, START_COSINE = 18, 0.8
 
 
 class _Positive(NamedTuple):
@@ -37,8 +42,8 @@ class _Network(torch.nn.Module):
         self.register_buffer("scales", torch.tensor([0.3, 0.3, 1, width**0.5]).repeat_interleave(width) * width**0.5)
         with torch.no_grad():
             self.output.weight.zero_()
-            self.output.weight[0, -1] = 18
-            self.output.bias.fill_(-18 * 1.8)
+            self.output.weight[0, -1] = START_SLOPE
+            self.output.bias.fill_(-START_SLOPE * (1 + START_COSINE))
 
     def forward(self, u: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
         hidden = self.hidden(torch.cat([u, v, (u - v).abs(), u * v], dim=1) * self.scales).relu()
@@ -118,7 +123,7 @@ class _Trainer:
         return len(labels)
 
     def run(self, stage: str, positives: list[_Positive]) -> None:
-        optimiser = torch.optim.AdamW(self.network.parameters(), 5e-4, weight_decay=0.05)
+        optimiser = torch.optim.AdamW(self.network.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY)
         misses = 0
         for _ in range(CHECKS):
             seen = drawn = 0

@@ -12,7 +12,7 @@ from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
 from mapper.vocabulary.search.service import Hit
 from ml.text import words
-from ml.types import MAPS_TO
+from ml.types import MAPS_TO, Link
 from review.decisions.answers import Answer
 from review.decisions.targets import LiveTargets, TargetSpec
 from review.decisions.visibility import Shown
@@ -33,6 +33,10 @@ _ROLE_BY_DOMAIN = {
 class Part(NamedTuple):
     concept: Concept
     role: str = MAPS_TO
+
+    @property
+    def link(self) -> Link:
+        return Link(self.concept.key, self.role)
 
     @property
     def role_label(self) -> str:
@@ -167,19 +171,18 @@ def explained(options: list[Option], code: SourceCode, user: User) -> list[Optio
     """Add why each one fits or does not, and the approved terms like this code."""
 
     keys = list(dict.fromkeys(option.concept.key for option in options if option.concept.is_target))
-    explanations = explain(code, {part.concept.key for option in options for part in option.parts})
+    explanations = explain(code, (part.link for option in options for part in option.parts))
     evidence = training_set.evidence(user, code, keys, limit=2)
     for option in options:
-        option.explanation, option.evidence = explanations.get(option.concept.key), evidence.get(option.concept.key, [])
-        whys = [(part, explanations[part.concept.key]) for part in option.parts if part.concept.key in explanations]
+        option.explanation = explanations.get(option.parts[0].link)
+        option.evidence = evidence.get(option.concept.key, [])
+        whys = [(part, explanations[part.link]) for part in option.parts if part.link in explanations]
         if whys:
             option.missing = [word for word in whys[0][1].missing if all(word in why.missing for _, why in whys)]
         option.conflicts = [
             f"{part.concept.name}: {conflict.message}" if len(option.parts) > 1 else conflict.message
             for part, why in whys
             for conflict in why.conflicts
-            # The list's domains are those of its events. A value or a unit is expected to be in another.
-            if part.role == MAPS_TO or conflict.id != "domain"
         ]
     return options
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from rapidfuzz.distance import OSA
 
 from mapper.vocabulary.search import schema
-from ml.knowledge import files
-from ml.knowledge import words as knowledge
+from ml.knowledge.words import LONGEST_PHRASE, glossary
+from ml.text import words
 
-MAX_WORDS, MAX_PHRASE, MAX_MEANINGS = 12, 4, 6
+MAX_WORDS, MAX_MEANINGS = 12, 6
 FILLERS = frozenset(("of", "in", "the", "and", "or", "by", "to", "for", "on"))
 # How much each way of matching is worth, against the very word.
 MEANING, PLURAL, PREFIX, TYPO = 0.95, 0.95, 0.55, 0.6
@@ -85,26 +85,24 @@ def content(tokens: Sequence[str]) -> list[str]:
     return [token for token in tokens if token not in FILLERS] or list(tokens)
 
 
-@files.cached
-def _glossary() -> dict[Phrase, list[Phrase]]:
-    meanings: dict[Phrase, list[Phrase]] = {}
-    for source, english in knowledge.glossary():
-        phrase, meaning = tuple(content(schema.words(source))), tuple(content(schema.words(english)))
-        if phrase and meaning and phrase != meaning and meaning not in meanings.setdefault(phrase, []):
-            meanings[phrase].append(meaning)
-    return meanings
+def _meanings(typed: Sequence[str]) -> list[Phrase]:
+    found = (tuple(content(schema.words(english))) for english in glossary().get(" ".join(words(" ".join(typed))), ()))
+    return [meaning for meaning in dict.fromkeys(found) if meaning and list(meaning) != content(typed)][:MAX_MEANINGS]
 
 
 def wishes(text: str) -> list[Wish]:
-    tokens = content(schema.words(text))[:MAX_WORDS]
+    tokens, found, start = schema.words(text), [], 0
+    wanted = [at for at, token in enumerate(tokens) if token in content(tokens)][:MAX_WORDS]
     # Only the last word can still be growing from a single letter or a number.
-    words = [Word(t, open=n == len(tokens) or (len(t) > 1 and not t.isdigit())) for n, t in enumerate(tokens, 1)]
-    if len(words) == 1 and len(tokens[0]) == 1 and tokens[0].isascii():
-        words[0].open = False
-    glossary, found, start = _glossary(), [], 0
+    typed = {
+        at: Word(tokens[at], at == wanted[-1] or (len(tokens[at]) > 1 and not tokens[at].isdigit())) for at in wanted
+    }
+    if len(wanted) == 1 and len(tokens[wanted[0]]) == 1 and tokens[wanted[0]].isascii():
+        typed[wanted[0]].open = False
     while start < len(tokens):
-        ends = range(min(len(tokens), start + MAX_PHRASE), start, -1)
-        end = next((end for end in ends if tuple(tokens[start:end]) in glossary), start + 1)
-        found.append(Wish(words[start:end], glossary.get(tuple(tokens[start:end]), [])[:MAX_MEANINGS]))
+        ends = range(min(len(tokens), start + LONGEST_PHRASE), start, -1)
+        end = next((end for end in ends if _meanings(tokens[start:end])), start + 1)
+        if phrase := [typed[at] for at in range(start, end) if at in typed]:
+            found.append(Wish(phrase, _meanings(tokens[start:end])))
         start = end
     return found

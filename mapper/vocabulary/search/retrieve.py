@@ -15,8 +15,8 @@ from mapper.vocabulary.search.schema import SCHEMA
 COMPLETIONS = 24
 # With fewer matches than this, the search is loosened.
 FEW = 3
-ANCHORS = 3
-ENOUGH = 50
+ANCHORS = 3  # When no concept has every word, this many of the rarest words are tried alone.
+ENOUGH = 50  # With this many matches in the main index, the index of drug packages is not searched.
 # Matching a word this common by its prefix too costs a scan of every concept that has it, and adds little.
 COMMON = 20_000
 NAME_BONUS = 0.5

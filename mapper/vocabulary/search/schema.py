@@ -21,6 +21,7 @@ ANALYZER = (
 
 
 def words(text: str) -> list[str]:
+    """Used in place of `ml.text.words`, because a query must be split just as Tantivy split the stored index."""
     return ANALYZER.analyze(text)
 
 

@@ -16,6 +16,11 @@ MAX_CHARACTERS, MAX_LIMIT = 300, 500
 SPARE = 100
 # The scores of codes, on the scale of names, where a full match of a whole name is 1.4.
 BY_CODE, BY_WORDLIKE_CODE, BY_CODE_PREFIX = 3.0, 1.3, 1.0
+# The weights below are not fitted to any data. A word in another of the concept's names counts
+# ELSEWHERE, and naming a LOINC term's whole component counts as covering WHOLE_COMPONENT of its long name.
+ELSEWHERE, WHOLE_COMPONENT = 0.8, 0.8
+COVERED_BONUS, FIRST_WORD_BONUS, COMMON_TEST_BONUS = 0.3, 0.1, 0.25
+SYNONYM_COST, NON_TARGET_COST, DISCOURAGED_COST, CHARACTER_COST = 0.02, 0.05, 0.15, 1 / 5000
 
 
 class Hit(NamedTuple):
@@ -79,36 +84,35 @@ def _by_code(text: str) -> Iterator[_Match]:
 
 
 def _by_name(concept: Concept, synonyms: list[str], wishes: list[Wish]) -> _Match:
-    """Scores a concept by the name of its that answers most of the text and says least besides."""
+    """Scores a concept by whichever of its names matches most of the text and has the fewest other words."""
     names = {name: query.content(schema.words(name)) for name in (concept.name, *synonyms)}
     names = {name: tokens for name, tokens in names.items() if tokens}
     if not wishes or not names:
-        return _Match(1.4, concept, concept.name)
+        return _Match(1 + COVERED_BONUS + FIRST_WORD_BONUS, concept, concept.name)
     everything = [
         *schema.words(" ".join((concept.related_names, *(concept.axes or ())))),
         *set().union(*names.values()),
     ]
-    # A word that only another of its names has still counts for something.
-    elsewhere = [0.8 * wish.answer(everything)[0] for wish in wishes]
+    elsewhere = [ELSEWHERE * wish.answer(everything)[0] for wish in wishes]
     size = sum(len(wish.words) for wish in wishes)
-    # A LOINC name is long whatever its test: naming its whole component counts as naming most of it.
     component = schema.words(concept.axis_component)
-    subject = 0.8 * bool(component and set().union(*(wish.answer(component)[1] for wish in wishes)) == set(component))
+    subject = bool(component and set().union(*(wish.answer(component)[1] for wish in wishes)) == set(component))
     best, shown, most = 0.0, concept.name, 0
     for name, tokens in names.items():
         answers = [wish.answer(tokens) for wish in wishes]
         answered = sum(len(w.words) * max(a[0], other) for w, a, other in zip(wishes, answers, elsewhere, strict=True))
         used = set().union(*(tokens for _, tokens in answers))
-        covered = max(len(used) / len(tokens), subject)
-        score = answered / size * (1 + 0.3 * covered + 0.1 * (tokens[0] in used)) - 0.02 * (name != concept.name)
+        covered = max(len(used) / len(tokens), WHOLE_COMPONENT * subject)
+        score = answered / size * (1 + COVERED_BONUS * covered + FIRST_WORD_BONUS * (tokens[0] in used))
+        score -= SYNONYM_COST * (name != concept.name)
         # A synonym is shown only where it has words that the concept's own name lacks.
         found = sum(any(map(word.worth, used)) for wish in wishes for word in wish.words)
         if found > most or (found == most and shown != concept.name and score > best):
             shown, most = name, found
         best = max(best, score)
-    common = max(0.0, 0.25 - 0.05 * math.log10(concept.common_rank)) if concept.common_rank else 0.0
-    standing = 0.05 * (not concept.is_target) + 0.15 * concept.discouraged + len(concept.name) / 5000
-    return _Match(best + common - standing, concept, shown)
+    common = max(0.0, COMMON_TEST_BONUS * (1 - math.log10(concept.common_rank) / 5)) if concept.common_rank else 0.0
+    cost = NON_TARGET_COST * (not concept.is_target) + DISCOURAGED_COST * concept.discouraged
+    return _Match(best + common - cost - CHARACTER_COST * len(concept.name), concept, shown)
 
 
 def _lead_on(matches: list[_Match]) -> Iterator[Hit]:

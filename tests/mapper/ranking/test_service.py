@@ -12,7 +12,7 @@ from ml.ensemble.ranker import Ranker, matrix
 from ml.ensemble.scoring import SEVERAL
 from ml.ensemble.training import fitting, networks
 from ml.ensemble.training.networks import Question
-from ml.types import Term
+from ml.types import Link, Term
 
 
 def _code(code_list, name, code="X", **fields):
@@ -62,22 +62,39 @@ def test_a_conflict_with_any_target_of_a_mapping_counts(sample, code_list):
     assert row.conflicts == ["unit"]
 
 
-def test_an_abbreviation_is_not_shown_as_a_differing_word(sample, code_list):
-    key = sample.keys["Malignant tumor of breast"]
-    found = explain.explain(_code(code_list, "mtb malig xyz"), [key])[key]
-    assert (found.missing, found.extra) == (["xyz"], [])
+def _explained(sample, code_list, name, concept, **fields):
+    code, target = _code(code_list, name, **fields), Link(sample.keys[concept])
+    service.Session([]).rank_codes(code_list, [code])
+    found = explain.explain(code, [target, Link(123)])
+    assert list(found) == [target]
+    return found[target]
+
+
+@pytest.mark.parametrize(
+    ("name", "concept", "missing", "extra"),
+    [
+        ("mtb xyz", "Malignant tumor of breast", ["xyz"], []),
+        ("malig tumour", "Malignant tumor of breast", [], ["breast"]),
+        ("Diabetis typ II", "Type 2 diabetes mellitus", [], ["mellitus"]),
+        ("hypotension", "Essential hypertension", ["hypotension"], ["essential", "hypertension"]),
+    ],
+)
+def test_the_differing_words_follow_the_rankers_reading(sample, code_list, name, concept, missing, extra):
+    assert _explained(sample, code_list, name, concept)[1:3] == (missing, extra)
+
+
+def test_an_unranked_code_is_explained_by_its_own_words(sample, code_list):
+    target = Link(sample.keys["Migraine without aura"])
+    assert explain.explain(_code(code_list, "Bad migraine"), [target])[target][1:3] == (["bad"], ["without", "aura"])
 
 
 def test_explanations_name_the_synonym_the_differing_words_and_the_conflicts(sample, code_list):
-    key = sample.keys["Glucose [Moles/volume] in Urine"]
-    found = explain.explain(_code(code_list, "Glucose stat", unit="mg/dL"), [key, 123])
-    assert list(found) == [key]
-    assert found[key].missing == ["stat"]
-    assert "urine" in found[key].extra
-    assert "glucose" not in found[key].extra
-    assert found[key].conflicts
-    key = sample.keys["Myocardial infarction"]
-    assert explain.explain(_code(code_list, "heart attack"), [key])[key].matched == "Heart attack"
+    found = _explained(sample, code_list, "Glucose stat", "Glucose [Moles/volume] in Urine", unit="mg/dL")
+    assert found.missing == ["stat"]
+    assert "urine" in found.extra
+    assert "glucose" not in found.extra
+    assert found.conflicts
+    assert _explained(sample, code_list, "heart attack", "Myocardial infarction").matched == "Heart attack"
 
 
 def test_training_scores_every_decision_out_of_fold(sample, code_list):

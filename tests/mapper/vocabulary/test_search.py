@@ -80,12 +80,13 @@ def test_filters_apply_to_the_targets(vocabulary):
     assert names("glucose", domains=["Drug"]) == names("990001-0", vocabularies=["SNOMED"]) == []
 
 
-def test_a_sites_own_abbreviations_are_understood(vocabulary, tmp_path, monkeypatch):
-    monkeypatch.setattr("ml.knowledge.words.glossary", lambda: [("qz x", "sodium"), ("wwp", "urine")])
+def test_a_sites_own_abbreviations_are_understood(vocabulary, tmp_path):
+    (tmp_path / "words").mkdir()
+    (tmp_path / "words" / "ours.tsv").write_text("sodium\tqz x|qz of y\nurine\twwp\n")
     before = files._folders[1:]
     files.use_site_folder(tmp_path)
     try:
-        assert names("QZ-X wwp")[0] == "Sodium [Moles/volume] in Urine"
+        assert names("QZ-X wwp")[0] == names("qz of y in wwp")[0] == "Sodium [Moles/volume] in Urine"
     finally:
         files.use_site_folder(*before or [None])
 

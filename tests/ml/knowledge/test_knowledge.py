@@ -129,13 +129,13 @@ def test_the_scale_of_example_results(examples, scale):
 
 
 def test_an_ambiguous_abbreviation_has_each_meaning():
-    assert {("ms", "multiple sclerosis"), ("ms", "mitral valve stenosis")} <= set(words.glossary())
+    assert {"multiple sclerosis", "mitral valve stenosis"} <= set(words.glossary()["ms"])
 
 
 def test_a_site_adds_words_and_specimens(site):
     (site / "words" / "ours.tsv").write_bytes("\ufeff# ours\r\n\r\nsodium\tnax|ναx\t\r\n".encode())
     (site / "specimens.tsv").write_text("urine\twhizz\n")
-    assert {("nax", "sodium"), ("ναx", "sodium"), ("na", "sodium")} <= set(words.glossary())
+    assert all("sodium" in words.glossary()[spelling] for spelling in ("nax", "ναx", "na"))
     assert specimens.of_term(Term("Sodium, whizz")) == {"urine"}
     stamp = files.stamp()
     files.use_site_folder(None)
