@@ -38,6 +38,11 @@ class Answer:
         return self.agrees_with(other) and (self.equivalence, self.comment) == (other.equivalence, other.comment)
 
 
+def credited(comment: str, comment_by: str) -> str:
+    """A comment as it is shown and exported beside an answer: with its writer's name, if that is somebody else."""
+    return f"{comment_by}: {comment}" if comment_by else comment
+
+
 def clean_comment(text: str) -> str:
     if len(text) > MAX_COMMENT:
         raise UserError(f"A comment may have up to {MAX_COMMENT:,} characters; this one has {len(text):,}.")

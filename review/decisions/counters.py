@@ -8,16 +8,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from django.db import transaction
-from django.db.models import Count
+from django.db.models import Count, OuterRef, Subquery
 from django.utils import timezone
 
 from mapper import bulk
+from mapper.accounts.models import User
 from mapper.codelists.models import CodeList
 from review.models.decisions import FINAL, CodeState, Decision, Ledger, Status
 
 BAND_BITS = 5
 # The fields of a state that the totals read.
-COUNTED = ("status", "check_sample", "settled", "frequency", "decision")
+COUNTED = ("status", "check_sample", "settled", "frequency", "decision", "proposal", "rival")
 
 
 def band_of(frequency: int) -> int:
@@ -50,7 +51,7 @@ def caught_up(code_list: CodeList, stored: Ledger | None) -> Ledger:
             ids = list(newer.values_list("pk", flat=True)[: bulk.CHUNK_SIZE])
             through = ids[-1] if len(ids) == bulk.CHUNK_SIZE else code_list.visible_through
             ledger.counted_through = max(ledger.counted_through, through)
-            _take_in(ledger, ids)
+            _count_codes(ledger, ids, 1)
             ledger.save()
     return ledger
 
@@ -77,21 +78,27 @@ def count_answer(ledger: Ledger, row: Decision, sign: int) -> None:
         return
     if row.author_id:  # An import is not a day's work.
         _count(ledger, "days", timezone.localdate(row.decided_at).isoformat(), sign)
-    _count(ledger, "authors", row.author_name, sign)
     if row.compared_with and row.author_id:
         pair = " ".join(map(str, sorted((row.compared_with, row.author_id))))
         _count(ledger, "compared", pair, sign)
         _count(ledger, "agreed", pair, sign * row.agreed)
 
 
-def _take_in(ledger: Ledger, ids: list[int]) -> None:
+def forget(ledger: Ledger, code_ids: Iterable[int]) -> None:
+    """Take codes out of the totals, just before they are deleted."""
+    _count_codes(ledger, [pk for pk in code_ids if pk <= ledger.counted_through], -1)
+    ledger.revision += 1
+    ledger.save()
+
+
+def _count_codes(ledger: Ledger, ids: list[int], sign: int) -> None:
     states = CodeState.objects.filter(pk__in=ids).only(*COUNTED)
-    _count_states(ledger, list(states), 1)
+    _count_states(ledger, list(states), sign)
     rows = list(Decision.objects.filter(code_id__in=ids).defer("seen", "before", "comment"))
     undone = {row.undoes for row in rows}
     for row in rows:
         if row.pk not in undone:
-            count_answer(ledger, row, 1)
+            count_answer(ledger, row, sign)
 
 
 def _count_states(ledger: Ledger, states: list[CodeState], sign: int) -> None:
@@ -102,11 +109,24 @@ def _count_states(ledger: Ledger, states: list[CodeState], sign: int) -> None:
             bands[band] = [codes + sign, records + sign * state.frequency]
         if state.settled:
             _count(ledger, "settled", state.status, sign)
-    ids = [state.decision_id for state in states if state.decision_id and state.status == Status.APPROVED]
-    approvals = Decision.objects.filter(pk__in=ids)
-    for _, equivalence, size in approvals.values_list("pk", "equivalence").annotate(Count("targets")):
-        _count(ledger, "equivalences", equivalence, sign)
-        _count(ledger, "sizes", str(size), sign)
+    _count_standing_answers(ledger, states, sign)
+
+
+def _count_standing_answers(ledger: Ledger, states: list[CodeState], sign: int) -> None:
+    """Each person is credited with the answers that still stand: decisions, and those that await somebody else."""
+    decided = [state.decision_id for state in states if state.status in FINAL]
+    waiting = [pk for state in states for pk in (state.proposal_id, state.rival_id)]
+    standing = Decision.objects.filter(pk__in={*decided, *waiting} - {None})
+    partner = User.objects.filter(pk=OuterRef("compared_with")).values("username")
+    rows = standing.values("pk", "status", "proposal", "machine", "author_name", "agreed", "equivalence")
+    for row in rows.annotate(size=Count("targets")).annotate(partner=Subquery(partner)):
+        if not row["machine"]:
+            _count(ledger, "authors", row["author_name"], sign)
+        if row["agreed"] and row["partner"]:
+            _count(ledger, "authors", row["partner"], sign)
+        if row["status"] == Status.APPROVED and not row["proposal"]:
+            _count(ledger, "equivalences", row["equivalence"], sign)
+            _count(ledger, "sizes", str(row["size"]), sign)
 
 
 def _count(ledger: Ledger, subject: str, label: str, by: int) -> None:

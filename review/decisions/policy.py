@@ -16,6 +16,11 @@ class NeedsThirdPerson(UserError):
         super().__init__("You gave one of the two answers, so a third person must reconcile this code.")
 
 
+class Archived(UserError):
+    def __init__(self) -> None:
+        super().__init__("This code is archived. A list admin can bring it back.")
+
+
 class Outcome(NamedTuple):
     answer: Answer
     to: Position
@@ -34,6 +39,8 @@ def may_reconcile(state: CodeState, user: User) -> bool:
 
 
 def outcome(policy: str, state: CodeState, user: User, answer: Answer) -> Outcome:
+    if state.status == Status.ARCHIVED:
+        raise Archived
     if policy == Policy.DUAL and state.rival is not None and not may_reconcile(state, user):
         raise NeedsThirdPerson
     if answer.status == Status.FLAGGED:

@@ -51,8 +51,10 @@ def decide(*, state: CodeState, user: User, answer: Answer, version: int, reques
     return state
 
 
-def undo(*, state: CodeState, user: User, version: int | None = None, request_id: str = "") -> CodeState:
-    """Take back the person's own latest answer on a code. A list admin may take back anyone's."""
+def undo(
+    *, state: CodeState, user: User, version: int | None = None, request_id: str = "", own_only: bool = False
+) -> CodeState:
+    """Take back the person's own latest answer on a code. A list admin may take back anyone's, unless `own_only`."""
     code_list = _authorised(user, state.code_list_id, Role.REVIEWER)
     with counters.locked(code_list.pk) as ledger:
         (state,) = _read(code_list, [state.pk])
@@ -66,6 +68,10 @@ def undo(*, state: CodeState, user: User, version: int | None = None, request_id
             raise Stale(shown)
         if state.last is None or shown.status != state.status:
             raise UserError("This code has no answer to undo.")
+        if state.status == Status.ARCHIVED:
+            raise policy.Archived
+        if not shown.may_undo and own_only:
+            raise UserError("The latest answer on this code is not yours, so nothing was undone.")
         if not shown.may_undo and gate.role_on(user, code_list) != Role.ADMIN:
             raise UserError("Only its author or a list admin can undo this answer.")
         (step,) = steps_back([state], user)
@@ -88,6 +94,8 @@ def decide_many(
     versions: Mapping[int, int] | None = None,
     as_of: int | None = None,
     adding: TargetSpec | None = None,
+    same_name: bool = False,
+    request_id: str = "",
 ) -> Batch:
     """Give many codes one answer under the list's policy, or with None approve what each one shows.
 
@@ -99,7 +107,15 @@ def decide_many(
     common = answers.checked(answer) if answer else None
     ids, release = list(states.order_by().values_list("pk", flat=True)), builders.release_label()
     note = Status(common.status).label if common else "Added a target" if adding else "Approved as shown"
-    batch = Batch.objects.create(code_list=code_list, kind=Batch.Kind.BULK, author=user, note=note)
+    batch = Batch.objects.create(
+        code_list=code_list,
+        kind=Batch.Kind.BULK,
+        author=user,
+        note=note,
+        as_shown=not common,
+        same_name=same_name,
+        request_id=_request_id(request_id),
+    )
 
     def unchanged(state: CodeState) -> bool:
         if versions is not None and versions.get(state.pk) != state.version:
@@ -117,7 +133,7 @@ def decide_many(
                 if state.pk in given and not _repeats(code_list, state, user, given[state.pk]):
                     try:
                         taken.append(builders.answer_step(code_list, state, user, given[state.pk], rows[state.pk]))
-                    except policy.NeedsThirdPerson:
+                    except (policy.NeedsThirdPerson, policy.Archived):
                         continue
             transitions.take(ledger, taken)
             _batch_count(batch, len(taken), len(chunk) - len(taken))
@@ -142,6 +158,7 @@ def record_many(*, batch: Batch, rows: Iterable[Recorded]) -> list[int]:
                 if (
                     state is None
                     or state.code_list_id != batch.code_list_id
+                    or state.status == Status.ARCHIVED
                     or recorded.version not in (None, state.version)
                     or (accepting and state.status != Status.NOT_REVIEWED)
                 ):
@@ -225,6 +242,9 @@ def comment_add(*, state: CodeState, user: User, text: str) -> Comment:
     _authorised(user, state.code_list_id, Role.REVIEWER)
     if not (text := answers.clean_comment(text)):
         raise UserError("The comment is empty.")
+    newest = Comment.objects.filter(code_id=state.pk, author=user).order_by("pk").last()
+    if newest and newest.text == text:  # The request was sent again.
+        return newest
     return Comment.objects.create(code_id=state.pk, author=user, text=text)
 
 

@@ -7,13 +7,13 @@ done, except from the third person who reconciles it. And an auto-accept that wa
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import F, Prefetch, Q, QuerySet, prefetch_related_objects
+from django.db.models import F, Prefetch, Q, QuerySet
 
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Policy, SourceCode
 from review.decisions import policy
 from review.decisions.counters import shown_status
-from review.models.decisions import DONE, CodeState, Decision, Status, Target
+from review.models.decisions import DONE, PENDING, CodeState, Decision, Status, Target
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,14 @@ def in_the_open(code_list: CodeList) -> Q:
     return Q(shown=F("status")) & (Q(shown__in=DONE) if code_list.policy == Policy.DUAL else Q())
 
 
+def revealed_by(code_list: CodeList, new_policy: str) -> int:
+    """On how many codes a change to this policy would show an answer that is hidden now."""
+    if code_list.policy != Policy.DUAL or new_policy == Policy.DUAL:
+        return 0
+    hidden = CodeState.objects.filter(code_list=code_list, shown__in=(*PENDING, Status.FLAGGED))
+    return hidden.count()
+
+
 def is_blind(code_list: CodeList, state: CodeState, user: User) -> bool:
     return is_secret(code_list, shown_status(state)) and not policy.may_reconcile(state, user)
 
@@ -76,7 +84,12 @@ def with_targets(decisions: QuerySet[Decision]) -> QuerySet[Decision]:
 def show(code_list: CodeList, user: User, states: Iterable[CodeState]) -> list[Shown]:
     """A page of states as this person may see them, in a fixed number of queries."""
     page = list(states)
-    prefetch_related_objects(page, "code", "assignee")
+    # Not `prefetch_related_objects`, whose query for a thousand codes is too deeply nested for SQLite.
+    codes = SourceCode.objects.in_bulk([state.pk for state in page if not CodeState.code.is_cached(state)])
+    people = User.objects.in_bulk({state.assignee_id for state in page} - {None})
+    for state in page:
+        state.code = codes.get(state.pk) or state.code
+        state.assignee = people.get(state.assignee_id)
     load_answers(page)
     return [_shown(code_list, user, state) for state in page]
 

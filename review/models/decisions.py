@@ -21,6 +21,7 @@ class Status(models.TextChoices):
     DISPUTED = "disputed", "Awaiting reconciliation"
     REOPENED = "reopened", "Reopened: the code changed"
     INVALID_TARGET = "invalid_target", "Target no longer valid"
+    ARCHIVED = "archived", "Archived"
 
 
 UNANSWERED = (Status.NOT_REVIEWED, Status.REOPENED, Status.INVALID_TARGET)
@@ -72,6 +73,7 @@ class Batch(models.Model):
         UPLOAD = "upload"
         UPGRADE = "upgrade"
         ASSIGN = "assign"
+        ARCHIVE = "archive"
 
     code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="batches")
     kind = models.CharField(max_length=20, choices=Kind)
@@ -84,6 +86,14 @@ class Batch(models.Model):
     # How many codes it changed, and how many it had to leave alone.
     size = models.PositiveIntegerField(default=0)
     skipped = models.PositiveIntegerField(default=0)
+    # How many of the changed codes only got a proposal, because the list's policy needs another person.
+    proposed = models.PositiveIntegerField(default=0)
+    # A bulk action that approved whatever each code showed, so nobody chose those targets.
+    as_shown = models.BooleanField(default=False)
+    # A bulk action that passed an answer on to the other codes of the same name.
+    same_name = models.BooleanField(default=False)
+    # Chosen by the client, so that a request sent twice makes one batch.
+    request_id = models.CharField(max_length=64, blank=True)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.pk}"
@@ -119,6 +129,8 @@ class Decision(models.Model):
     decided_at = models.DateTimeField(default=timezone.now)
     equivalence = models.CharField(max_length=12, choices=Equivalence, blank=True)
     comment = models.TextField(blank=True)
+    # Who wrote the comment, if it was carried over from somebody else's answer.
+    comment_by = models.TextField(blank=True)
     vocabulary_release = models.TextField(blank=True)
     batch = models.ForeignKey(Batch, models.CASCADE, null=True, blank=True, related_name="decisions")
     # What was on screen: the code's name, unit and specimen, and each ranker's first candidate and score.

@@ -8,8 +8,8 @@ from review.decisions import resuming
 from review.models import Batch
 
 
-@handler(undoing.JOB)
-@handler("unaccept")  # Version 0.2.0 queued the undo of auto-accepts under this name.
+@handler(undoing.JOB, needs=None)
+@handler("unaccept", needs=None)  # Version 0.2.0 queued the undo of auto-accepts under this name.
 def take_back(run: Run) -> dict[str, Any]:
     batch = Batch.objects.get(pk=run.params["batch"])
     with resuming.again_if_disk_full(run.job, batch):

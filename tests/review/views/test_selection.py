@@ -56,7 +56,9 @@ def add(client, url, ids, name=UNIT, role=""):
     return preview, client.post(url("bulk"), confirmed(preview), follow=True)
 
 
-def test_an_assignment_is_counted_first_and_undone_in_one(client, url, code_list, assign, reviewer, reviewer2):
+def test_an_assignment_is_counted_first_and_undone_in_one(
+    client, url, code_list, assign, reviewer, reviewer2, run_jobs
+):
     ids = add_codes(code_list, bulk.CHUNK_SIZE + 3, ranked=False)
     assign(ids[:2], reviewer2)
     preview = client.post(url("bulk"), {"action": "assign", "code": ids[:3]})
@@ -66,10 +68,11 @@ def test_an_assignment_is_counted_first_and_undone_in_one(client, url, code_list
     undo = assign(ids, reviewer, reviewer2)
     assert assignees(ids[-3:]) == [reviewer, reviewer2, reviewer]
     assert "Undo an assignment" in undo()
+    run_jobs()
     assert dict(CodeState.objects.exclude(assignee=None).values_list("pk", "assignee")) == dict.fromkeys(
         ids[:2], reviewer2.pk
     )
-    assert "Undone on 0 codes." in undo()
+    assert "This is already undone." in undo()
 
 
 def test_undoing_an_assignment_leaves_later_ones_and_never_comes_back(
