@@ -2,9 +2,13 @@
 
 from ml.errors import UserError
 
-__all__ = ["DISK_FULL", "UserError", "is_disk_full"]
+__all__ = ["DISK_FULL", "Unavailable", "UserError", "is_disk_full"]
 
 DISK_FULL = "The server's disk is full. Free some space, then try again."
+
+
+class Unavailable(UserError):
+    """The request was right, but the server cannot answer it at the moment."""
 
 
 def is_disk_full(error: BaseException | None) -> bool:

@@ -1,10 +1,10 @@
 """Refusals that apply to every page."""
 
+import json
 import logging
 from collections.abc import Callable
 from typing import Any
 
-from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
@@ -12,9 +12,17 @@ from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import urlencode
 
+from mapper import request_limits
 from mapper.errors import DISK_FULL, UserError, is_disk_full
 
 logger = logging.getLogger(__name__)
+
+NOT_UNICODE = "The text holds half of a Unicode character (a lone surrogate)."
+API_ERRORS = {
+    400: "The request could not be understood.",
+    404: "There is no such endpoint. The reference is at /api/docs/.",
+    500: "Something went wrong on the server. Its log has the cause.",
+}
 
 
 def in_background(request: HttpRequest) -> bool:
@@ -28,10 +36,24 @@ def in_background(request: HttpRequest) -> bool:
     )
 
 
+def is_api(request: HttpRequest) -> bool:
+    return f"{request.path}/".startswith("/api/")
+
+
 def refuse(request: HttpRequest, message: str, status: int) -> HttpResponse:
-    if request.path.startswith("/api/") or in_background(request):
+    if is_api(request) or in_background(request):
         return JsonResponse({"detail": message}, status=status)
     return render(request, "400.html", {"message": message}, status=status)
+
+
+class JsonErrorsMiddleware(MiddlewareMixin):
+    """Under /api/, replaces the error pages that Django makes before or after an endpoint runs."""
+
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        if is_api(request) and response.status_code >= 400 and response.get("Content-Type") != "application/json":
+            response.content = json.dumps({"detail": API_ERRORS.get(response.status_code, response.reason_phrase)})
+            response["Content-Type"], response["Content-Length"] = "application/json", len(response.content)
+        return response
 
 
 class SignInRequiredMiddleware(LoginRequiredMiddleware):
@@ -50,14 +72,9 @@ class RefusalMiddleware(MiddlewareMixin):
     """Refuses oversized requests and NUL bytes, and shows a UserError or a full disk as a message."""
 
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
-        length = request.META.get("CONTENT_LENGTH", "")
-        megabytes = int(length) / 2**20 if str(length).isdecimal() else 0
-        if megabytes > settings.LEVERET_MAX_UPLOAD_MB:
-            admin = getattr(request.user, "is_superuser", False)
-            limit = settings.LEVERET_MAX_ADMIN_UPLOAD_MB if admin else settings.LEVERET_MAX_UPLOAD_MB
-            if megabytes > limit:
-                return refuse(request, f"This upload is larger than the limit of {limit:,} MB.", 413)
-        return None
+        length = str(request.META.get("CONTENT_LENGTH", ""))
+        reason = request_limits.refusal(request, int(length) if length.isdecimal() else 0)
+        return refuse(request, reason, 413) if reason else None
 
     def process_view(
         self, request: HttpRequest, view: object, args: object, kwargs: dict[str, Any]
@@ -77,4 +94,6 @@ class RefusalMiddleware(MiddlewareMixin):
             return refuse(request, DISK_FULL, 507)
         if isinstance(exception, UserError):
             return refuse(request, str(exception), 400)
+        if isinstance(exception, UnicodeEncodeError) and exception.reason == "surrogates not allowed":
+            return refuse(request, NOT_UNICODE, 400)
         return None

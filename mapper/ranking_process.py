@@ -1,5 +1,7 @@
 """A second process for work that would make a web process large, or keep its threads waiting."""
 
+import logging
+import os
 import signal
 import threading
 from collections.abc import Callable
@@ -11,7 +13,14 @@ from typing import Any, TypeVar
 import django
 from django.db import close_old_connections
 
+from mapper.errors import Unavailable
+
+logger = logging.getLogger(__name__)
+
 T = TypeVar("T")
+ATTEMPTS = 2
+# Pages come first when the processor is busy.
+NICENESS = 5
 
 
 class RankingProcess:
@@ -19,31 +28,46 @@ class RankingProcess:
 
     def __init__(self) -> None:
         self._turn = threading.Lock()
-        self._line: Connection | None = None
+        self._pipe: Connection | None = None
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """If the process has died, or dies during the call, a new one is started and the call is made again."""
         with self._turn:
-            if self._line is None or self._line.poll():  # Between calls, only its end makes the line readable.
-                self._line, theirs = get_context("spawn").Pipe()
-                get_context("spawn").Process(target=_serve, args=(theirs,), daemon=True).start()
-                theirs.close()
-            self._line.send((function, arguments))
-            result, error = self._line.recv()
-        if error:
-            raise error
-        return result
+            for _ in range(ATTEMPTS):
+                self._pipe = pipe = self._pipe or _start()
+                try:
+                    pipe.send((function, arguments))
+                    result, error = pipe.recv()
+                except (EOFError, OSError):
+                    logger.warning("The ranking process has died.")
+                    pipe.close()
+                    self._pipe = None
+                    continue
+                if error:
+                    raise error
+                return result
+        raise Unavailable("Ranking stopped before it finished. The server may be short of memory. Try again shortly.")
 
 
-def _serve(line: Connection) -> None:
+def _start() -> Connection:
+    ours, theirs = get_context("spawn").Pipe()
+    get_context("spawn").Process(target=_serve, args=(theirs,), daemon=True).start()
+    theirs.close()
+    return ours
+
+
+def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "nice"):
+        os.nice(NICENESS)
     django.setup()
     with suppress(EOFError, ConnectionError):
         while True:
-            function, arguments = line.recv()
+            function, arguments = pipe.recv()
             close_old_connections()
             outcome: tuple[Any, Exception | None]
             try:
                 outcome = (function(*arguments), None)
             except Exception as error:
                 outcome = (None, error)
-            line.send(outcome)
+            pipe.send(outcome)

@@ -30,7 +30,7 @@ LEVERET_SENTENCE_MODEL = env.str("LEVERET_SENTENCE_MODEL", default="sentence-tra
 LEVERET_LEASE_SECONDS = env.float("LEVERET_LEASE_SECONDS", default=60)
 # A worker touches this file every few seconds while it can reach the database, for health checks.
 LEVERET_ALIVE_FILE = env.str("LEVERET_ALIVE_FILE", default="")
-# The largest request from a site admin, who uploads vocabularies, and from anyone else.
+# The largest upload of a vocabulary, its size once unzipped, and the largest upload of anything else.
 LEVERET_MAX_ADMIN_UPLOAD_MB = env.int("LEVERET_MAX_ADMIN_UPLOAD_MB", default=8192)
 LEVERET_MAX_VOCABULARY_GB = env.float("LEVERET_MAX_VOCABULARY_GB", default=20)
 LEVERET_MAX_UPLOAD_MB = env.int("LEVERET_MAX_UPLOAD_MB", default=256)
@@ -83,6 +83,7 @@ INSTALLED_APPS = [
     "review",
 ]
 MIDDLEWARE = [
+    "mapper.middleware.JsonErrorsMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -175,6 +176,8 @@ REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "URL_FORMAT_OVERRIDE": None,
 }
+# Finds the token of a request whose body has not arrived yet, so that its size limit is known.
+LEVERET_TOKEN_FINDER = "review.api.tokens.token_of"
 # Requests per person: to the whole API, and to the calls that rank, upload, export or act in bulk.
 LEVERET_API_RATE = env.str("LEVERET_API_RATE", default="1200/minute")
 LEVERET_API_HEAVY_RATE = env.str("LEVERET_API_HEAVY_RATE", default="60/minute")

@@ -17,6 +17,7 @@ from mapper import gate
 from mapper.accounts import people
 from mapper.accounts.models import User
 from mapper.errors import UserError
+from mapper.views import shown_once
 
 # Set in the session of someone who came by link, and so may choose a password without knowing the old one.
 CAME_BY_LINK = "came_by_link"
@@ -64,13 +65,11 @@ def password(request: HttpRequest) -> HttpResponse:
     return render(request, "accounts/password.html", {"form": form})
 
 
-def _people_page(request: HttpRequest, form: InviteForm, invited: User | None = None) -> HttpResponse:
-    context = {"form": form, "people": User.objects.order_by("-is_active", "username")}
-    if invited:
-        site = settings.LEVERET_URL or request.build_absolute_uri("/").rstrip("/")
-        link = {"invited": invited, "link": site + people.link_issue(invited), "days": people.LINK_DAYS}
-        return render(request, "accounts/users.html", context | link)
-    return render(request, "accounts/users.html", context, status=400 if form.errors else 200)
+def _show_new_link(request: HttpRequest, user: User) -> HttpResponse:
+    site = settings.LEVERET_URL or request.build_absolute_uri("/").rstrip("/")
+    return shown_once.redirect_with(
+        request, "users", {"invited": user.username, "link": site + people.link_issue(user)}
+    )
 
 
 @never_cache
@@ -80,10 +79,11 @@ def users(request: HttpRequest) -> HttpResponse:
     form = InviteForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            return _people_page(request, InviteForm(), people.user_invite(**form.cleaned_data))
+            return _show_new_link(request, people.user_invite(**form.cleaned_data))
         except UserError as error:
             form.add_error("username", str(error))
-    return _people_page(request, form)
+    context = {"form": form, "people": User.objects.order_by("-is_active", "username"), "days": people.LINK_DAYS}
+    return shown_once.render_with(request, "accounts/users.html", context, status=400 if form.errors else 200)
 
 
 @never_cache
@@ -93,11 +93,11 @@ def user_change(request: HttpRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(User, pk=user_id)
     action = request.POST.get("action", "")
     if action == "link":
-        return _people_page(request, InviteForm(), user)
+        return _show_new_link(request, user)
     if action not in CHANGES:
         raise UserError("Choose what to change.")
     people.user_change(user, by=admin, **CHANGES[action])
-    return _people_page(request, InviteForm(), user) if action == "enable" else redirect("users")
+    return _show_new_link(request, user) if action == "enable" else redirect("users")
 
 
 urlpatterns = [

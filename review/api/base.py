@@ -1,5 +1,6 @@
 """What every endpoint shares: who may call it, how often, and how refusals and pages look."""
 
+import json
 from collections.abc import Mapping
 from functools import cache
 from typing import IO, Any
@@ -16,11 +17,13 @@ from rest_framework.views import APIView
 from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
-from mapper.errors import UserError
+from mapper.errors import Unavailable, UserError
+from mapper.middleware import NOT_UNICODE
 from review.browse import pagination
 from review.models import Token
 
 PAGE_SIZE, MAX_PAGE_SIZE = 100, 1000
+RETRY_SECONDS = 10
 
 
 class BearerScheme(OpenApiAuthenticationExtension):
@@ -56,9 +59,13 @@ class JsonParser(parsers.JSONParser):
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
         try:
-            return super().parse(stream, media_type, parser_context)
+            data = super().parse(stream, media_type, parser_context)
+            json.dumps(data, ensure_ascii=False).encode()  # JSON can spell text that no database or reply can hold.
         except RecursionError:
             raise exceptions.ParseError("The JSON is nested too deeply.") from None
+        except UnicodeEncodeError:
+            raise exceptions.ParseError(NOT_UNICODE) from None
+        return data
 
 
 class PageQuery(serializers.Serializer):
@@ -100,6 +107,8 @@ class Endpoint(APIView):
         return Response(links | {"results": results})
 
     def handle_exception(self, exc: Exception) -> Response:
+        if isinstance(exc, Unavailable):
+            return Response({"detail": str(exc)}, status=503, headers={"Retry-After": str(RETRY_SECONDS)})
         if isinstance(exc, UserError):
             return Response({"detail": str(exc)}, status=400)
         if isinstance(exc, exceptions.ValidationError):
@@ -109,6 +118,8 @@ class Endpoint(APIView):
 
 class HeavyEndpoint(Endpoint):
     throttle_classes = (Throttle, HeavyThrottle)
+    # The web server runs these apart from pages and saves, so that many at once never keep a reviewer waiting.
+    thread_pool = "heavy"
 
 
 def _valid(form: serializers.Serializer) -> dict[str, Any]:

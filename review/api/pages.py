@@ -14,6 +14,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mapper import gate
+from mapper.views import shown_once
 from review.api import tokens
 from review.api.base import Endpoint
 
@@ -21,11 +22,12 @@ from review.api.base import Endpoint
 @never_cache
 @require_http_methods(["GET", "POST"])
 def token_list(request: HttpRequest) -> HttpResponse:
-    user, secret = gate.person(request.user), ""
+    user = gate.person(request.user)
     if request.method == "POST":
         read_only = request.POST.get("access") != "write"
         secret = tokens.token_issue(user=user, name=request.POST.get("name", ""), read_only=read_only)
-    return render(request, "api/tokens.html", {"tokens": user.tokens.filter(revoked_at=None), "secret": secret})
+        return shown_once.redirect_with(request, "tokens", {"secret": secret})
+    return shown_once.render_with(request, "api/tokens.html", {"tokens": user.tokens.filter(revoked_at=None)})
 
 
 @require_POST

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 from datetime import timedelta
 
+from django.http import HttpRequest
 from django.utils import timezone
 from rest_framework import authentication, exceptions
 from rest_framework.request import Request
@@ -39,14 +40,23 @@ def _digest(secret: bytes) -> str:
     return hashlib.sha256(secret).hexdigest()
 
 
+def _bearer(request: HttpRequest | Request) -> bytes | None:
+    scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").encode(errors="replace").partition(b" ")
+    return secret.strip() if scheme.lower() == b"bearer" else None
+
+
+def token_of(request: HttpRequest | Request) -> Token | None:
+    """The request's token, if it has one that still works."""
+    secret = _bearer(request)
+    usable = Token.objects.filter(revoked_at=None, user__is_active=True).select_related("user")
+    return usable.filter(digest=_digest(secret)).first() if secret else None
+
+
 class TokenAuthentication(authentication.BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[User, Token] | None:
-        scheme, _, secret = authentication.get_authorization_header(request).partition(b" ")
-        if scheme.lower() != b"bearer":
+        if _bearer(request) is None:
             return None
-        usable = Token.objects.filter(revoked_at=None, user__is_active=True).select_related("user")
-        token = usable.filter(digest=_digest(secret.strip())).first()
-        if token is None:
+        if (token := token_of(request)) is None:
             raise exceptions.AuthenticationFailed("This token is unknown or has been revoked.")
         now = timezone.now()
         if token.last_used_at is None or now - token.last_used_at > USE_NOTED_EVERY:

@@ -67,7 +67,7 @@ def test_the_command_names_an_unknown_account_and_can_add_an_admin():
 
 
 def test_an_invited_person_chooses_a_password_and_signs_in_with_it(client, admin_browser):
-    page = admin_browser.post(reverse("users"), {"username": "reviewer1"})
+    page = admin_browser.post(reverse("users"), {"username": "reviewer1"}, follow=True)
     link = re.search(r'id="sign-in-link">([^<]+)', page.text)[1]
     assert client.post(link).url == reverse("password")
     assert "too short" in client.post(reverse("password"), {"new_password1": "short", "new_password2": "short"}).text
@@ -124,3 +124,10 @@ def test_five_wrong_passwords_pause_that_account_only_until_a_link_is_used(clien
 @pytest.mark.parametrize("name", ["x" * 5000, "a\0b", ""])
 def test_an_odd_name_at_sign_in_is_no_server_error(client, name):
     assert sign_in_as(client, name, "wrong").status_code in (200, 400)
+
+
+def test_reloading_the_page_with_a_new_link_leaves_that_link_working(admin_browser, outsider):
+    page = admin_browser.post(reverse("user-change", args=[outsider.pk]), {"action": "link"}, follow=True)
+    assert page.redirect_chain == [(reverse("users"), 302)]
+    assert page.context["link"] not in admin_browser.get(reverse("users")).text
+    assert Client().get(page.context["link"]).status_code == 200

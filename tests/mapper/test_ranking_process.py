@@ -4,6 +4,7 @@ from multiprocessing import active_children
 
 import pytest
 
+from mapper.errors import Unavailable
 from mapper.ranking_process import RankingProcess
 
 
@@ -19,3 +20,7 @@ def test_calls_run_in_one_other_process_that_is_replaced_if_it_dies():
     os.kill(first, signal.SIGKILL)
     child.join()
     assert companion.call(os.getpid) not in (first, os.getpid())
+
+    with pytest.raises(Unavailable, match="short of memory"):
+        companion.call(os._exit, 1)
+    assert companion.call(int, "7") == 7

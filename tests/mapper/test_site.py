@@ -50,18 +50,6 @@ def test_an_expired_sign_in_redirects_people_and_refuses_scripts(client):
     assert (polled.status_code, polled["HX-Redirect"]) == (401, "/sign-in/?next=%2Fjobs%2F1%2F")
 
 
-def test_only_site_admins_may_send_large_uploads(client, settings, outsider, site_admin):
-    settings.LEVERET_MAX_UPLOAD_MB, settings.LEVERET_MAX_ADMIN_UPLOAD_MB = 1, 2
-
-    def send(megabytes):
-        return client.post(reverse("password"), {"text": "x" * int(megabytes * 2**20)})
-
-    client.force_login(outsider)
-    assert "limit of 1 MB" in send(1.5).text
-    client.force_login(site_admin)
-    assert (send(1.5).status_code, send(2.1).status_code) == (200, 413)
-
-
 def test_a_nul_byte_is_refused_before_any_page_sees_it(client, site_admin):
     client.force_login(site_admin)
     assert client.get("/jobs/?page=%00").status_code == 400

@@ -1,12 +1,12 @@
 import gc
 from typing import Any
 
-from django.conf import settings
 from django.core.management.base import CommandParser
 from django.urls import get_resolver
 
-from mapper import supervisor
+from mapper import supervisor, web_server
 from mapper.command import LeveretCommand
+from mapper.wsgi import application
 
 
 class Command(LeveretCommand):
@@ -17,23 +17,7 @@ class Command(LeveretCommand):
         parser.add_argument("--port", type=int, default=supervisor.PORT)
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
-        import waitress
-
-        from mapper.wsgi import application
-
         supervisor.exit_with_supervisor()
         get_resolver().check()  # Imports the pages now, so that the first request is not slow.
-        gc.freeze()  # Or a request would now and then wait while the collector visits every imported object.
-        proxy = {"trusted_proxy": settings.LEVERET_PROXY, "trusted_proxy_headers": "x-forwarded-for"}
-        waitress.serve(
-            application,
-            sockets=[supervisor.listen(host, port)],
-            threads=settings.LEVERET_WEB_THREADS,
-            connection_limit=500,
-            asyncore_use_poll=True,
-            # With an https address, requests can only have come through the proxy that holds the certificate.
-            url_scheme="https" if settings.SESSION_COOKIE_SECURE else "http",
-            max_request_body_size=(settings.LEVERET_MAX_ADMIN_UPLOAD_MB + 1) * 2**20,
-            ident="Leveret",
-            **(proxy if settings.LEVERET_PROXY else {}),
-        )
+        gc.freeze()  # Otherwise a request would now and then wait while the collector visits every imported object.
+        web_server.create(application, supervisor.listen(host, port)).run()

@@ -19,6 +19,8 @@ def test_making_a_token_and_trying_the_reference(new_page, reviewer, code_list, 
     page.get_by_role("button", name="Make a token").click()
     assert page.locator("#secret").inner_text().startswith("lvt_")
     assert serious_faults(page) == []
+    page.reload()
+    assert (page.locator("#secret").count(), reviewer.tokens.count()) == (0, 1)
 
     page.goto("/api/docs/")
     operation = page.locator("#operations-lists-list_lists")

@@ -6,7 +6,7 @@ from review.models import Decision, Token
 
 def test_a_token_is_shown_once_stored_hashed_and_revocable(client, reviewer, reviewer2):
     client.force_login(reviewer)
-    secret = client.post("/tokens/", {"name": "Nightly ETL"}).context["secret"]
+    secret = client.post("/tokens/", {"name": "Nightly ETL"}, follow=True).context["secret"]
     token = Token.objects.get()
     assert token.read_only
     assert secret not in repr(list(Token.objects.values())) + client.get("/tokens/").text
