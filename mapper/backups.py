@@ -5,12 +5,12 @@ import json
 import os
 import shutil
 import sqlite3
-import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from django.apps import apps
 from django.conf import settings
@@ -22,10 +22,10 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 from django.utils import timezone
 
-from mapper import home, schema
+from mapper import home, schema, scratch
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList
-from mapper.errors import UserError
+from mapper.errors import UserError, is_disk_full
 from mapper.progress import Progress, silent
 
 FORMAT = 1
@@ -46,38 +46,57 @@ def backup(out: Path, *, with_files: bool = True, progress: Progress = silent) -
         raise UserError(f"{out.parent} is not a folder that can be written to.")
     if out.is_relative_to(settings.LEVERET_HOME):
         raise UserError("Keep backups outside LEVERET_HOME, or they would be lost with it.")
+    _connect()
     if User._meta.db_table not in connections["default"].introspection.table_names():
         raise UserError(f"There is nothing to back up yet. Is LEVERET_HOME right? It is {settings.LEVERET_HOME}.")
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".backup-") as scratch:
-        snapshot, draft = Path(scratch) / DATABASE, Path(scratch) / "backup.zip"
+    with scratch.folder_in(out.parent) as folder:
+        snapshot, draft = folder / DATABASE, folder / "backup.zip"
         _snapshot(snapshot, progress)
         draft.touch(mode=0o600)
         with draft.open("wb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
-                made = {"format": FORMAT, "made_at": timezone.now().isoformat(), "demo": settings.LEVERET_DEMO}
-                archive.writestr(MANIFEST, json.dumps(made))
-                archive.write(snapshot, DATABASE)
-                for path in _files() if with_files else ():
-                    progress(0, 0, "Copying vocabularies and models")
-                    try:
-                        archive.write(path, FILES / path.relative_to(settings.LEVERET_HOME))
-                    except FileNotFoundError:
-                        continue  # An old index or release, deleted meanwhile.
+            _write_zip(file, snapshot, _files() if with_files else (), progress)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(out)
+
+
+def _connect() -> None:
+    """On a full disk, SQLite cannot make the small file through which processes share a database.
+
+    No other process has the database open in that case, so this one can take it for itself and do without the file.
+    """
+    live = connections["default"]
+    if live.vendor != "sqlite":
+        return
+    try:
+        with closing(sqlite3.connect(live.settings_dict["NAME"])) as probe:
+            probe.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        if is_disk_full(error):
+            live.settings_dict["OPTIONS"]["init_command"] = "PRAGMA locking_mode=EXCLUSIVE"
+
+
+def _write_zip(file: IO[bytes], snapshot: Path, paths: Iterable[Path], progress: Progress) -> None:
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+        made = {"format": FORMAT, "made_at": timezone.now().isoformat(), "demo": settings.LEVERET_DEMO}
+        archive.writestr(MANIFEST, json.dumps(made))
+        archive.write(snapshot, DATABASE)
+        for path in paths:
+            progress(0, 0, "Copying vocabularies and models")
+            with suppress(FileNotFoundError):  # An old index or release may be deleted meanwhile.
+                archive.write(path, FILES / path.relative_to(settings.LEVERET_HOME))
 
 
 def restore(source: Path, *, progress: Progress = silent) -> None:
     """Fill an unused install. Nothing changes until the whole backup has been read and checked."""
     if CodeList.objects.exists() or User.objects.count() > 1:
         raise UserError("This database already holds work. Restore into a new LEVERET_HOME or an empty database.")
-    with tempfile.TemporaryDirectory(dir=settings.LEVERET_HOME, prefix=".restore-") as scratch:
+    with scratch.folder_in(settings.LEVERET_HOME) as folder:
         progress(0, 0, "Reading the backup")
-        _unpack(source, Path(scratch))
-        with _sqlite(Path(scratch) / DATABASE) as saved, transaction.atomic():
+        _unpack(source, folder)
+        with _sqlite(folder / DATABASE) as saved, transaction.atomic():
             _copy_tables(saved, connections["default"], progress)
-            files = Path(scratch) / FILES
+            files = folder / FILES
             # Deepest first, so that a file which names a release or a model arrives after it.
             for path in sorted(filter(Path.is_file, files.rglob("*")), key=lambda path: -len(path.parts)):
                 target = settings.LEVERET_HOME / path.relative_to(files)
@@ -121,6 +140,7 @@ def _snapshot(path: Path, progress: Progress) -> None:
     if live.vendor == "sqlite":
         with live.cursor() as cursor:
             cursor.execute("VACUUM INTO %s", [str(path)])
+        live.close()
     else:
         if schema.is_behind(live):
             raise UserError("This database belongs to an older Leveret. Back it up with that release, or pg_dump.")

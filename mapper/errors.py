@@ -1,10 +1,14 @@
 """The errors that are shown to users."""
 
+import re
+
 from ml.errors import UserError
 
 __all__ = ["DISK_FULL", "Unavailable", "UserError", "is_disk_full"]
 
 DISK_FULL = "The server's disk is full. Free some space, then try again."
+# Native libraries report a full disk only in words. The last wording is NumPy's.
+_FULL = re.compile(r"No space left on device|disk is full|quota exceeded|^\d+ requested and \d+ written$")
 
 
 class Unavailable(UserError):
@@ -12,9 +16,9 @@ class Unavailable(UserError):
 
 
 def is_disk_full(error: BaseException | None) -> bool:
-    """Whether this error, or one that led to it, is a full disk. Native libraries say so only in words."""
+    """Whether this error, or one that led to it, is a full disk."""
     while error is not None:
-        if any(words in str(error) for words in ("No space left on device", "disk is full", "quota exceeded")):
+        if _FULL.search(str(error)) or getattr(error, "sqlite_errorname", "") == "SQLITE_IOERR_SHMSIZE":
             return True
         error = error.__cause__ or error.__context__
     return False

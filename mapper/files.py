@@ -1,12 +1,12 @@
 """Writing a file that the user named."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from mapper import scratch
 from mapper.errors import UserError
 
 
@@ -24,8 +24,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     check_writable(path)
     path = path.resolve()
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
-            draft = Path(folder, path.name)
+        with scratch.folder_in(path.parent) as folder:
+            draft = folder / "draft"
             with draft.open("wb") as out:
                 yield out
                 out.flush()

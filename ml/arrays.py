@@ -87,6 +87,15 @@ def save(folder: Path, arrays: Mapping[str, Array], **meta: Any) -> None:
     (folder / "meta.json").write_text(json.dumps(meta), encoding="utf-8")
 
 
+def on_disk(path: Path, rows: int, width: int) -> np.memmap:
+    """A new matrix in a file. Its space is reserved now, because a full disk kills a process that writes to a map."""
+    matrix = np.lib.format.open_memmap(path, "w+", np.float32, (rows, width))
+    if hasattr(os, "posix_fallocate"):
+        with path.open("r+b") as file:
+            os.posix_fallocate(file.fileno(), 0, path.stat().st_size)
+    return matrix
+
+
 def load(folder: Path) -> tuple[dict[str, Array], dict[str, Any]]:
     arrays = {path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in folder.glob("*.npy")}
     return arrays, json.loads((folder / "meta.json").read_text(encoding="utf-8"))

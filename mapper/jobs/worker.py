@@ -14,6 +14,7 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.db import close_old_connections
 from kombu.transport.sqlalchemy import Transport
 
+from mapper import scratch
 from mapper.celery import WORK, app, wake
 from mapper.jobs import leases
 from mapper.jobs.runner import stopping, work_one
@@ -40,7 +41,7 @@ def work(queue: str) -> None:
 @signals.worker_init.connect
 def _poll_often(**_: Any) -> None:
     if not settings.REDIS_URL:
-        Transport.polling_interval = 0.2  # It takes no such option.
+        Transport.polling_interval = 0.2  # This transport has no option for it.
 
 
 @signals.worker_shutting_down.connect
@@ -74,8 +75,9 @@ def _sweep_forever(queues: list[str]) -> None:
 
 
 def _tidy() -> None:
-    """Drop expired sessions, and the delivered messages that the SQLite broker would keep for ever."""
+    """Drop expired sessions, what a killed restore left, and the delivered messages that the SQLite broker keeps."""
     SessionStore.clear_expired()
+    scratch.sweep(settings.LEVERET_HOME)
     if not settings.REDIS_URL:
         with closing(sqlite3.connect(settings.LEVERET_BROKER_FILE, timeout=30)) as broker, broker:
             broker.execute("DELETE FROM kombu_message WHERE NOT visible")

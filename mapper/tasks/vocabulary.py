@@ -2,7 +2,8 @@
 
 from django.urls import reverse
 
-from mapper.jobs.runner import Run, handler, start
+from mapper.jobs.runner import Run, handler
+from mapper.tasks.ranking import prepare_soon
 from mapper.vocabulary import inbox, loading, releases
 
 LOAD, SWITCH = "load_vocabulary", "switch_vocabulary"
@@ -10,7 +11,7 @@ LOAD, SWITCH = "load_vocabulary", "switch_vocabulary"
 
 def _switch(name: str, run: Run) -> None:
     loading.switch(name, user=run.job.user)
-    start("prepare_vocabulary", {"title": "Prepare the vocabulary for ranking"}, user=run.job.user, unique="live")
+    prepare_soon()
 
 
 @handler(LOAD, queue="train")

@@ -18,6 +18,9 @@ LOINC_TABLE, LOINC_SUCCESSORS = "Loinc.csv", "MapTo.csv"
 KNOWN = {name.lower(): name for name in (*HEADERS, "CONCEPT_CPT4.csv", LOINC_TABLE, LOINC_SUCCESSORS)}
 # Athena's files shrink about tenfold.
 MAX_RATIO = 200
+# Only the files of a delta download have this column.
+DELTA_COLUMN = b"row_change_type"
+MAX_HEADER_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,13 @@ def _athena(members: list[DownloadFile]) -> dict[str, DownloadFile]:
     files = [member for member in members if member.name not in (LOINC_TABLE, LOINC_SUCCESSORS)]
     if sum(member.name == "CONCEPT.csv" for member in files) > 1:
         raise UserError("There is more than one Athena download here. Each replaces the last, so load only one.")
+    for member in files:
+        with member.open() as file:
+            if DELTA_COLUMN in file.readline(MAX_HEADER_BYTES).lower():
+                raise UserError(
+                    f"This is an Athena delta download: {member.name} lists only what changed between two versions. "
+                    "Download the whole vocabulary and load that."
+                )
     found = {member.name: member for member in files}
     if found and (missing := [name for name in HEADERS if name not in found]):
         raise UserError(f"The Athena download lacks {' and '.join(missing)}. Load the whole zip or folder.")

@@ -104,7 +104,7 @@ def embed_partition(
     width = model.encode(["width"]).shape[1]
     with arrays.building(folder) as scratch:
         arrays.save(scratch, {"ptr": arrays.pointers(whole)[ptr - ptr[0]]})
-        vectors = np.lib.format.open_memmap(scratch / "vectors.npy", "w+", np.float32, (len(texts), width))
+        vectors = arrays.on_disk(scratch / "vectors.npy", len(texts), width)
         for start in range(0, len(texts), BLOCK):
             progress(start, len(texts), f"Embedding {partition.vocabulary} {partition.domain} names")
             vectors[start : start + BLOCK] = model.remembered(index.strings(texts[start : start + BLOCK]), encode)

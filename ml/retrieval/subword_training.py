@@ -114,7 +114,7 @@ def train(index: Index, folder: Path, seed: int = 0, progress: Progress = silent
     weights = table.weights.numpy()
     with arrays.building(folder) as scratch:
         arrays.save(scratch, {"table": weights})
-        vectors = np.lib.format.open_memmap(scratch / "vectors.npy", "w+", np.float32, (len(index), WIDTH))
+        vectors = arrays.on_disk(scratch / "vectors.npy", len(index), WIDTH)
         _concept_vectors(index, word_matrix @ weights, vectors)
         for number, partition in enumerate(index.partitions):
             progress(number, len(index.partitions), "Indexing concept vectors")

@@ -13,6 +13,7 @@ from mapper import backups
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList
 from mapper.errors import UserError
+from mapper.jobs.models import Job
 from mapper.vocabulary import lookup, sample
 from review.decisions import services
 from review.decisions.answers import Answer
@@ -129,3 +130,9 @@ def test_each_releases_database_migrates_and_work_goes_on(release, vocabulary):
 
     services.decide(state=undone, user=user, answer=Answer(Status.NO_MATCH), version=undone.version)
     assert Decision.objects.filter(code_id=undone.pk).count() == 3
+
+
+def test_the_restore_command_queues_the_preparation_for_ranking(saved, new_install, held_jobs):
+    new_install()
+    call_command("restore", saved, stdout=io.StringIO())
+    assert Job.objects.filter(kind="prepare_vocabulary", status="waiting").exists()

@@ -5,6 +5,7 @@ from typing import Any
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.progress import StderrProgress
+from mapper.tasks.ranking import prepare_soon
 from mapper.vocabulary import loading, lookup, releases
 
 
@@ -24,6 +25,8 @@ class Command(LeveretCommand):
     def handle(self, *args: Any, paths: list[Path], prepare: list[str], stage: bool, **options: Any) -> None:
         progress = StderrProgress()
         release = (loading.stage if stage else loading.load)(paths, progress)
+        if not stage:
+            prepare_soon()
         for note in release.notes:
             self.stderr.write(note, self.style.WARNING)
         done = "Built, and waiting on the Vocabulary page:" if stage and releases.staged() else "Loaded"

@@ -8,6 +8,7 @@ from mapper.accounts.models import User
 from mapper.codelists.models import CodeList
 from mapper.command import LeveretCommand
 from mapper.progress import StderrProgress
+from mapper.tasks.ranking import prepare_soon
 
 
 class Command(LeveretCommand):
@@ -18,4 +19,5 @@ class Command(LeveretCommand):
 
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
         backups.restore(file, progress=StderrProgress())
+        prepare_soon()  # A backup leaves out the indexes that ranking needs.
         self.stdout.write(f"Restored. Lists: {CodeList.objects.count():,}. Accounts: {User.objects.count():,}.")

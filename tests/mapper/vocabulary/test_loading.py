@@ -268,3 +268,13 @@ def test_the_command_loads_and_reports_bad_input_in_one_line(tmp_path):
         call_command("load_vocabulary", tmp_path / "athena", prepare=["Labs"], stdout=out)
     with pytest.raises(CommandError, match="Cannot read"):
         call_command("load_vocabulary", tmp_path / "absent")
+
+
+@pytest.mark.parametrize("separator", [b"\t", b","])
+def test_a_delta_download_is_refused(vocabulary, tmp_path, separator):
+    folder = athena(tmp_path)
+    edit(folder / "CONCEPT.csv", lambda data: (b"ROW_CHANGE_TYPE\t" + data).replace(b"\t", separator))
+    (folder / "CONCEPT_SYNONYM.csv").unlink()
+    with pytest.raises(UserError, match="delta download"):
+        loading.load([folder])
+    assert lookup.live_release().name == vocabulary.name
