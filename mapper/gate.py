@@ -7,8 +7,8 @@ from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList, Role
-from mapper.codelists.roles import role_of
+from mapper.codelists.models import CodeList, Role, Stage
+from mapper.codelists.roles import granted_role, role_of
 from mapper.jobs import runner
 from mapper.jobs.models import Job
 
@@ -25,9 +25,8 @@ def person(user: Anyone) -> User:
 def lists_for(user: Anyone, role: Role = Role.VIEWER) -> QuerySet[CodeList]:
     """The lists on which the user has at least this role."""
     account = person(user)
-    if account.is_superuser:
-        return CodeList.objects.all()
-    return CodeList.objects.filter(memberships__user=account, memberships__role__gte=role)
+    lists = CodeList.objects.filter(stage__in=(Stage.OPEN, Stage.ARCHIVED) if role == Role.VIEWER else (Stage.OPEN,))
+    return lists if account.is_superuser else lists.filter(memberships__user=account, memberships__role__gte=role)
 
 
 def role_on(user: Anyone, code_list: CodeList) -> Role | None:
@@ -38,7 +37,16 @@ def get_list(user: Anyone, pk: int, role: Role = Role.VIEWER) -> CodeList:
     """Fetch and authorise at once: 404 for an outsider, 403 for a member whose role is too low."""
     code_list = get_object_or_404(lists_for(user), pk=pk)
     if (role_on(user, code_list) or 0) < role:
-        raise PermissionDenied(f"This needs the {role.label} role on the list.")
+        why = "This list is archived." if code_list.archived else f"This needs the {role.label} role on the list."
+        raise PermissionDenied(why)
+    return code_list
+
+
+def get_list_to_archive(user: Anyone, pk: int) -> CodeList:
+    """A list that the user may archive, bring back or delete: all that its admins may do once it is archived."""
+    code_list = get_list(user, pk)
+    if granted_role(person(user), code_list) != Role.ADMIN:
+        raise PermissionDenied("This needs the admin role on the list.")
     return code_list
 
 

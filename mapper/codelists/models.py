@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import models
 
 from mapper.codelists.keys import Keying
+from mapper.errors import UserError
 from ml.types import Term
 
 
@@ -24,6 +25,14 @@ class Policy(models.TextChoices):
     DUAL = "dual", "Blind dual mapping"
 
 
+class Stage(models.TextChoices):
+    OPEN = "open"
+    # It can be read and exported, but not changed.
+    ARCHIVED = "archived"
+    # Nobody can open it, and a job is removing its rows.
+    DELETED = "deleted"
+
+
 class CodeList(models.Model):
     name = models.CharField(max_length=200, unique=True)
     source_vocabulary_id = models.CharField(max_length=20)
@@ -35,6 +44,7 @@ class CodeList(models.Model):
     auto_accept = models.BooleanField(default=True)
     required_precision = models.FloatField(default=0.95)
     trains = models.BooleanField(default=True)
+    stage = models.CharField(max_length=10, choices=Stage, default=Stage.OPEN)
     # Headers of the uploaded columns that are kept in SourceCode.extra, in order.
     extra_columns = models.JSONField(default=list, blank=True)
     # The header that each field had in the last upload, which is the first guess for the next.
@@ -59,6 +69,14 @@ class CodeList(models.Model):
 
     def codes(self) -> "models.QuerySet[SourceCode]":
         return SourceCode.objects.filter(code_list=self, id__lte=self.visible_through)
+
+    @property
+    def archived(self) -> bool:
+        return self.stage != Stage.OPEN
+
+    def require_open(self) -> None:
+        if self.archived:
+            raise UserError(f"{self} is archived, so it cannot be changed. Its admins can bring it back.")
 
     @property
     def is_half_written(self) -> bool:

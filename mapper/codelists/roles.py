@@ -5,6 +5,12 @@ from mapper.codelists.models import CodeList, Role
 
 
 def role_of(user: User, code_list: CodeList | None) -> Role | None:
+    """The role in force. On an archived list everyone is a viewer."""
+    role = granted_role(user, code_list)
+    return Role.VIEWER if role and code_list and code_list.archived else role
+
+
+def granted_role(user: User, code_list: CodeList | None) -> Role | None:
     """Without a list, the role on the site as a whole, where every account is a viewer."""
     if not user.is_active:
         return None

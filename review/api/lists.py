@@ -29,7 +29,7 @@ class ListSerializer(serializers.ModelSerializer):
         model = CodeList
         fields = (
             *("id", "name", "source_vocabulary_id", "target_vocabularies", "target_domains", "ranker", "policy"),
-            *("auto_accept", "required_precision", "trains", "key_columns", "extra_columns", "created_at"),
+            *("auto_accept", "required_precision", "trains", "archived", "key_columns", "extra_columns", "created_at"),
         )
 
 

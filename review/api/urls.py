@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path, register_converter
 from django.urls.converters import IntConverter
 
-from review.api import codes, concepts, deciding, exports, jobs, lists, pages
+from review.api import archive, codes, concepts, deciding, exports, jobs, lists, pages
 
 
 class ConceptKey(IntConverter):
@@ -20,6 +20,9 @@ of_code = [
 ]
 of_list: list[URLPattern | URLResolver] = [
     path("", lists.ListDetail.as_view(), name="api-list"),
+    path("archive/", archive.ArchiveList.as_view(), name="api-list-archive"),
+    path("bring-back/", archive.BringBackList.as_view(), name="api-list-bring-back"),
+    path("delete/", archive.DeleteList.as_view(), name="api-list-delete"),
     path("progress/", lists.ListProgress.as_view(), name="api-progress"),
     path("uploads/", lists.Uploads.as_view(), name="api-uploads"),
     path("imports/", lists.Imports.as_view(), name="api-imports"),

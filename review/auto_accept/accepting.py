@@ -25,6 +25,8 @@ from review.models import Acceptance, Batch, Phase, Status
 
 def follow(code_list: CodeList, *, accept: bool = True) -> int:
     """Move the list's check on, and accept what has earned it. Returns how many codes that was."""
+    if code_list.archived:
+        return 0
     with _lock(code_list):
         checking.advance(code_list)
         waiting = states_of(code_list).filter(shown=Status.NOT_REVIEWED, confidence__isnull=False)

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from mapper import bulk
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList
+from mapper.codelists.models import CodeList, Stage
 from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from review.browse import queue
@@ -16,6 +16,8 @@ from review.decisions.selectors import states_of
 from review.models import CodeState, Phase, Status
 from review.models.decisions import UNANSWERED
 
+# The kinds of job that rank a list and learn from it. Stopping one loses nobody's work.
+KINDS = ("prepare", "rank", "rerank", "learn", "reconsider")
 FIRST_CHUNK = 25
 CHUNK = 400
 # Nobody has answered these codes yet, so better candidates help and disturb nobody.
@@ -47,7 +49,7 @@ def rank_all_again(*, now: bool = False) -> None:
         runner.cancel(job)
     params: dict[str, Any] = {"title": "Rank again with the live model", "prepared": True}
     run = runner.run_now if now else runner.start
-    for code_list in CodeList.objects.all():
+    for code_list in CodeList.objects.filter(stage=Stage.OPEN):
         if chunks := _job_chunks(_in_order(rerankable(code_list))):
             run("rerank", params, code_list=code_list, chunks=chunks)
 

@@ -8,7 +8,6 @@ from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
 from mapper import gate
-from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.jobs.models import Job, JobStatus
 from mapper.ranking.models import ModelVersion
@@ -20,7 +19,7 @@ def overview(request: HttpRequest) -> HttpResponse:
 
     gate.require_site_admin(request.user)
     approvals = dict(training_set.approvals().order_by().values_list("code_list_id").annotate(Count("pk")))
-    lists = [(code_list, approvals.get(code_list.pk, 0)) for code_list in CodeList.objects.all()]
+    lists = [(code_list, approvals.get(code_list.pk, 0)) for code_list in gate.lists_for(request.user)]
     context = {
         "lists": lists,
         "approvals": sum(count for code_list, count in lists if code_list.trains),

@@ -26,20 +26,24 @@ from review.lists.forms import SettingsForm
 @require_GET
 def home(request: HttpRequest) -> HttpResponse:
     user = gate.person(request.user)
-    roles = dict(user.memberships.values_list("code_list_id", "role"))
+    everything = list(gate.lists_for(user))
+    roles = {pk: Role(role) for pk, role in user.memberships.values_list("code_list_id", "role")}
+    if user.is_superuser:
+        roles = {code_list.pk: Role.ADMIN for code_list in everything}
     busy = {job.code_list_id: job for job in gate.jobs_for(user).filter(status__in=ACTIVE, code_list__isnull=False)}
-    code_lists = list(gate.lists_for(user))
+    code_lists = [code_list for code_list in everything if not code_list.archived]
     figures = stats.of_lists(code_lists)
     rows = [
         {
             "list": code_list,
-            "role": Role.ADMIN if user.is_superuser else Role(roles[code_list.pk]),
+            "role": roles[code_list.pk],
             "progress": figures[code_list.pk],
             "job": busy.get(code_list.pk),
         }
         for code_list in code_lists
     ]
-    return render(request, "lists/home.html", {"rows": rows, "release": lookup.live_release()})
+    archived = [(code_list, roles[code_list.pk] == Role.ADMIN) for code_list in everything if code_list.archived]
+    return render(request, "lists/home.html", {"rows": rows, "archived": archived, "release": lookup.live_release()})
 
 
 @require_http_methods(["GET", "POST"])

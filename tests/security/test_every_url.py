@@ -3,7 +3,7 @@
 import pytest
 from django.test import Client
 
-from mapper.codelists.models import Membership, Role
+from mapper.codelists.models import CodeList, Membership, Role, Stage
 from tests.review.decisions.helpers import answer, approval, new_list, numbered
 from tests.security.conftest import SECRET
 from tests.security.doors import ACCOUNTS, DOORS, EVERYONE, MEMBERS, OWNER, routes
@@ -84,3 +84,12 @@ def test_evidence_names_a_term_only_to_those_who_can_open_its_list(world, outsid
         replies = [world.knock(door, role, url=world.url(door, list_id=own.pk, code_id=ids[0])) for door in doors]
         assert {reply.status_code for reply in replies} == {200}
         assert any(SECRET in reply.body for reply in replies) == sees
+
+
+@pytest.mark.parametrize("role", ["site_admin", "reviewer"])
+def test_an_archived_list_admits_everyone_as_a_viewer(world, role):
+    CodeList.objects.update(stage=Stage.ARCHIVED)
+    doors = [door for door in DOORS if "list_id" in world.routes[door.name]]
+    doors = [door for door in doors if not door.name.endswith(("list-archive", "list-bring-back", "list-delete"))]
+    refused = [door for door in doors if world.knock(door, role).status_code == 403]
+    assert refused == [door for door in doors if "viewer" not in door.allowed]

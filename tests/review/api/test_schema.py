@@ -10,6 +10,7 @@ from drf_spectacular.validation import validate_schema
 from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
+from mapper.codelists.models import CodeList, Stage
 from mapper.jobs import runner
 from review.api import tokens
 from review.decisions import services
@@ -75,4 +76,5 @@ def test_no_request_is_a_server_error(published, application, site_admin, code_l
         operation = result.ok()
         if mode == schemathesis.GenerationMode.POSITIVE or operation.body or operation.query:
             fuzz(operation)
+            CodeList.objects.update(stage=Stage.OPEN)  # One of the operations archives the list.
     assert {200, 400} <= statuses and not statuses & {401, 403, 429}

@@ -1,0 +1,45 @@
+"""Archiving a list or its codes, bringing them back, and deleting them."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from mapper import gate
+from review.api.base import Endpoint
+from review.api.jobs import JobSerializer, accepted
+from review.api.lists import ListSerializer
+from review.lists import archive
+
+
+class ArchiveList(Endpoint):
+    @extend_schema(operation_id="archive_list", request=None, responses=ListSerializer)
+    def post(self, request: Request, list_id: int) -> Response:
+        """Make the list read-only. Its exports and releases stay."""
+        code_list = gate.get_list_to_archive(self.user, list_id)
+        archive.list_archive(code_list, user=self.user)
+        return Response(ListSerializer(self.code_list()).data)
+
+
+class BringBackList(Endpoint):
+    @extend_schema(operation_id="bring_back_list", request=None, responses=ListSerializer)
+    def post(self, request: Request, list_id: int) -> Response:
+        """Open an archived list for review again."""
+        code_list = gate.get_list_to_archive(self.user, list_id)
+        archive.list_bring_back(code_list, user=self.user)
+        return Response(ListSerializer(self.code_list()).data)
+
+
+class DeleteListSerializer(serializers.Serializer):
+    name = serializers.CharField(max_length=200, default="", help_text="The list's name, as a safeguard.")
+
+
+class DeleteList(Endpoint):
+    @extend_schema(operation_id="delete_list", request=DeleteListSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, **path: Any) -> Response:
+        """Delete an archived list for good. Without its `name`, the refusal says what would go."""
+        code_list = gate.get_list_to_archive(self.user, path["list_id"])
+        name = self.body(DeleteListSerializer)["name"]
+        return accepted(archive.list_delete(code_list, user=self.user, confirmation=name))

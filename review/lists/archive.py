@@ -1,0 +1,115 @@
+"""Archiving a list, bringing it back, and deleting it.
+
+An archived list is read-only, because the gate makes everyone its viewer. Only an archived list can be deleted, so
+nobody can add a decision between the confirmation that says what goes and the deletion.
+"""
+
+import uuid
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Count, Q, QuerySet
+from django.urls import reverse
+
+from mapper import bulk, gate
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, SourceCode, Stage, Upload
+from mapper.errors import UserError
+from mapper.jobs import runner
+from mapper.jobs.models import ACTIVE, Job
+from mapper.progress import Progress, silent
+from mapper.vocabulary import lookup
+from review.decisions.selectors import half_applied, states_of
+from review.learning import rank_jobs, triggers
+from review.lists import administration
+from review.models import CodeState, Comment, Decision
+
+
+class Contents(NamedTuple):
+    """What a deletion takes with it."""
+
+    codes: int
+    # The codes that a person has answered, now or in their history.
+    answered: int
+    comments: int
+    releases: int = 0
+
+    def __str__(self) -> str:
+        parts = [f"{_count(self.codes, 'code')}, with their history", f"people's answers on {self.answered:,} of them"]
+        parts += [_count(n, noun) for n, noun in ((self.comments, "comment"), (self.releases, "frozen release")) if n]
+        return "; ".join(parts)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def contents_of(states: QuerySet[CodeState]) -> Contents:
+    ids = states.order_by().values("pk")
+    answers = Decision.objects.filter(code__in=ids, machine=False, undoes=None)
+    answered = answers.aggregate(codes=Count("code", distinct=True))["codes"]
+    return Contents(states.count(), answered, Comment.objects.filter(code__in=ids).count())
+
+
+def list_contents(code_list: CodeList) -> Contents:
+    return contents_of(states_of(code_list))._replace(releases=code_list.releases.count())
+
+
+def require_idle(code_list: CodeList) -> None:
+    """Work that someone asked for must not be left half done. Ranking and learning can simply stop."""
+    if job := code_list.jobs.filter(status__in=ACTIVE).exclude(kind__in=(*rank_jobs.KINDS, "export")).first():
+        raise UserError(f"“{job.title}” is under way on this list. Wait for it to finish, then try again.")
+    if code_list.is_half_written or half_applied(code_list):
+        raise UserError("A change to this list is still being applied. Wait for it to finish, then try again.")
+
+
+def list_archive(code_list: CodeList, *, user: User) -> None:
+    code_list = gate.get_list_to_archive(user, code_list.pk)
+    require_idle(code_list)
+    CodeList.objects.filter(pk=code_list.pk, stage=Stage.OPEN).update(stage=Stage.ARCHIVED)
+    _cancel_jobs(code_list, Q(kind__in=rank_jobs.KINDS))
+    triggers.train_if_due()  # A cancelled job may have been about to ask for this.
+
+
+def list_bring_back(code_list: CodeList, *, user: User) -> None:
+    """Its open codes are ranked again, because the model and the vocabulary may have changed meanwhile."""
+    code_list = gate.get_list_to_archive(user, code_list.pk)
+    if CodeList.objects.filter(pk=code_list.pk, stage=Stage.ARCHIVED).update(stage=Stage.OPEN):
+        triggers.follow_soon(code_list.pk)
+        if lookup.live_release():
+            administration.ranking_restart(code_list, user=user)
+
+
+@transaction.atomic
+def list_delete(code_list: CodeList, *, user: User, confirmation: str) -> Job:
+    """The list disappears and frees its name at once, and a job removes its rows. `confirmation` is its name."""
+    code_list = gate.get_list_to_archive(user, code_list.pk)
+    archived = CodeList.objects.select_for_update().filter(pk=code_list.pk, stage=Stage.ARCHIVED)
+    if not archived:
+        raise UserError("Archive the list first. Only an archived list can be deleted.")
+    if confirmation.split() != code_list.name.split():
+        raise UserError(f"This deletes for good: {list_contents(code_list)}. To confirm, give the list's exact name.")
+    _cancel_jobs(code_list, Q())
+    archived.update(stage=Stage.DELETED, trains=False, name=f"Deleted {uuid.uuid4().hex}", source_vocabulary_id="")
+    triggers.train_if_due()
+    params = {"title": f"Delete {code_list.name}", "list": code_list.pk, "next_url": reverse("home")}
+    return runner.start("delete_list", params, user=user)
+
+
+def list_purge(code_list: CodeList, progress: Progress = silent) -> None:
+    """Remove a deleted list's rows, in short transactions so that other lists' reviewers do not wait."""
+    ids, done = list(SourceCode.objects.filter(code_list=code_list).values_list("pk", flat=True)), 0
+    for chunk in bulk.chunks(ids):
+        progress(done, len(ids), "Deleting codes")
+        with bulk.turn():
+            SourceCode.objects.filter(pk__in=chunk).delete()
+        done += len(chunk)
+    for upload in Upload.objects.filter(code_list=code_list):
+        upload.path.unlink(missing_ok=True)
+        upload.problems_path.unlink(missing_ok=True)
+    code_list.delete()
+
+
+def _cancel_jobs(code_list: CodeList, which: Q) -> None:
+    for job in code_list.jobs.filter(which, status__in=ACTIVE):
+        runner.cancel(job)

@@ -1,0 +1,14 @@
+"""The jobs that archive and delete. Each checks nobody's role, because once begun it must not stay half done."""
+
+from mapper.codelists.models import CodeList, Stage
+from mapper.jobs.runner import Run, handler
+from review.lists import archive
+from review.tasks.formats import export_path
+
+
+@handler("delete_list", needs=None)
+def delete_list(run: Run) -> None:
+    for code_list in CodeList.objects.filter(pk=run.params["list"], stage=Stage.DELETED):
+        for export in code_list.jobs.filter(kind="export"):
+            export_path(export).unlink(missing_ok=True)
+        archive.list_purge(code_list, run.progress)
