@@ -15,7 +15,8 @@ def add_to(parser: ArgumentParser) -> None:
     group.add_argument("--header-line", type=int, metavar="N", help="the line of the header, or 0 if there is none")
     for field, label in LABELS.items():
         group.add_argument(f"--{field.replace('_', '-')}-column", metavar="HEADER", help=label)
-    group.add_argument("--key", nargs="+", metavar="HEADER", help="the columns that tell two rows with one code apart")
+    group.add_argument("--key", nargs="+", metavar="HEADER", help="the columns that join every code in its export code")
+    group.add_argument("--source-vocabulary", default="", metavar="ID", help="which to take from a file of several")
     group.add_argument("--separator", choices=SEPARATORS, default="", help="what joins the key's columns in exports")
     group.add_argument(
         "--short-codes", action="store_true", default=None, help="export a short code for each that the CDM cannot hold"
@@ -23,6 +24,6 @@ def add_to(parser: ArgumentParser) -> None:
 
 
 def choices_from(options: dict[str, Any]) -> Choices:
-    names = ("sheet", "encoding", "header_line", "key", "separator", "short_codes")
+    names = ("sheet", "encoding", "header_line", "key", "separator", "short_codes", "source_vocabulary")
     columns = {field: options[f"{field}_column"] for field in LABELS}
     return Choices(columns=columns, **{name: options[name] for name in names})

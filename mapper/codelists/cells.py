@@ -1,5 +1,6 @@
 """The values in a code list's cells, as people and spreadsheets write them."""
 
+import math
 import re
 import unicodedata
 from decimal import Decimal
@@ -9,6 +10,11 @@ MAX_FREQUENCY = 10**12
 _UNKNOWN = {"", "-", "–", "—", "?", "-1", "na", "n/a", "nan", "null", "none", "unknown", "\\n"}
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’])(?:\d{2}\1)*\d{3}(?:\1\d{3})*(?:(?!\1)[.,]0+)?")
 _DECIMAL = re.compile(r"\+?\d{1,20}(?:[.,]\d{1,20})?(?:e[+-]?\d{1,2})?")
+# How hospitals hide a small count, so that no patient can be singled out: `<5`, `1-4`, `*`, `suppressed`.
+_SUPPRESSED = re.compile(
+    r"(n ?)?([<>≤≥]=?|(less|fewer) than|under|below) ?\d[\d,. ]*\*?|\d+ ?(-|–|to|\.\.) ?\d+|\d+ or (less|fewer)"
+    r"|\[?(\*+|\.+|[xcs]|suppressed|masked|redacted|censored|hidden)\]?"
+)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 
@@ -25,19 +31,25 @@ def code(cell: str) -> str:
     return cell.strip().strip("\u200b\ufeff").strip()
 
 
-def frequency(cell: str) -> int | None:
-    """None if unknown. A count is whole, so `1,234` and `1.234` both mean 1234. Raises ValueError."""
+def is_suppressed(cell: str) -> bool:
+    return bool(_SUPPRESSED.fullmatch(unicodedata.normalize("NFKC", cell).strip().casefold()))
+
+
+def count(cell: str) -> Decimal | None:
+    """None if unknown or suppressed. `1,234` and `1.234` both mean 1234, as counts are whole. Raises ValueError."""
     value = unicodedata.normalize("NFKC", cell).strip().casefold()
-    if value in _UNKNOWN:
-        return None
     if grouped := _GROUPED.fullmatch(value):
         value = value.replace(grouped[1], "")
-    if not _DECIMAL.fullmatch(value):
-        raise ValueError(cell)
-    number = Decimal(value.replace(",", "."))
-    if number > MAX_FREQUENCY or number != int(number):
-        raise ValueError(cell)
-    return int(number)
+    if _DECIMAL.fullmatch(value) and (number := Decimal(value.replace(",", "."))) <= MAX_FREQUENCY:
+        return number
+    if value in _UNKNOWN or is_suppressed(value):
+        return None
+    raise ValueError(cell)
+
+
+def frequency(cell: str) -> int | None:
+    """The count, where a fraction such as a yearly average is rounded up."""
+    return None if (number := count(cell)) is None else math.ceil(number)
 
 
 def concepts(cell: str) -> list[str]:

@@ -1,11 +1,11 @@
 """What a set of rows would change in a list. Nothing here writes."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from mapper.codelists import keys
+from mapper.codelists import ambiguous, keys
 from mapper.codelists.keys import Keying
 from mapper.codelists.models import CodeList
 from mapper.codelists.rows import FIELDS, CodeRow
@@ -23,6 +23,9 @@ class Stored(NamedTuple):
     export_code: str
     vanished: bool
     row: CodeRow
+
+    def value(self, field: str) -> Any:
+        return getattr(self if field in self._fields else self.row, field)
 
 
 class New(NamedTuple):
@@ -66,9 +69,11 @@ def plan(
     for key, row in zip(result.keys, rows, strict=True):
         arriving.setdefault(key, row)
 
-    stored = _stored(code_list) if code_list else []
-    by_key = _rekeyed(stored, arriving, keying) if set(keying.columns) != set(before.columns) else None
-    by_key = by_key or {code.key: code for code in stored}
+    stored = stored_codes(code_list) if code_list else []
+    rows_now = dict(zip((code.id for code in stored), rows_under(stored, before, keying), strict=True))
+    by_key = {code.key: code for code in stored}
+    if set(keying.columns) != set(before.columns):
+        by_key = _rekeyed(stored, rows_now, arriving, keying)
     known = {column for column in DECISIVE if any(code.row.value(column) for code in stored)}
     taken = {code.export_code for code in stored} if keying == before else set()
     for key, code in by_key.items():
@@ -78,10 +83,9 @@ def plan(
         if (code.vanished and found and refresh) or (whole and not found and not code.vanished):
             values["vanished"] = not found
         if keying != before:
-            export_code = keying.export_code(found or code.row, key, taken)
-            values |= {
-                name: new for name, new in (("key", key), ("export_code", export_code)) if new != getattr(code, name)
-            }
+            row = found or rows_now[code.id]
+            now = {"key": key, "export_code": keying.export_code(row, key, taken), "split_by": row.split_by}
+            values |= {name: new for name, new in now.items() if new != code.value(name)}
         if values:
             result.changes.append(CodeChange(code, values, _reason(code.row, values, known)))
     result.new = [
@@ -90,20 +94,31 @@ def plan(
     return result
 
 
-def _stored(code_list: CodeList) -> list[Stored]:
+def stored_codes(code_list: CodeList) -> list[Stored]:
     found = code_list.codes().order_by("id").values_list("id", "key", "export_code", "vanished", *FIELDS)
     return [Stored(*values[:4], CodeRow(*values[4:])) for values in found.iterator(5000)]  # type: ignore[call-arg]
 
 
-def _rekeyed(stored: Iterable[Stored], arriving: dict[str, CodeRow], keying: Keying) -> dict[str, Stored]:
+def rows_under(stored: Sequence[Stored], before: Keying, keying: Keying) -> list[CodeRow]:
+    """The stored codes' rows. A column that leaves the key still splits the codes that only it tells apart."""
+    if set(keying.columns) == set(before.columns):
+        return [code.row for code in stored]
+    telling = dict.fromkeys((*before.columns, *(column for code in stored for column in code.row.split_by)))
+    rows = [replace(code.row, split_by=[]) for code in stored]
+    ambiguous.split(rows, keying, columns=list(telling))
+    return rows
+
+
+def _rekeyed(
+    stored: Sequence[Stored], rows: dict[int, CodeRow], arriving: dict[str, CodeRow], keying: Keying
+) -> dict[str, Stored]:
     """The stored codes under new key columns. A code with one row before and after stays the same code."""
-    stored = list(stored)
     counts = Counter(row.code for row in arriving.values())
     counts.update(code.row.code for code in stored)
     only = {row.code: key for key, row in arriving.items() if counts[row.code] == 2}
     by_key: dict[str, Stored] = {}
     for code in stored:
-        key = only.get(code.row.code) or keying.key(code.row)
+        key = only.get(code.row.code) or keying.key(rows[code.id])
         if by_key.setdefault(key, code) is not code:
             raise UserError(
                 f"The key {keying.pattern} cannot tell the list's codes “{by_key[key].export_code}” "

@@ -26,8 +26,10 @@ LABELS = {
 _SPELLINGS = {
     "code": """source_code, code, local_code, test_code, lab_code, item_code, result_code, component_code, order_code,
         diagnosis_code, dx_code, icd_code, drug_code, procedure_code, source_id, item_id, test_id, local_id,
-        component_id, source_value, mnemonic, id, koodi, kood, kode, kod, codigo, codice""",
-    "name": """source_name, source_code_description, source_description, source_term, name, test_name, local_name,
+        component_id, source_value, subject_id, variable_field_name, mnemonic, id,
+        koodi, kood, kode, kod, codigo, codice""",
+    "name": """source_name, source_code_description, source_description, source_term, source_display,
+        subject_label, field_label, name, test_name, local_name,
         lab_name, item_name, result_name, component_name, order_name, diagnosis_name, drug_name, procedure_name,
         description, code_description, test_description, long_description, long_title, label, term, display,
         display_name, desc, lab_test, analyte, title, text, test, diagnosis, naam, omschrijving, nimi, nimetus, navn,
@@ -37,7 +39,8 @@ _SPELLINGS = {
     "specimen": "specimen, source_specimen, specimen_type, specimen_source, sample_type, sample, fluid, material",
     "unit": """unit, source_unit, units, uom, unit_of_measure, units_of_measure, unit_name, result_unit, result_units,
         value_uom, measurement_unit, eenheid, einheit, unite, yksikko, unidad""",
-    "category": "category, source_category, panel, panel_name, battery, order_panel, group, section, department",
+    "category": """category, source_category, panel, panel_name, battery, battery_description, battery_name,
+        battery_code, order_panel, group, section, lab_section, department""",
     "local_name": "source_name_local, name_local, local_language_name, original_name, native_name, local_name",
     "examples": """examples, example_results, example_values, example, sample_values, sample_results, typical_values,
         result_examples""",
@@ -53,6 +56,8 @@ def fold(header: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", header).casefold().removeprefix("add_info:"))
 
 
+# A remark after a header, as in `Item id (local)`, unless it says that the column holds targets.
+_REMARK = re.compile(r"[(\[](?!.*(loinc|snomed|omop|rxnorm|target|standard)).*[)\]]$", re.IGNORECASE)
 _FOLDED = {field: [fold(word) for word in words.split(",")] for field, words in _SPELLINGS.items()}
 
 
@@ -63,6 +68,10 @@ def guess(headers: Sequence[str]) -> Columns:
     for field, spellings in _FOLDED.items():
         if match := next((spelling for spelling in spellings if spelling in free), None):
             found[field] = free.pop(match)
+    if "code" not in found:
+        plain = {fold(_REMARK.sub("", header)): header for header in free.values()}
+        if match := next((spelling for spelling in _FOLDED["code"] if spelling in plain), None):
+            found["code"] = plain[match]
     return found
 
 
@@ -82,6 +91,12 @@ def choose(headers: Sequence[str], named: Mapping[str, str | None]) -> Columns:
     chosen = {field: find(headers, header) for field, header in named.items() if header}
     guessed = guess([header for header in headers if header not in chosen.values()])
     return {field: header for field, header in guessed.items() if named.get(field) is None} | chosen
+
+
+def described(columns: Columns) -> str:
+    """Which columns were taken, in a line."""
+    taken = (f"{field.replace('_', ' ')} is “{header}”" for field, header in columns.items() if " " not in field)
+    return f"Columns: {', '.join(taken)}."
 
 
 def listing(values: Iterable[str], limit: int = 12) -> str:

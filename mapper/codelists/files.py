@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mapper.codelists import changes, columns, keys, reading
+from mapper.codelists import ambiguous, changes, columns, keys, reading, vocabulary_ids
 from mapper.codelists.columns import Columns
 from mapper.codelists.keys import CDM_CODE_LENGTH, Keying
 from mapper.codelists.models import CodeList
@@ -21,6 +21,10 @@ OVER_LONG = (
     f"A code is longer than the {CDM_CODE_LENGTH} characters that the OMOP CDM allows. "
     "It is kept whole, and cannot be exported to the CDM until the list uses short codes."
 )
+SPLIT = (
+    "A code stands for several things, so each new meaning gets a longer export code, which the ETL must join on. "
+    "No other export code changes."
+)
 REPLACED = "A code is exported as a short code, because it is too long or reads like another. See the look-up file."
 
 
@@ -33,6 +37,9 @@ class Choices:
     header_line: int | None = None
     columns: dict[str, str | None] = field(default_factory=dict)
     key: list[str] | None = None
+    # Rows that share a key become one code, even if they differ in meaning. By default, only where `key` is given.
+    merge: bool | None = None
+    source_vocabulary: str = ""
     separator: str = ""
     short_codes: bool | None = None
     # The file is the whole list, so codes that it lacks have vanished.
@@ -46,7 +53,10 @@ class Choices:
         named = {name: header for name, header in self.columns.items() if header is not None}
         free = set(table.headers) - {columns.find(table.headers, header) for header in named.values() if header}
         last = code_list.last_columns if code_list else {}
-        return columns.choose(table.headers, {name: header for name, header in last.items() if header in free} | named)
+        remembered = {name: header for name, header in last.items() if header in free}
+        if "code" not in last and "name" in remembered:  # Its names are its codes, and must stay so.
+            remembered["code"] = ""
+        return columns.choose(table.headers, remembered | named)
 
 
 @dataclass
@@ -58,28 +68,33 @@ class CodeFile:
     keying: Keying
     problems: Problems
     whole: bool
+    source_vocabulary: str = ""
 
     def plan(self, code_list: CodeList | None) -> changes.UploadPlan:
         """A column that the file lacks, or leaves wholly empty, changes nothing."""
         unset: tuple[object, ...] = (None, "", [], {})
         refresh = [name for name in FIELDS if any(getattr(row, name) not in unset for row in self.rows)]
-        if "name" not in self.columns:
-            refresh.remove("name")
+        refresh = [name for name in refresh if name != "split_by" and (name != "name" or "name" in self.columns)]
         plan = changes.plan(code_list, self.rows, self.keying, refresh=refresh, whole=self.whole)
-        self._check_export_codes(plan)
-        return plan
-
-    def _check_export_codes(self, plan: changes.UploadPlan) -> None:
         renamed = [(c.values["export_code"], c.stored.row) for c in plan.changes if "export_code" in c.values]
         for export_code, row in [(new.export_code, new.row) for new in plan.new] + renamed:
-            if len(export_code) > CDM_CODE_LENGTH:
-                self.problems.add(OVER_LONG, row.line, export_code)
-            elif export_code != self.keying.joined(row) and row.line:
-                self.problems.add(REPLACED, row.line, f"{export_code} stands for “{self.keying.joined(row)}”")
+            check_export_code(export_code, row, self.keying, self.problems)
+        return plan
+
+
+def check_export_code(export_code: str, row: CodeRow, keying: Keying, problems: Problems) -> None:
+    """Warn of a new export code that is not what the user would expect."""
+    if row.split_by and row.line:
+        problems.add(SPLIT, row.line, f"“{row.code}” is exported as “{export_code}”")
+    if len(export_code) > CDM_CODE_LENGTH:
+        problems.add(OVER_LONG, row.line, export_code)
+    elif export_code != keying.joined(row) and row.line:
+        problems.add(REPLACED, row.line, f"{export_code} stands for “{keying.joined(row)}”")
 
 
 def read(table: Table, choices: Choices, code_list: CodeList | None) -> CodeFile:
     """Raises UserError if the file as a whole cannot be used. Faults of single rows are left in `problems`."""
+    reading.refuse_scan_report(table)
     chosen, problems = choices.columns_of(table, code_list), Problems()
     if code_list and not code_list.visible_through:
         code_list = None
@@ -88,12 +103,34 @@ def read(table: Table, choices: Choices, code_list: CodeList | None) -> CodeFile
     rows = reading.parse(table, chosen, problems)
     if not code_list and not any(row[at].strip() for at in [table.headers.index(chosen["name"])] for row in table.rows):
         raise UserError(f"The column of names, “{chosen['name']}”, is empty.")
-    keying = _keying(table, chosen, rows, choices, code_list.keying if code_list else Keying())
+    if choices.columns.get("code") is None and not (code_list and code_list.last_columns):
+        reading.check_code_column(table, chosen, problems)
+    keying = _keying(table, chosen, choices, code_list.keying if code_list else Keying())
+    source_vocabulary, header = "", vocabulary_ids.header_in(table.headers)
+    if EXTRA + header not in keying.columns:  # In the key, the column keeps the vocabularies apart.
+        offered = vocabulary_ids.distinct(row.extra.get(header, "") for row in rows)
+        source_vocabulary = vocabulary_ids.choose(offered, choices.source_vocabulary, code_list, problems)
+        if source_vocabulary:
+            rows = [row for row in rows if row.extra[header].casefold() in ("", source_vocabulary.casefold())]
     _check_concepts(rows, problems)
-    return CodeFile(reading.merge(rows, keying, problems), chosen, keying, problems, choices.whole)
+    rows = _split(rows, keying, choices, code_list, problems)
+    return CodeFile(reading.merge(rows, keying, problems), chosen, keying, problems, choices.whole, source_vocabulary)
 
 
-def _keying(table: Table, chosen: Columns, rows: list[CodeRow], choices: Choices, before: Keying) -> Keying:
+def _split(
+    rows: list[CodeRow], keying: Keying, choices: Choices, code_list: CodeList | None, problems: Problems
+) -> list[CodeRow]:
+    """Keep the meanings of each ambiguous code apart, and leave out the rows that fit several."""
+    stored = changes.rows_under(changes.stored_codes(code_list), code_list.keying, keying) if code_list else []
+    merge = choices.key is not None if choices.merge is None else choices.merge
+    unplaced = {row.line: row for row in ambiguous.split(rows, keying, stored, () if merge else ambiguous.COLUMNS)}
+    for line, row in unplaced.items():
+        problems.add(ambiguous.UNPLACED, line, row.code)
+    return [row for row in rows if row.line not in unplaced]
+
+
+def _keying(table: Table, chosen: Columns, choices: Choices, before: Keying) -> Keying:
+    """A list's key changes only where the user names another."""
     if choices.separator and choices.separator not in keys.SEPARATORS:
         raise UserError(f"The separator must be one of: {' '.join(keys.SEPARATORS)}")
     if choices.key is not None:
@@ -103,7 +140,7 @@ def _keying(table: Table, chosen: Columns, rows: list[CodeRow], choices: Choices
         names = columns.listing(column.removeprefix(EXTRA) for column in absent)
         raise UserError(f"This list's key is {before.pattern}, but the file has no column for: {names}.")
     else:
-        key = keys.propose(rows, before.columns)
+        key = before.columns
     short_codes = before.short_codes if choices.short_codes is None else choices.short_codes
     return Keying(key, choices.separator or before.separator, short_codes)
 

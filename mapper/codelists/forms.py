@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 
 from mapper.accounts.models import User
-from mapper.codelists import limits
+from mapper.codelists import limits, vocabulary_ids
 from mapper.codelists.columns import LABELS
 from mapper.codelists.files import Choices
 from mapper.codelists.keys import CDM_CODE_LENGTH, SEPARATORS
@@ -138,9 +138,9 @@ class NewListForm(forms.ModelForm):
             return value
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_. -]*", value):
             raise forms.ValidationError("Start with a letter or digit, and use only those, spaces and _ . -")
-        if CodeList.objects.filter(source_vocabulary_id=value).exists():
+        if set(vocabulary_ids.lists_with(value)) - {self.instance.name}:
             raise forms.ValidationError("Another list has this id, so an ETL could not tell their codes apart.")
-        if value in lookup.facets().vocabularies:
+        if vocabulary_ids.is_standard(value):
             raise forms.ValidationError("A standard vocabulary has this id.")
         return value
 

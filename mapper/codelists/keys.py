@@ -2,8 +2,6 @@
 
 import hashlib
 import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from mapper.codelists.rows import EXTRA, CodeRow
@@ -19,41 +17,34 @@ class Keying(NamedTuple):
     separator: str = "|"
     short_codes: bool = False
 
+    def parts(self, row: CodeRow) -> tuple[str, ...]:
+        """What two rows share if they are one code."""
+        own = (f"{column}\0{row.value(column)}" for column in sorted(self.columns))
+        split = (f"+{column}\0{meaning(column, row.value(column))}" for column in sorted(row.split_by))
+        return (row.code, *own, *split) if self.columns or row.split_by else (row.code,)
+
     def key(self, row: CodeRow) -> str:
-        parts = [row.code, *(f"{column}\0{row.value(column)}" for column in sorted(self.columns))]
-        return hashlib.blake2b("\0".join(parts).encode(), digest_size=16).hexdigest()
+        return hashlib.blake2b("\0".join(self.parts(row)).encode(), digest_size=16).hexdigest()
 
     def joined(self, row: CodeRow) -> str:
-        return self.separator.join([row.code, *map(row.value, self.columns)])
+        return self.separator.join([row.code, *map(row.value, (*self.columns, *row.split_by))])
 
     @property
     def pattern(self) -> str:
         return self.separator.join(f"{{{column.removeprefix(EXTRA)}}}" for column in ("code", *self.columns))
 
     def export_code(self, row: CodeRow, key: str, taken: set[str]) -> str:
-        """The joined code, or one made from the key if that is taken, empty, or too long with short codes on."""
+        """The joined code, or one made from the key if that is taken or empty.
+
+        So is one that is too long for the CDM, if the list uses short codes or if it was Leveret that lengthened it.
+        """
         joined = self.joined(row)
-        if not joined or joined in taken or (self.short_codes and len(joined) > CDM_CODE_LENGTH):
+        if not joined or joined in taken or ((self.short_codes or row.split_by) and len(joined) > CDM_CODE_LENGTH):
             joined = f"LV{key[:16].upper()}"
             while joined in taken:
                 joined += "X"
         taken.add(joined)
         return joined
-
-
-def propose(rows: Sequence[CodeRow], columns: Sequence[str] = ()) -> tuple[str, ...]:
-    """These key columns and whichever more it takes to keep apart rows with another unit, specimen or name."""
-    by_code = defaultdict(list)
-    for row in rows:
-        by_code[row.code].append(row)
-    repeated = [row for group in by_code.values() if len(group) > 1 for row in group]
-    chosen = list(columns)
-    for column in ("unit", "specimen", "name"):
-        keys = [(row.code, *map(row.value, chosen)) for row in repeated]
-        values = (meaning(column, row.value(column)) for row in repeated)
-        if len(set(zip(keys, values, strict=True))) > len(set(keys)):
-            chosen.append(column)
-    return tuple(chosen)
 
 
 def meaning(column: str, value: str) -> str:

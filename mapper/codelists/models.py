@@ -119,6 +119,8 @@ class SourceCode(models.Model):
     supplied = models.JSONField(default=list, blank=True)
     # Targets that a file proposed without deciding them, as concept ids or LOINC codes.
     suggested = models.JSONField(default=list, blank=True)
+    # The columns that tell this code from others with the same key columns. See `mapper.codelists.ambiguous`.
+    split_by = models.JSONField(default=list, blank=True)
     # Absent from the latest upload. Old records still use it, so it keeps exporting.
     vanished = models.BooleanField(default=False)
 
@@ -174,6 +176,8 @@ class Upload(models.Model):
     token = models.UUIDField(default=uuid.uuid4, unique=True)
     choices = models.JSONField(default=dict, blank=True)
     preview = models.JSONField(null=True, blank=True)
+    # What was typed or ticked on the preview and has no effect on how the file is read, such as a new list's name.
+    draft = models.JSONField(default=dict, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from mapper.codelists import cells, keys, limits
+from mapper.codelists import ambiguous, cells, keys, limits, surroundings
 from mapper.codelists.columns import LABELS, Columns, find, fold, listing
 from mapper.codelists.keys import Keying
 from mapper.codelists.problems import Problems
@@ -18,21 +18,29 @@ TRIMMED = "Spaces around a code were removed."
 NO_CODE = "A row has no code, so its name is used as its code."
 NO_NAME = "A row has no name, so its code is used as its name."
 NEITHER = "A row has neither a code nor a name, and is skipped."
-NOT_DATA = "A row is a repeated header, a rule, a row of units or a total, and is skipped."
+NOT_DATA = "A row is a repeated header, a rule, a row of units, a total or a footer, and is skipped."
 POINTED = "A point in a frequency is read as a thousands separator."
-BAD_FREQUENCY = "A frequency is not a whole number. Correct it, empty it, or leave the frequency column out."
+SUPPRESSED = "A frequency is hidden, as small counts often are. It is read as unknown, so the code is reviewed late."
+FRACTION = "A frequency is not a whole number, and is rounded up."
+NAMES_AS_CODES = "No column was recognised as the codes, so each name is its own code, and an ETL must join on it."
+WHICH_CODES = (
+    "No column was recognised as the codes, but one looks as if it holds them. "
+    "Choose the code column (--code-column), or say that there is none and each name is its own code."
+)
+SCAN_REPORT = (
+    "This is a WhiteRabbit scan report. Each of its columns is sorted by itself, so its rows do not belong together. "
+    "Copy one field's values and their Frequency into a file of their own, and import that."
+)
+BAD_FREQUENCY = "A frequency is not a number. Correct it, empty it, or leave the frequency column out."
 TOO_LONG = f"A value is longer than the limit of {limits.MAX_TERM_LENGTH:,} characters."
 ROUNDED = "A code looks as if a spreadsheet turned it into a rounded number or an error."
 LINE_BREAK = "A code or name holds a line break. Check that a stray quote has not joined several rows."
 REPEATED = "A key is repeated. Its rows become one code, and their frequencies are added."
 CLASH = "One key has two values for its {0}. The first is used, and the other is kept in the column “{1}”."
 
-_TOTAL = re.compile(r"(grand ?)?(total|totals|sum|totaal|summe|gesamt):?", re.IGNORECASE)
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+|#(N/A|REF!|VALUE!|NAME\?)")
-# What database consoles and Markdown put around a table.
-_FRAME = re.compile(r"```|-{3,}[-+ ]*|\(\d+ rows?( affected)?\)|Completion time: .*")
 _POINTED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
-_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+_SCAN_FREQUENCY = re.compile(r"Frequency( \(\d+\))?")
 
 
 def parse(table: Table, columns: Columns, problems: Problems) -> list[CodeRow]:
@@ -45,9 +53,9 @@ def parse(table: Table, columns: Columns, problems: Problems) -> list[CodeRow]:
     # A database that writes every count as `12.000` means twelve.
     counts = (raw[at["frequency"]].strip() for raw in table.rows) if "frequency" in at else iter(())
     padding = ".000" if len(table.rows) > 1 and all(count.endswith(".000") for count in counts if count) else ""
-    rows = []
+    rows, not_data = [], surroundings.lines(table, at)
     for line, raw in zip(table.lines, table.rows, strict=True):
-        if _is_not_data(table, at, line, raw):
+        if line in not_data:
             problems.add(NOT_DATA, line, listing(filter(str.strip, raw)))
             continue
         row = CodeRow("", "", line=line)
@@ -67,18 +75,25 @@ def missing_name(table: Table) -> str:
     return f"No column was recognised as the codes' names. Say which it is: {listing(table.headers)}."
 
 
-def _is_not_data(table: Table, at: dict[str, int], line: int, raw: list[str]) -> bool:
-    if raw == table.headers:
-        return True
-    if _FRAME.fullmatch(raw[0].strip()) and not "".join(raw[1:]).strip("- "):
-        return True
-    if line == table.lines[0] and len(raw) > 1:
-        return all(_BRACKETED.fullmatch(cell.strip()) for cell in raw if cell.strip())
-    if line == table.lines[-1] and "frequency" in at and len(table.rows) > 2:
-        labels = [raw[at[field]].strip() for field in ("code", "name") if field in at]
-        words = [cell.strip() for cell in raw if any(map(str.isalpha, cell))]
-        return len(words) == 1 and bool(_TOTAL.fullmatch(words[0])) and set(labels) <= {"", words[0]}
-    return False
+def refuse_scan_report(table: Table) -> None:
+    counts = table.headers[1::2]
+    if "Field Overview" in table.sheets or (len(counts) > 1 and all(map(_SCAN_FREQUENCY.fullmatch, counts))):
+        raise UserError(SCAN_REPORT)
+
+
+def check_code_column(table: Table, columns: Columns, problems: Problems) -> None:
+    """For a file whose code column the user did not name. Names must not take the place of codes unnoticed."""
+    if "code" in columns:
+        return
+    for index, header in enumerate(table.headers):
+        values = [row[index].strip() for row in table.rows]
+        is_filled_in = header not in columns.values() and sum(map(bool, values)) > 0.9 * len(values)
+        is_distinct = len(set(values)) > max(len(values) / 2, 1)
+        is_placed = index < table.headers.index(columns["name"]) or re.search("cod|id$|nr$|key", fold(header))
+        if is_filled_in and is_distinct and is_placed and not any(" " in value for value in values):
+            problems.add(WHICH_CODES, 0, f"“{header}”: {listing(values[:3])}", error=True)
+            return
+    problems.add(NAMES_AS_CODES, 0, f"the names are in “{columns['name']}”")
 
 
 def _identify(row: CodeRow, raw: list[str], at: dict[str, int], problems: Problems) -> bool:
@@ -111,16 +126,28 @@ def _identify(row: CodeRow, raw: list[str], at: dict[str, int], problems: Proble
 def _read_numbers(row: CodeRow, raw: list[str], at: dict[str, int], padding: str, problems: Problems) -> None:
     if "frequency" in at:
         count = raw[at["frequency"]].strip().removesuffix(padding)
-        try:
-            row.frequency = cells.frequency(count)
-        except ValueError:
-            problems.add(BAD_FREQUENCY, row.line, f"“{count[:60]}”", error=True)
-        if _POINTED.fullmatch(count):
-            problems.add(POINTED, row.line, f"“{count}” is read as {row.frequency}")
+        if count.isascii() and count.isdecimal() and len(count) < len(str(cells.MAX_FREQUENCY)):
+            row.frequency = int(count)
+        else:
+            _read_unusual_count(row, count, problems)
     if "supplied" in at:
         row.supplied = cells.concepts(raw[at["supplied"]])
     if "target" in at:
         row.suggested = cells.concepts(raw[at["target"]])
+
+
+def _read_unusual_count(row: CodeRow, count: str, problems: Problems) -> None:
+    try:
+        row.frequency = cells.frequency(count)
+    except ValueError:
+        problems.add(BAD_FREQUENCY, row.line, f"“{count[:60]}”", error=True)
+        return
+    if cells.is_suppressed(count):
+        problems.add(SUPPRESSED, row.line, f"“{count}”")
+    elif _POINTED.fullmatch(count):
+        problems.add(POINTED, row.line, f"“{count}” is read as {row.frequency}")
+    elif row.frequency != cells.count(count):
+        problems.add(FRACTION, row.line, f"“{count}” is read as {row.frequency}")
 
 
 def key_choices(headers: Sequence[str], columns: Columns) -> dict[str, str]:
@@ -149,7 +176,7 @@ def merge(rows: Sequence[CodeRow], keying: Keying, problems: Problems) -> list[C
     """One row per key, in the order of the file."""
     groups: dict[tuple[str, ...], list[CodeRow]] = defaultdict(list)
     for row in rows:
-        groups[(row.code, *map(row.value, keying.columns))].append(row)
+        groups[keying.parts(row)].append(row)
     return [group[0] if len(group) == 1 else _merged(group, problems) for group in groups.values()]
 
 
@@ -184,9 +211,9 @@ def _keep_other_values(group: list[CodeRow], field: str, problems: Problems) -> 
         return
     used, *others = distinct.values()
     setattr(group[0], field, used.value(field))
-    label = LABELS[field].lower()
+    label, header = LABELS[field].lower(), ambiguous.other_header(field)
     for row in others:
         detail = f"“{row.code}” is “{row.value(field)}” here and “{used.value(field)}” on line {used.line}"
-        problems.add(CLASH.format(label, f"Other {label}"), row.line, detail)
+        problems.add(CLASH.format(label, header), row.line, detail)
     if others:
-        group[0].extra[f"Other {label}"] = "; ".join(row.value(field) for row in others)
+        group[0].extra[header] = "; ".join(row.value(field) for row in others)

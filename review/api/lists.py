@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mapper import gate
-from mapper.codelists import columns, keys
+from mapper.codelists import columns, keys, vocabulary_ids
 from mapper.codelists.files import Choices
 from mapper.codelists.forms import NewListForm
 from mapper.codelists.models import CodeList, Policy, Role
@@ -19,7 +19,6 @@ from review.api.concepts import names
 from review.api.jobs import JobSerializer, accepted
 from review.browse import pagination, stats
 from review.imports import codes as uploading
-from review.imports import staging
 from review.lists import administration
 from review.lists.forms import SettingsForm
 
@@ -58,7 +57,7 @@ class Lists(Endpoint):
         """Create an empty list. This needs a site admin."""
         gate.require_site_admin(self.user)
         body = self.body(NewListSerializer)
-        form = NewListForm({"source_vocabulary_id": staging.vocabulary_id_for(body["name"])} | body)
+        form = NewListForm({"source_vocabulary_id": vocabulary_ids.for_new_list(body["name"])} | body)
         _require_valid(form)
         return Response(ListSerializer(form.save()).data, status=201)
 

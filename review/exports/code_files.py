@@ -85,9 +85,12 @@ def _accepted(code_ids: Sequence[int]) -> dict[int, set[str]]:
 
 def write_look_up(out: IO[bytes], code_list: CodeList) -> None:
     """What each exported code stands for. An ETL joins on these cells, so they are written exactly as they are."""
-    key = code_list.keying.columns
+    own = code_list.keying.columns
+    splits = code_list.codes().exclude(split_by=[]).values_list("split_by", flat=True)
+    key = (*own, *sorted({column for split_by in splits for column in split_by}))
     header = ["export_code", "source_vocabulary_id", "code", *(spreadsheet_safe(c.removeprefix(EXTRA)) for c in key)]
     with csv_rows(out, header) as write:
         for export_code, *values in code_list.codes().order_by("id").values_list("export_code", *FIELDS).iterator(2000):
             row = CodeRow(*values)
-            write([export_code, code_list.source_vocabulary_id, row.code, *map(row.value, key)])
+            parts = (row.value(column) if column in (*own, *row.split_by) else "" for column in key)
+            write([export_code, code_list.source_vocabulary_id, row.code, *parts])

@@ -130,7 +130,7 @@ def _describe(file: CodeFile, plan: UploadPlan) -> dict[str, Any]:
 def _kinds(plan: UploadPlan) -> dict[str, Sequence[Any]]:
     decisive = [change.stored.id for change in plan.changes if change.reopen]
     answered = {pk for batch in bulk.chunks(decisive) for pk in staging.answered(batch).values_list("pk", flat=True)}
-    bookkeeping = {"frequency", "vanished", "key", "export_code"}
+    bookkeeping = {"frequency", "vanished", "key", "export_code", "split_by"}
     return {
         "new": plan.new,
         "changed": [change for change in plan.changes if not bookkeeping.issuperset(change.values)],

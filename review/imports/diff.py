@@ -11,10 +11,10 @@ from pathlib import Path
 from django.db.models import Q
 
 from mapper.bulk import chunks
-from mapper.codelists import reading, tables
+from mapper.codelists import files, reading, tables
 from mapper.codelists.changes import DECISIVE
 from mapper.codelists.columns import listing
-from mapper.codelists.keys import CDM_CODE_LENGTH, Keying
+from mapper.codelists.keys import Keying
 from mapper.codelists.models import CodeList
 from mapper.codelists.problems import Problems
 from mapper.codelists.tables import Table
@@ -35,10 +35,6 @@ NOT_STANDARD = "A target is not a valid standard concept. It is kept and marked,
 CHANGED = "A code's {0} in the file is not the list's, so its answer comes in as reopened, for a person to confirm."
 OTHER_NAME = "A code's description in the file is not its name in the list. The list keeps its name."
 DIRECTION = "Teams use WIDER and NARROWER both ways. Here, WIDER means that the concept is the more general."
-TOO_LONG = (
-    f"A code is longer than the CDM's {CDM_CODE_LENGTH} characters. "
-    "For the OMOP exports, turn on short codes in the list's settings."
-)
 SEVERAL = "The file holds several source vocabularies, and a list is one. Say which to take."
 _MACHINE = re.compile(
     r"(?<![a-z])(auto(matic|mated|mapper|mapped)?|etl|bot|script|machine|system)(?![a-z])", re.IGNORECASE
@@ -133,7 +129,7 @@ def _keying(found: ParsedFile, code_list: CodeList | None, has_codes: bool, opti
     keying = Keying(keying.columns, options.separator or keying.separator, options.short_codes or keying.short_codes)
     if has_codes and keying != before:
         raise UserError(f"The list already exports its codes as {before.pattern}, and an import cannot change that.")
-    return keying if has_codes else matching.keying_for_new_list(found, keying)
+    return keying
 
 
 def _mark_machines(result: ImportPlan, options: ImportOptions) -> None:
@@ -206,8 +202,13 @@ def _settle(record: Record, accepted: dict[frozenset[int], bool], options: Impor
 
 def _place(result: ImportPlan, record: Record, here: Record | None) -> None:
     problems, line = result.found.problems, record.row.line
-    if here is None and not result.keying.short_codes and len(result.keying.joined(record.row)) > CDM_CODE_LENGTH:
-        problems.add(TOO_LONG, line, result.keying.joined(record.row))
+    if here is None:
+        files.check_export_code(
+            result.keying.export_code(record.row, result.keying.key(record.row), set()),
+            record.row,
+            result.keying,
+            problems,
+        )
     if record.status == Status.NOT_REVIEWED:
         if here is None or here.status == Status.NOT_REVIEWED:
             result.drafts.append((record, here))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mapper import bulk
 from mapper.accounts.models import User
+from mapper.codelists import vocabulary_ids
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
 from mapper.millis import from_millis
@@ -56,16 +57,15 @@ def import_into_named_list(
     existed = CodeList.objects.filter(name=staging.list_name(name)).exists()
     progress(0, 0, "Reading the file")
     found = diff.read(path, options)
-    code_list = staging.get_or_create_list(name)
+    code_list = staging.get_or_create_list(name, found.source_vocabulary)
     try:
         report = _import(found, code_list, user, options, file_name or path.name, progress)
     except BaseException:
         if not existed:
             CodeList.objects.filter(pk=code_list.pk, visible_through=0).delete()
         raise
-    own_id = found.source_vocabulary
-    if not existed and 0 < len(own_id) <= 20 and not CodeList.objects.filter(source_vocabulary_id=own_id).exists():
-        CodeList.objects.filter(pk=code_list.pk).update(source_vocabulary_id=own_id)
+    if not existed:
+        report.notes += vocabulary_ids.notes(code_list.source_vocabulary_id, found.source_vocabulary, code_list.name)
     return report
 
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
-from mapper.codelists import keys, reading
+from mapper.codelists import ambiguous, reading
+from mapper.codelists.ambiguous import stated_value
 from mapper.codelists.changes import DECISIVE
 from mapper.codelists.keys import Keying, meaning
 from mapper.codelists.problems import Problems
@@ -13,28 +14,26 @@ from review.models import Status
 from review.records.parsing import ParsedFile
 from review.records.types import MAPPED, Record
 
-AMBIGUOUS = "A code fits several of the list's codes, and the file has nothing to tell them apart. It is skipped."
 ONE_KEY = (
-    "The file has one code with two meanings, which this list's key ({0}) cannot keep apart. "
-    "Upload the list again with the {1} in its key, or import into a new list."
+    "The file gives two values for the {0} of what is one code in this list. Remove one, or import into a new list."
 )
 DISAGREE = "The file gives one code different answers, so the code is flagged for a person."
 
 
-def keying_for_new_list(found: ParsedFile, keying: Keying) -> Keying:
-    """This key, with whichever columns it takes to keep the file's codes apart."""
-    keying = keying._replace(columns=keys.propose([record.row for record in found.records], keying.columns))
+def _same_in_all_panels(records: Sequence[Record]) -> set[str]:
+    """The codes to which the file gives the same targets in every panel, which shows that they are one test."""
     panels: dict[str, dict[str, set[object]]] = defaultdict(lambda: defaultdict(set))
-    for record in found.records:
-        if record.row.category and record.targets:
-            panels[keying.key(record.row)][meaning("category", record.row.category)] |= record.mapping
-    if any(len(set(map(frozenset, answers.values()))) > 1 for answers in panels.values() if len(answers) > 1):
-        return keying._replace(columns=(*keying.columns, "category"))
-    return keying
+    for record in records:
+        if record.row.category:
+            panels[record.row.code][meaning("category", record.row.category)] |= record.mapping
+    answers = {code: set(map(frozenset, by_panel.values())) for code, by_panel in panels.items()}
+    return {code for code, distinct in answers.items() if len(distinct) == 1 and all(distinct)}
 
 
 def pair(found: ParsedFile, current: Sequence[Record], keying: Keying) -> list[tuple[Record, Record | None]]:
     """Each code of the file, with the list's record of it if there is one."""
+    rows, stored = [record.row for record in found.records], (record.row for record in current)
+    ambiguous.split(rows, keying, stored, same_in_all_panels=_same_in_all_panels(found.records))
     by_export_code = {record.code: record for record in current}
     by_code = defaultdict(list)
     for record in current:
@@ -45,28 +44,25 @@ def pair(found: ParsedFile, current: Sequence[Record], keying: Keying) -> list[t
     here: dict[int | str, Record] = {}
     for position, record in enumerate(found.records):
         key = keying.key(record.row)
-        known = by_key.get(key) or by_export_code.get(record.code)
+        # The bare code of a row that was split may be the export code of another of its meanings.
+        exported_as = "" if record.row.split_by and record.code == record.row.code else record.code
+        known = by_key.get(key) or by_export_code.get(exported_as)
         fits = [known] if known else _fitting(record.row, by_code.get(record.row.code, []), keying)
         if len(fits) > 1:
-            found.problems.add(AMBIGUOUS, record.row.line, record.code)
+            found.problems.add(ambiguous.UNPLACED, record.row.line, record.code)
             continue
         if fits:
             here[fits[0].id] = fits[0]
         groups[fits[0].id if fits else key].append((position, record))
-    return [(_merged(group, found, keying), here.get(which)) for which, group in groups.items()]
+    return [(_merged(group, found), here.get(which)) for which, group in groups.items()]
 
 
 def _fitting(row: CodeRow, same_code: list[Record], keying: Keying) -> list[Record]:
     """For a file that lacks some of the key's columns: the codes that agree with it in the others."""
-    stated = [column for column in keying.columns if stated_value(row, column)]
+    stated = [column for column in (*keying.columns, *row.split_by) if stated_value(row, column)]
     fits = [record for record in same_code if not any(differs(row, record.row, column) for column in stated)]
     fits = [record for record in fits if all(stated_value(record.row, column) for column in stated)]
     return [record for record in fits if stated_value(row, "name") == stated_value(record.row, "name")] or fits
-
-
-def stated_value(row: CodeRow, column: str) -> str:
-    """A row without a name has its code in its place."""
-    return "" if column == "name" and row.name == row.code else meaning(column, row.value(column))
 
 
 def differs(one: CodeRow, other: CodeRow, column: str) -> bool:
@@ -74,11 +70,11 @@ def differs(one: CodeRow, other: CodeRow, column: str) -> bool:
     return len(values) > 1 and "" not in values
 
 
-def _merged(group: list[tuple[int, Record]], found: ParsedFile, keying: Keying) -> Record:
+def _merged(group: list[tuple[int, Record]], found: ParsedFile) -> Record:
     records = [record for _, record in group]
     if len(records) == 1:
         return records[0]
-    _check_one_meaning(records, keying, found.problems)
+    _check_one_meaning(records, found.problems)
     # A row with no target adds nothing to one that has.
     telling = [r for r in records if r.targets or r.status not in (Status.NOT_REVIEWED, Status.NO_MATCH)]
     telling = telling or [record for record in records if record.status == Status.NO_MATCH] or records
@@ -102,11 +98,11 @@ def _merged(group: list[tuple[int, Record]], found: ParsedFile, keying: Keying) 
     return first
 
 
-def _check_one_meaning(records: list[Record], keying: Keying, problems: Problems) -> None:
+def _check_one_meaning(records: list[Record], problems: Problems) -> None:
     first = records[0].row
     for record in records[1:]:
         for column in (column for column in DECISIVE if differs(first, record.row, column)):
             detail = (
                 f"“{record.code}” is “{record.row.value(column)}” here and “{first.value(column)}” on line {first.line}"
             )
-            problems.add(ONE_KEY.format(keying.pattern, column), record.row.line, detail, error=True)
+            problems.add(ONE_KEY.format(column), record.row.line, detail, error=True)

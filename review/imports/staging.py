@@ -5,9 +5,7 @@ transaction then commits the import. What a killed import leaves before that is 
 leaves after that is finished: by the next import or export, or by a job.
 """
 
-import re
 import threading
-import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,7 +19,7 @@ from filelock import FileLock, Timeout
 
 from mapper import bulk
 from mapper.accounts.models import User
-from mapper.codelists import changes, columns, reading, sample, tables
+from mapper.codelists import changes, columns, reading, sample, tables, vocabulary_ids
 from mapper.codelists.keys import Keying
 from mapper.codelists.models import CodeList, PendingChange, SourceCode
 from mapper.codelists.problems import Problems
@@ -69,20 +67,9 @@ def list_name(name: str) -> str:
     return name
 
 
-def vocabulary_id_for(name: str) -> str:
-    """A `source_vocabulary_id` that fits the CDM and that no other list has."""
-    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-    found = base = re.sub(r"[^A-Za-z0-9]+", "_", letters).strip("_")[:20] or "Local"
-    taken = set(CodeList.objects.values_list("source_vocabulary_id", flat=True))
-    for number in range(2, len(taken) + 2):
-        if found in taken:
-            found = f"{base[: 19 - len(str(number))]}_{number}"
-    return found
-
-
-def get_or_create_list(name: str) -> CodeList:
+def get_or_create_list(name: str, source_vocabulary: str = "") -> CodeList:
     name = list_name(name)
-    defaults = {"source_vocabulary_id": lambda: vocabulary_id_for(name)}
+    defaults = {"source_vocabulary_id": lambda: vocabulary_ids.for_new_list(name, source_vocabulary)}
     return CodeList.objects.get_or_create(name=name, defaults=defaults)[0]
 
 

@@ -23,6 +23,8 @@ def write(record: Record, keying: Keying, **more: Sequence[object]) -> str:
         marks = {"key": keying.columns, "join": [keying.separator], "short": [1] * keying.short_codes}
     if record.code != record.row.code:
         marks["code"] = [record.row.code]
+    if record.row.split_by:
+        marks["split"] = record.row.split_by
     return urlencode(marks | more, doseq=True) if marks or any(more.values()) else ""
 
 
@@ -37,6 +39,7 @@ def restore(record: Record, marks: Marks) -> None:
     """Put back the parts of the code that the file's own columns could not hold."""
     if "code" in marks:
         record.row.code = marks["code"][0]
+    record.row.split_by = _key_columns(marks.get("split", ()))
     record.row.supplied += [value for value in marks.get("supplied", ()) if value not in record.row.supplied]
     with suppress(KeyError, ValueError):
         record.row.frequency = cells.frequency(marks["frequency"][0])
@@ -46,8 +49,11 @@ def keying(marks: Marks) -> Keying | None:
     separator = marks.get("join", [""])[0]
     if separator not in keys.SEPARATORS:
         return None
-    named = (column for column in marks.get("key", ()) if column in TEXT_FIELDS[1:] or column.startswith(EXTRA))
-    return Keying(tuple(named), separator, "short" in marks)
+    return Keying(tuple(_key_columns(marks.get("key", ()))), separator, "short" in marks)
+
+
+def _key_columns(named: Iterable[str]) -> list[str]:
+    return [column for column in named if column in TEXT_FIELDS[1:] or column.startswith(EXTRA)]
 
 
 def extra_headers(names: Iterable[str], reserved: Iterable[str]) -> list[str]:

@@ -10,13 +10,14 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
 
 from mapper import gate
+from mapper.codelists import vocabulary_ids
 from mapper.codelists.files import Choices
 from mapper.codelists.forms import ChoicesForm, FileForm, NewListForm
 from mapper.codelists.models import CodeList, Role, Upload
 from mapper.errors import UserError
 from mapper.jobs.models import Job
 from mapper.vocabulary import lookup
-from review.imports import codes, staging
+from review.imports import codes
 
 
 @require_http_methods(["GET", "POST"])
@@ -109,7 +110,7 @@ def _show(request: HttpRequest, upload: Upload, status: int = 200, **bound_forms
         "job": None if upload.preview else Job.objects.filter(kind="preview_upload", params__upload=upload.pk).first(),
         "release": lookup.live_release(),
         "form": ChoicesForm(None, Choices(**upload.choices), upload.preview or {}),
-        "list_form": NewListForm(initial={"name": name, "source_vocabulary_id": staging.vocabulary_id_for(name)}),
+        "list_form": NewListForm(initial={"name": name, "source_vocabulary_id": vocabulary_ids.for_new_list(name)}),
     }
     return render(request, "lists/preview.html", context | bound_forms, status=status)
 

@@ -26,7 +26,6 @@ class Command(LeveretCommand):
         add("--machines", nargs="*", metavar="AUTHOR", help="authors who are machines; by default guessed by name")
         add("--hold-machines", action="store_true", help="keep machines' rows out of ETL exports until approved here")
         add("--overwrite", action="store_true", help="let the file win where the list has another answer")
-        add("--source-vocabulary", default="", metavar="ID", help="which to take from a SOURCE_TO_CONCEPT_MAP")
         arguments.add_to(parser)
         for field in sorted(CHOOSABLE.keys() - LABELS.keys()):
             add(f"--{field.replace('_', '-')}-column", metavar="HEADER", help=CHOOSABLE[field])

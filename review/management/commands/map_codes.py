@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mapper.codelists import arguments, columns, files
+from mapper.codelists import arguments, columns, files, vocabulary_ids
 from mapper.codelists.models import CodeList
-from mapper.codelists.rows import EXTRA
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.files import check_writable, replacing
@@ -43,12 +42,13 @@ class Command(LeveretCommand):
             check_writable(out)
             if out.resolve() == options["file"].resolve():
                 raise UserError("--out would overwrite the code list. Name another file.")
-        file, notes = _read(
-            options["file"], arguments.choices_from(options), CodeList.objects.filter(name=name).first()
-        )
+        existing = CodeList.objects.filter(name=name).first()
+        file, notes = _read(options["file"], arguments.choices_from(options), existing)
         targets = _targets(options["domain"], options["vocabulary"])
 
-        code_list = staging.get_or_create_list(name)
+        code_list = staging.get_or_create_list(name, file.source_vocabulary)
+        if existing is None:
+            notes += vocabulary_ids.notes(code_list.source_vocabulary_id, file.source_vocabulary, name)
         code_ids, counts = codes.file_import(code_list, file, progress=StderrProgress())
         if targets:
             CodeList.objects.filter(pk=code_list.pk).update(**targets)
@@ -66,21 +66,7 @@ def _read(path: Path, choices: files.Choices, code_list: CodeList | None) -> tup
     table = choices.table(path)
     file = files.read(table, choices, code_list)
     file.problems.raise_errors()
-    if (
-        choices.key is None
-        and code_list
-        and code_list.visible_through
-        and file.keying.columns != code_list.keying.columns
-    ):
-        key = " ".join(column.removeprefix(EXTRA) for column in file.keying.columns)
-        raise UserError(
-            f"The file repeats a code with another unit, specimen or name, which the list's key, "
-            f"{code_list.keying.pattern}, cannot tell apart. --key {key} keeps them apart, and changes every export "
-            f"code of the list to {file.keying.pattern}. --key {' '.join(code_list.key_columns) or 'code'} merges them."
-        )
-    notes = [*table.notes, "Columns: " + ", ".join(f"{field} is “{header}”" for field, header in file.columns.items())]
-    if "code" not in file.columns:
-        notes.append("No column was recognised as the codes, so each name is its own code. --code-column names one.")
+    notes = [*table.notes, columns.described(file.columns)]
     if file.keying.columns:
         notes.append(f"Codes are told apart, and exported, as {file.keying.pattern}.")
     return file, notes

@@ -49,10 +49,22 @@ def test_frequencies(written, count):
     assert cells.frequency(written) == count
 
 
-@pytest.mark.parametrize("written", ["1.5", "1,23", "0.123", "-4", "<5", "many", "inf", "1e99", "#DIV/0!", "1,234,5"])
+@pytest.mark.parametrize("written", ["-4", "many", "inf", "1e99", "#DIV/0!", "1,234,5"])
 def test_what_is_not_a_count_stops_the_import_at_its_line(read, written):
-    with pytest.raises(UserError, match=r"not a whole number.*line 3"):
+    with pytest.raises(UserError, match=r"not a number.*line 3"):
         read(f'code,name,n\nA,a,1\nB,b,"{written}"\n').problems.raise_errors()
+
+
+@pytest.mark.parametrize("written", ["<5", "< 11", "≤10", "1-4", "1 to 4", "*", "**", "Suppressed", "[c]", "n<5"])
+def test_a_suppressed_count_is_unknown_with_a_warning(read, written):
+    file = read(f"code,name,n\nA,a,12\nB,b,{written}\n")
+    assert [row.frequency for row in file.rows] == [12, None]
+    assert found(file) == {reading.SUPPRESSED: [(3, f"“{written}”")]}
+
+
+def test_a_fraction_is_rounded_up_with_a_warning(read):
+    file = read("code;name;n\nA;a;12,5\nB;b;0.25\n")
+    assert ([row.frequency for row in file.rows], list(found(file))) == ([13, 1], [reading.FRACTION])
 
 
 def test_a_point_in_a_count_is_never_read_silently(read):
@@ -100,9 +112,9 @@ def test_a_row_per_target_does_not_multiply_the_frequency(read):
         ("TSH,TSH,mU/L,\nTSH,TSH,MU/L,\n", ("unit",)),
     ],
 )
-def test_the_key_takes_in_what_tells_two_rows_apart(read, rows, key):
+def test_an_ambiguous_code_takes_in_what_tells_its_rows_apart(read, rows, key):
     file = read("code,name,unit,specimen\n" + rows)
-    assert (file.keying.columns, len(file.rows)) == (key, 2)
+    assert (file.keying.columns, [tuple(row.split_by) for row in file.rows]) == ((), [key, key])
 
 
 def test_one_key_with_two_names_is_reported_and_keeps_both(read):
@@ -140,8 +152,43 @@ def test_what_surrounds_the_data_is_skipped_and_reported(read, last):
     assert [line for line, _ in found(file)[reading.NOT_DATA]] == [2, 5]
 
 
+@pytest.mark.parametrize(
+    "below",
+    [
+        "Total,,3\nPrinted by J Smith,,",
+        "Total (2 tests),,3\n,,\nConfidential,,\nPage 1 of 1,,",
+        "TOTAL,All tests,3\nPrinted by,lab,",
+        "Printed on 2024-01-05 by lab,,",
+    ],
+)
+def test_a_total_and_a_footer_are_not_codes(read, below):
+    assert [row.code for row in read(f"code,name,n\nA,a,1\nB,b,2\n{below}\n").rows] == ["A", "B"]
+
+
+def test_names_never_become_codes_unnoticed(read):
+    assert read("Item id (local),label\n7,Urea\n8,Iron\n").rows[0].code == "7"
+    with pytest.raises(UserError, match=r"looks as if it holds them.*“Nummer”: 7, 8"):
+        read("Nummer,label\n7,Urea\n8,Iron\n").problems.raise_errors()
+    assert found(read("Nummer,label\n7,Urea\n8,Iron\n", columns={"code": ""})) == {}
+    assert list(found(read("label,ward\nUrea,East\nIron,West\n"))) == [reading.NAMES_AS_CODES]
+
+
+def test_a_scan_report_is_not_read_as_rows(read):
+    with pytest.raises(UserError, match="WhiteRabbit scan report"):
+        read("test,Frequency,fluid,Frequency\nUrea,9,Urine,7\nIron,1,Blood,3\n")
+
+
+def test_two_source_vocabularies_are_never_merged(read):
+    content = "code,name,source_vocabulary_id\n1,Urea,Lab\n2,Iron,LAB\n1,Gout,Ward\n"
+    with pytest.raises(UserError, match=r"several source vocabularies.*Lab, Ward"):
+        read(content).problems.raise_errors()
+    file = read(content, source_vocabulary="lab")
+    assert ([row.name for row in file.rows], file.source_vocabulary) == (["Urea", "Iron"], "Lab")
+
+
 def test_a_real_code_called_total_stays(read):
     assert len(read("code,name,n\nA,a,1\nB,b,2\n17,Total,3\n").rows) == 3
+    assert len(read("code,name,n\nA,a,1\nB,b,2\nTP,Total protein,3\n").rows) == 3
 
 
 @pytest.mark.parametrize(

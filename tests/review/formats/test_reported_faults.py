@@ -8,7 +8,6 @@ from django.core.management import CommandError, call_command
 
 from mapper.codelists import reading
 from mapper.codelists.rows import CodeRow
-from mapper.errors import UserError
 from review.decisions.answers import Answer
 from review.imports import staging
 from review.lists import upgrade
@@ -48,8 +47,8 @@ def test_one_code_with_several_names_keeps_an_answer_for_each():
     }
     assert [row["source_code"] for row in rows("stcm")] == ["EDU|12 years", "EDU|16 years"]
     new_list("By code", [CodeRow("EDU", "12 years")])
-    with pytest.raises(UserError, match="two meanings"):
-        bring(earlier, "By code")
+    bring(earlier, "By code")
+    assert standing("By code") == {"EDU": ("approved", [A]), "EDU|16 years": ("approved", [B])}
 
 
 def test_a_unit_never_becomes_an_event(site_admin):

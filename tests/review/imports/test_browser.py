@@ -30,7 +30,7 @@ def test_an_admin_corrects_the_preview_and_imports(vocabulary, page, sign_in, si
 
     page.locator("#id_name").fill("Typed before the columns")
     page.locator("#id_name_column").select_option("Tekst")
-    page.get_by_text("Glucose|mg/dL").wait_for()
+    page.get_by_text("Choose the code column").wait_for()
     page.locator("#id_code_column").select_option("Nr")
     page.get_by_text("“GLU ” is read as “GLU”").wait_for()
     assert serious_faults(page) == []
@@ -40,7 +40,7 @@ def test_an_admin_corrects_the_preview_and_imports(vocabulary, page, sign_in, si
 
     code_list = CodeList.objects.get(name="Typed before the columns", target_vocabularies=["LOINC"])
     codes = dict(code_list.codes().values_list("export_code", "frequency"))
-    assert codes == {"GLU|mg/dL": 1234, "GLU|mmol/L": 56, "007|mmol/L": None}
+    assert codes == {"GLU|mg/dL": 1234, "GLU|mmol/L": 56, "007": None}
     for path in (page.url, f"/lists/{code_list.pk}/settings/", "/"):
         page.goto(path)
         assert serious_faults(page) == []

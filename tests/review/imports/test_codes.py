@@ -137,23 +137,24 @@ def test_one_code_with_several_names_keeps_each_decision(lab, upload, approve, s
     assert stcm(lab) == [("EDU|12 years", sample.key("Asthma")), ("EDU|16 years", sample.key("Sepsis"))]
 
 
-def test_a_second_unit_widens_the_key_and_keeps_the_work(lab, upload, approve, state):
+def test_a_chosen_key_keeps_the_work_and_can_go_back(lab, upload, approve, state):
     upload(FIRST)
     approve("GLU")
     approve("NA", "Sepsis")
-    counts = upload(FIRST.replace("frequency\n", "frequency\nGLU,Glucose,mmol/L,Serum,3\n"))
+    two_units = FIRST.replace("frequency\n", "frequency\nGLU,Glucose,mmol/L,Serum,3\n")
+    counts = upload(two_units, key=["unit"])
     assert (counts["new"], counts["recoded"], counts["vanished"], lab.keying.pattern) == (1, 2, 0, "{code}|{unit}")
     assert stcm(lab) == [("GLU|mg/dL", sample.key("Asthma")), ("NA|mmol/L", sample.key("Sepsis"))]
-    with pytest.raises(UserError, match=r"cannot tell the list's codes .* apart"):
-        upload(FIRST, key=[])
     with pytest.raises(UserError, match="no column for: unit"):
         upload("code,name\nGLU,Glucose\n")
+    assert upload(two_units, key=[])["new"] == 0
+    assert stcm(lab) == [("GLU|mg/dL", sample.key("Asthma")), ("NA", sample.key("Sepsis"))]
 
 
 def test_a_key_column_that_the_list_never_had_keeps_the_work(upload, approve, state):
     upload("code,name\nNA,Sodium\n")
     approve("NA")
-    upload("code,name,unit\nNA,Sodium,mmol/L\nGLU,Glucose,mg/dL\nGLU,Glucose,mmol/L\n")
+    upload("code,name,unit\nNA,Sodium,mmol/L\nGLU,Glucose,mg/dL\nGLU,Glucose,mmol/L\n", key=["unit"])
     assert state("NA|mmol/L").status == Status.APPROVED
 
 

@@ -94,8 +94,7 @@ def test_supplied_concepts_narrow_and_an_unknown_one_is_named(vocabulary, map_co
 def test_the_key_of_a_list_in_use_widens_only_when_asked(lab, upload, map_codes):
     upload("code,name,unit\nGLU,Glucose,mg/dL\n")
     two_units = "code,name,unit\nGLU,Glucose,mg/dL\nGLU,Glucose,mmol/L\n"
-    with pytest.raises(CommandError, match="--key unit keeps them apart"):
-        map_codes(two_units)
+    assert {row["export_code"] for row in map_codes(two_units)["GLU"]} == {"GLU", "GLU|mmol/L"}
     found = map_codes(two_units, "--key", "unit")
     assert {row["export_code"] for row in found["GLU"]} == {"GLU|mg/dL", "GLU|mmol/L"}
 

@@ -1,5 +1,6 @@
 import pytest
 
+from mapper.codelists import ambiguous
 from mapper.codelists.models import CodeList, Membership, Role, SourceCode
 from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
@@ -183,7 +184,7 @@ def test_an_answer_for_another_name_or_unit_comes_in_reopened():
 def test_a_file_without_the_keys_other_columns_matches_only_where_that_is_certain():
     bring("code,name,unit,concept_id\nGLU,Glucose,mg/dL,\nGLU,Glucose,mmol/L,\nNA,Sodium,mmol/L,\n")
     report = bring(f"{TABLE}GLU,Glucose,{A}\nNA,Sodium,{B}\n")
-    assert titles(report) == [matching.AMBIGUOUS]
+    assert titles(report) == [ambiguous.UNPLACED]
     assert [targets for _, targets in standing().values()] == [[], [], [B]]
     bring(f"{STCM}GLU|mmol/L,Ward,Glucose,{C},\n")
     assert standing()["GLU|mmol/L"] == ("approved", [C])

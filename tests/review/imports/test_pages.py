@@ -53,7 +53,7 @@ def test_upload_correct_import_and_rank(admin, vocabulary):
     page = send(admin, "k;tekst;unit\nGLU;Glucose;mg/dL\nGLU;Glucose;mmol/L\n")
     assert "No column was recognised" in page.text and start(admin, page, **NEW_LIST).status_code == 400
     page = choose(admin, page, name_column="tekst", code_column="k")
-    assert "{code}|{unit}" in page.text and not CodeList.objects.exists()
+    assert "GLU|mg/dL" in page.text and not CodeList.objects.exists()
     page = choose(admin, page, separator="_")
     path = page.context["upload"].path
     assert "2 codes read: 2 new." in start(admin, page, **NEW_LIST).text
@@ -66,12 +66,6 @@ def test_upload_correct_import_and_rank(admin, vocabulary):
 def test_a_column_moves_from_one_field_to_another(admin):
     page = choose(admin, send(admin, "id,code,name\n1,Sodium,x\n"), name_column="code")
     assert page.context["preview"]["columns"] == {"name": "code"}
-
-
-def test_a_chosen_key_holds_through_other_choices(admin):
-    page = choose(admin, send(admin, "code,name\nEDU,12 years\nEDU,16 years\n"), key=[])
-    assert "One key has two values for its name" in page.text
-    assert choose(admin, page, separator="-").context["preview"]["counts"]["new"] == 1
 
 
 def test_another_sheet_can_be_chosen_even_after_an_empty_one(admin):
