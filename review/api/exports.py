@@ -14,7 +14,7 @@ from mapper.jobs import runner
 from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of
 from review.api.jobs import JobSerializer, accepted
 from review.browse import pagination
-from review.exports import export, releases
+from review.exports import comparing, export, releases
 from review.models import ListRelease
 
 TAGS = ["exports"]
@@ -102,5 +102,5 @@ class Changes(HeavyEndpoint):
     def get(self, request: Request, list_id: int, name: str, older: str) -> Response:
         """What this release added, changed and dropped since an older one, most frequent first."""
         code_list = self.code_list()
-        changes = releases.compare(_release(code_list, older), _release(code_list, name))
-        return Response(DifferenceSerializer(list(changes), many=True).data)
+        changes = comparing.compare(_release(code_list, older), _release(code_list, name))
+        return Response(DifferenceSerializer(changes, many=True).data)

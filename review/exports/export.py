@@ -1,4 +1,4 @@
-"""The one way out. Pages, the command and the API all call `export`."""
+"""Writing an export. Pages, the command and the API all call `export`."""
 
 import json
 import tempfile
@@ -12,11 +12,9 @@ from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.files import replacing
 from mapper.progress import Progress, silent
-from review.exports import releases
+from review.exports import consistent_read, releases
 from review.exports.catalogue import FORMATS, get_format
-from review.exports.headings import heading_of
 from review.models import ListRelease
-from review.records import snapshot
 from review.records.types import ExportSummary
 
 __all__ = ["FORMATS", "download", "export", "export_to_path", "file_name"]
@@ -37,9 +35,8 @@ def export(
         if unsettled:
             raise UserError("A frozen release always gives the same file, so unchecked auto-accepts cannot be added.")
         return releases.copy(release, chosen, out)
-    heading = heading_of(code_list)
-    records = snapshot.records(code_list, progress, drafts=not chosen.etl)
-    return chosen.render(heading, records, out, unsettled=unsettled)
+    with consistent_read.reading(code_list, progress, drafts=not chosen.etl) as (heading, records):
+        return chosen.render(heading, records, out, unsettled=unsettled)
 
 
 def export_to_path(

@@ -19,11 +19,12 @@ from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from review.decisions.targets import LiveTargets, TargetSpec
-from review.exports.catalogue import FORMATS, Format
-from review.exports.headings import heading_of
-from review.models import ListRelease, ReleaseFile, Status
+from review.exports import consistent_read
+from review.exports.catalogue import FORMATS
+from review.models import ListRelease, ReleaseFile
 from review.records import snapshot
 from review.records.types import MAPPED, ExportSummary, Record
+from review.records.writing import ExportFormat
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}")
 SLICE_BYTES = 8_000_000
@@ -40,19 +41,6 @@ class Settled(NamedTuple):
     frequency: int | None
     status: str
     targets: list[TargetSpec]
-
-    @property
-    def answer(self) -> str:
-        return "; ".join(map(str, self.targets)) or Status(self.status).label
-
-
-class Difference(NamedTuple):
-    kind: str  # "added", "changed" or "dropped"
-    code: str
-    name: str
-    frequency: int | None
-    before: str
-    after: str
 
 
 def check_name(code_list: CodeList, name: str) -> None:
@@ -72,20 +60,20 @@ def get(code_list: CodeList, name: str) -> ListRelease:
 def freeze(*, code_list: CodeList, name: str, user: User | None = None, progress: Progress = silent) -> ListRelease:
     """Read the list once, write every format from that reading, and store them all in one step."""
     check_name(code_list, name)
-    heading = heading_of(code_list, name)
-    release = ListRelease(
-        code_list=code_list,
-        name=name,
-        created_by=user.get_username() if user else "",
-        vocabulary_release=heading.vocabulary_release,
-    )
-    with tempfile.TemporaryFile() as spool, tempfile.TemporaryFile() as index:
-        for record in snapshot.records(code_list, progress):
-            spool.write(_json_line(_flat(record)))
-            if record.settled:
-                settled = (record.id, record.code, record.name, record.row.frequency, record.status, record.targets)
-                index.write(_json_line(settled))
-        files = list(_slices(release, _INDEX, index))
+    with tempfile.TemporaryFile() as spool, tempfile.TemporaryFile() as answers:
+        with consistent_read.reading(code_list, progress, release_name=name) as (heading, records):
+            for record in records:
+                spool.write(_json_line(_flat(record)))
+                if record.settled:
+                    code = (record.id, record.code, record.name, record.row.frequency)
+                    answers.write(_json_line(Settled(*code, record.status, list(record.targets))))
+        release = ListRelease(
+            code_list=code_list,
+            name=name,
+            created_by=user.get_username() if user else "",
+            vocabulary_release=heading.vocabulary_release,
+        )
+        files = list(_slices(release, _INDEX, answers))
         for done, format in enumerate(FORMATS.values()):
             progress(done, len(FORMATS), f"Writing {format.label}")
             with tempfile.TemporaryFile() as out:
@@ -108,11 +96,11 @@ def freeze(*, code_list: CodeList, name: str, user: User | None = None, progress
     return release
 
 
-def copy(release: ListRelease, format: Format, out: IO[bytes]) -> ExportSummary:
+def copy(release: ListRelease, format: ExportFormat, out: IO[bytes]) -> ExportSummary:
     stored = release.formats.get(format.name, {"refused": "That format did not exist yet."})
     if "refused" in stored:
         raise UserError(f"Release {release.name} was frozen without {format.label}. {stored['refused']}")
-    out.writelines(_content(release, format.name))
+    out.writelines(content(release, format.name))
     summary = ExportSummary(**stored["summary"])
     if dead := dead_codes(release):
         summary.notes["Warning: codes in this release whose target is no longer valid in the live vocabulary"] = dead
@@ -121,30 +109,10 @@ def copy(release: ListRelease, format: Format, out: IO[bytes]) -> ExportSummary:
 
 def dead_codes(release: ListRelease) -> int:
     dead = 0
-    for page in chunks((code for code in _index(release) if code.status in MAPPED), snapshot.PAGE):
+    for page in chunks((code for code in index(release) if code.status in MAPPED), snapshot.PAGE):
         live = LiveTargets(target for code in page for target in code.targets)
         dead += sum(live.valid(code.targets) is None for code in page)
     return dead
-
-
-def compare(old: ListRelease, new: ListRelease) -> Iterator[Difference]:
-    """How the settled answers differ, the most frequent code first."""
-    before = {code.id: code for code in _index(old)}
-    changes = []
-    for code in _index(new):
-        if (was := before.pop(code.id, None)) is None:
-            changes.append(Difference("added", code.code, code.name, code.frequency, "", code.answer))
-        elif was.code != code.code:
-            changes.append(Difference("dropped", was.code, was.name, was.frequency, was.answer, ""))
-            changes.append(Difference("added", code.code, code.name, code.frequency, "", code.answer))
-        elif _meaning(was) != _meaning(code):
-            changes.append(Difference("changed", code.code, code.name, code.frequency, was.answer, code.answer))
-    changes += (Difference("dropped", was.code, was.name, was.frequency, was.answer, "") for was in before.values())
-    return iter(sorted(changes, key=lambda change: (-(change.frequency or 0), change.code)))
-
-
-def _meaning(code: Settled) -> object:
-    return {(target.role, target.vocabulary, target.code) for target in code.targets} or code.status
 
 
 def _json_line(value: object) -> bytes:
@@ -174,13 +142,14 @@ def _slices(release: ListRelease, name: str, file: IO[bytes]) -> Iterator[Releas
         yield ReleaseFile(release=release, format=name, position=position, data=zlib.compress(data))
 
 
-def _content(release: ListRelease, name: str) -> Iterator[bytes]:
+def content(release: ListRelease, name: str) -> Iterator[bytes]:
+    """A stored file, in slices that each end with a line."""
     for pk in list(release.files.filter(format=name).order_by("position").values_list("pk", flat=True)):
         yield zlib.decompress(ReleaseFile.objects.get(pk=pk).data)
 
 
-def _index(release: ListRelease) -> Iterator[Settled]:
-    for data in _content(release, _INDEX):
+def index(release: ListRelease) -> Iterator[Settled]:
+    for data in content(release, _INDEX):
         for line in io.BytesIO(data):
             code = Settled(*json.loads(line))
             yield code._replace(targets=[TargetSpec(*target) for target in code.targets])

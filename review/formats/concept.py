@@ -11,6 +11,7 @@ from mapper.errors import UserError
 from review.models import TargetRole
 from review.records import cdm
 from review.records.types import ExportSummary, Heading, Record
+from review.records.writing import ExportFormat
 
 LOCAL_IDS = range(2_000_000_001, cdm.MAX_INTEGER + 1)
 # Sites number their own local concepts from two billion, so ours start well above.
@@ -71,11 +72,27 @@ def _write_tables(
             name = cdm.description(record, summary) or record.code
             domain = next((target.domain for target in record.events), "Observation")
             vocabulary = heading.source_vocabulary_id
-            add_concept((number, name, domain, vocabulary, "Undefined", "", record.code, *cdm.VALIDITY))
+            add_concept((number, name, domain, vocabulary, "Undefined", "", record.code, *cdm.ALWAYS, ""))
             for target in record.targets:
                 forward, back = LINKS[target.role]
-                add_link((number, target.concept_id, forward, *cdm.VALIDITY))
-                add_link((target.concept_id, number, back, *cdm.VALIDITY))
+                # The table's key allows one row for a pair, so that row spans all of the pair's periods.
+                starts, ends = zip(*cdm.periods(record, target.concept_id), strict=True)
+                add_link((number, target.concept_id, forward, min(starts), max(ends), ""))
+                add_link((target.concept_id, number, back, min(starts), max(ends), ""))
                 if target.role not in (TargetRole.MAPS_TO, TargetRole.MAPS_TO_VALUE):
                     summary.notes[f"“{forward}” and “{back}” pairs (your RELATIONSHIP table may lack these)"] += 1
             summary.count(record, rows=1 + 2 * len(record.targets))
+
+
+EXPORTS = [
+    ExportFormat(
+        "concept",
+        "CONCEPT and CONCEPT_RELATIONSHIP",
+        "The codes as local concepts, with targets in every role.",
+        write,
+        "-concepts.zip",
+        "application/zip",
+        etl=True,
+        needs_omop_ids=True,
+    )
+]

@@ -10,7 +10,9 @@ from typing import IO, Any
 
 from review.decisions.targets import TargetSpec
 from review.models import Equivalence, Status, TargetRole
-from review.records.types import ExportSummary, Heading, Record, list_uri
+from review.records import pairs
+from review.records.types import ExportSummary, Heading, Record
+from review.records.writing import NO_EVENT, ExportFormat
 
 OMOP = "https://fhir-terminology.ohdsi.org"
 # Other vocabularies are written by OMOP id.
@@ -39,14 +41,14 @@ def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: 
                     groups[system].write(_json(_filled(code=record.code, display=_text(record.name), target=targets)))
                 summary.count(record, sum(map(len, by_system.values())))
             else:
-                summary.left_out["codes with no event target"] += 1
+                summary.left_out[NO_EVENT] += 1
         _assemble(heading, groups, out)
 
 
 def _assemble(heading: Heading, groups: dict[str, IO[bytes]], out: IO[bytes]) -> None:
     resource = _filled(
         resourceType="ConceptMap",
-        url=f"{list_uri(heading)}:mappings",
+        url=f"{pairs.list_uri(heading)}:mappings",
         version=heading.release_name,
         title=_text(heading.list_name),
         status="active" if heading.release_name else "draft",
@@ -56,7 +58,7 @@ def _assemble(heading: Heading, groups: dict[str, IO[bytes]], out: IO[bytes]) ->
     out.write(_json(resource).removesuffix(b"}"))
     for position, (system, elements) in enumerate(sorted(groups.items())):
         out.write(b", " if position else b', "group": [\n')
-        out.write(_json({"source": list_uri(heading), "target": system}).removesuffix(b"}") + b', "element": [\n')
+        out.write(_json({"source": pairs.list_uri(heading), "target": system}).removesuffix(b"}") + b', "element": [\n')
         elements.seek(0)
         shutil.copyfileobj(elements, out)
         out.write(b"\n]}")
@@ -64,10 +66,12 @@ def _assemble(heading: Heading, groups: dict[str, IO[bytes]], out: IO[bytes]) ->
 
 
 def _targets(heading: Heading, record: Record) -> dict[str, list[dict[str, Any]]]:
-    comment = _text(f"Auto-accepted. {record.comment}" if record.machine else record.comment)
+    comment = _text(pairs.comment(record, len(record.events)))
     if record.status == Status.NO_MATCH:
         return {OMOP if heading.has_omop_ids else SYSTEMS["LOINC"]: [_filled(equivalence="unmatched", comment=comment)]}
-    equivalence = "relatedto" if record.equivalence in ("", Equivalence.UNMATCHED) else record.equivalence.lower()
+    equivalence = record.equivalence.lower()
+    if record.equivalence in ("", Equivalence.UNMATCHED) or pairs.is_only_a_part(record, len(record.events)):
+        equivalence = "relatedto"
     if not comment and record.equivalence in (Equivalence.NARROWER, Equivalence.INEXACT):
         comment = Equivalence(record.equivalence).label  # R4 requires one.
     products = [_product(target) for target in record.targets if target.role != TargetRole.MAPS_TO]
@@ -102,3 +106,16 @@ def _filled(**fields: Any) -> dict[str, Any]:
 
 def _json(value: dict[str, Any]) -> bytes:
     return json.dumps(value, ensure_ascii=False).encode()
+
+
+EXPORTS = [
+    ExportFormat(
+        "fhir",
+        "FHIR R4 ConceptMap",
+        "For a terminology server.",
+        write,
+        "-conceptmap.json",
+        "application/fhir+json",
+        etl=True,
+    )
+]

@@ -11,7 +11,8 @@ from review.formats.table import choose_columns
 from review.models import Status
 from review.records import cdm, parsing
 from review.records.parsing import ImportOptions, ParsedFile
-from review.records.types import ExportSummary, Heading, Record, count_other_roles
+from review.records.types import ExportSummary, Heading, Record
+from review.records.writing import NO_EVENT, ExportFormat, count_other_roles
 
 SPELLINGS = {
     "code": "source_code",
@@ -61,9 +62,24 @@ def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: 
             if record.status == Status.NO_MATCH:
                 targets = [(0, "None")]
             if not targets:
-                summary.left_out["codes with no event target"] += 1
+                summary.left_out[NO_EVENT] += 1
                 continue
-            source = (record.code, 0, heading.source_vocabulary_id, cdm.description(record, summary))
-            for target in targets:
-                add((*source, *target, *cdm.VALIDITY))
-            summary.count(record, len(targets))
+            name = cdm.description(record, summary)
+            source = (record.code, cdm.source_concept_id(record), heading.source_vocabulary_id, name)
+            rows = [(*source, *target, *period, "") for target in targets for period in cdm.periods(record, target[0])]
+            for row in rows:
+                add(row)
+            summary.count(record, len(rows))
+
+
+EXPORTS = [
+    ExportFormat(
+        "stcm",
+        "SOURCE_TO_CONCEPT_MAP",
+        "Event targets and no-matches, for an OMOP ETL.",
+        write,
+        "-source_to_concept_map.csv",
+        etl=True,
+        needs_omop_ids=True,
+    )
+]

@@ -16,6 +16,7 @@ from review.models import Status
 from review.records import marker, parsing
 from review.records.parsing import Cells, ImportOptions, NeedsColumns, ParsedFile
 from review.records.types import CONTEXT, ExportSummary, Heading, Record
+from review.records.writing import ExportFormat
 
 # Our own columns, by field.
 HEADERS = {
@@ -194,3 +195,16 @@ def _target_cells(target: TargetSpec) -> tuple[str | int | None, ...]:
 
 def _no_target(heading: Heading, record: Record) -> tuple[str | int | None, ...]:
     return None, 0 if record.status == Status.NO_MATCH and heading.has_omop_ids else None, *[None] * 5
+
+
+EXPORTS = [
+    ExportFormat("table", "Table (CSV)", "Every code with its targets, comments and columns.", write_csv, ".csv"),
+    ExportFormat(
+        "xlsx",
+        "Table (Excel)",
+        "The same table, with codes kept as text.",
+        write_excel,
+        ".xlsx",
+        "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ),
+]

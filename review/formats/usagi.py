@@ -15,10 +15,11 @@ from mapper.codelists.tables import Table
 from mapper.csv_writing import as_text
 from ml.types import MAPS_TO
 from review.decisions.targets import TargetSpec
-from review.models import Status, TargetRole
+from review.models import Equivalence, Status, TargetRole
 from review.records import cdm, marker, parsing
 from review.records.parsing import ImportOptions, ParsedFile
 from review.records.types import CONTEXT, MAPPED, ExportSummary, Heading, Record
+from review.records.writing import ExportFormat, note_formulas
 
 ADD_INFO = "ADD_INFO:"
 SOURCE = ("sourceCode", "sourceName", "sourceFrequency", "sourceAutoAssignedConceptIds")
@@ -56,6 +57,10 @@ _AUTO_MAPPED = {fold(word): word for word in ("AUTO_MAPPED", "AUTO_MAPPED_TO_1")
 _UNMAPPED = TargetSpec(MAPS_TO, 0, name="Unmapped")
 _BLANK = "(empty)"
 BLANK_ENTRY = f"An entry has neither a code nor a name, and is kept as “{_BLANK}”."
+DIRECTION = (
+    "Codes marked WIDER or NARROWER (here WIDER means that the concept is more general than the code, "
+    "though some Usagi users mean the reverse)"
+)
 
 _HEADER = re.compile(r"^(?=.*sourceCode)(?=.*(?:mappingStatus|matchScore)).*", re.MULTILINE)
 _ADD_INFO = re.compile("^add[ _]?info:", re.IGNORECASE)
@@ -155,7 +160,9 @@ def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: 
             lines = list(_lines(heading, record))
             text.writelines(lines)
             summary.count(record, len(lines))
-            cdm.note_formulas(summary, record.code, record.name, record.comment, *record.row.extra.values())
+            note_formulas(summary, record.code, record.name, record.comment, *record.row.extra.values())
+            if record.equivalence in (Equivalence.WIDER, Equivalence.NARROWER):
+                summary.notes[DIRECTION] += 1
             if record.discussion:
                 summary.left_out["discussions, which the table has"] += 1
             if record.status != Status.NOT_REVIEWED and not all(map(_has_id, record.targets)):
@@ -218,3 +225,15 @@ def _line(cells: Iterable[object]) -> str:
 def _cell(text: str) -> str:
     escaped = text.translate(_ESCAPED)
     return f'"{escaped}"' if '"' in text or "," in text else escaped
+
+
+EXPORTS = [
+    ExportFormat(
+        "usagi",
+        "Usagi save file",
+        "Every code with its status, to open in Usagi or to import again.",
+        write,
+        "-usagi.csv",
+        needs_omop_ids=True,
+    )
+]

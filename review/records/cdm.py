@@ -1,17 +1,21 @@
-"""What OMOP CDM 5.4 allows in a cell. Codes are never cut; descriptions are."""
+"""What OMOP CDM 5.4 allows in a cell, and the CDM's facts about a code that an import keeps for later exports."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from mapper.codelists.columns import listing
 from mapper.codelists.keys import CDM_CODE_LENGTH
-from mapper.csv_writing import starts_like_formula
 from mapper.errors import UserError
 from review.records.types import ExportSummary, Record
+from review.records.writing import note_formulas
 
 NAME_LENGTH = 255
 MAX_INTEGER = 2**31 - 1
-VALIDITY = ("1970-01-01", "2099-12-31", "")
+ALWAYS = ("1970-01-01", "2099-12-31")
 VALIDITY_COLUMNS = ("valid_start_date", "valid_end_date", "invalid_reason")
+# Two of a code's own columns. As columns they can be seen, corrected by an upload, and carried by a table export.
+SOURCE_CONCEPT, PERIODS = KEPT_COLUMNS = ("source_concept_id", "valid_dates")
+_PERIOD = re.compile(r"([0-9]{1,10}): ([0-9]{4}-[0-9]{2}-[0-9]{2}) to ([0-9]{4}-[0-9]{2}-[0-9]{2})")
 
 
 def fitting(records: Iterable[Record]) -> Iterator[Record]:
@@ -36,7 +40,19 @@ def description(record: Record, summary: ExportSummary) -> str:
     return record.name[:NAME_LENGTH]
 
 
-def note_formulas(summary: ExportSummary, *cells: str) -> None:
-    """A file for a program keeps its text as it is, so the reader is warned off spreadsheets."""
-    if any(starts_like_formula(cell) for cell in cells if cell):
-        summary.notes["Codes with text that starts like a formula (in a spreadsheet, open the table instead)"] += 1
+def source_concept_id(record: Record) -> int:
+    given = record.row.extra.get(SOURCE_CONCEPT, "")
+    return int(given) if given.isdecimal() and len(given) <= 10 and int(given) <= MAX_INTEGER else 0
+
+
+def period_text(concept_id: int, start: str, end: str) -> str:
+    """One entry of the `PERIODS` column. Each target has its own, because a code's meaning can change over time."""
+    return f"{concept_id}: {start} to {end}"
+
+
+def periods(record: Record, concept_id: int | None) -> list[tuple[str, str]]:
+    """When the code maps to this concept. A target chosen later takes the code's period, if it has only one."""
+    given = _PERIOD.findall(record.row.extra.get(PERIODS, ""))
+    own = sorted({(start, end) for target, start, end in given if int(target) == concept_id})
+    every = {(start, end) for _, start, end in given}
+    return own or (list(every) if len(every) == 1 else [ALWAYS])

@@ -7,10 +7,7 @@ checking, and on a blind list all that was said about a code that is not done.
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from typing import Any
-
-from django.utils import timezone
 
 from mapper.codelists.models import CodeList, SourceCode
 from mapper.codelists.rows import FIELDS, CodeRow
@@ -27,7 +24,6 @@ from review.models.decisions import PENDING
 from review.records.types import MAPPED, Record
 
 PAGE = 2000
-BUSY = "An upload is being applied to this list. Try again in a moment."
 _STATE = ("shown", "status", "settled", "version", "last_id", "decision_id", "assignee__username")
 _ANSWER = ("code_id", "machine", "author_name", "equivalence", "comment", "decided_at", "batch__kind")
 
@@ -40,10 +36,10 @@ def live_release() -> Release:
 
 def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = True) -> Iterator[Record]:
     """In the order of upload. `drafts` adds discussions, scores, and suggestions for the undecided codes."""
-    # Asked for "the next page" just after an import, PostgreSQL has no statistics and sorts all the rest each time.
-    ids = array("q", code_list.codes().order_by("id").values_list("id", flat=True).iterator())
+    # The ids are read first. Just after an import PostgreSQL has no statistics, and would sort the list for each page.
+    codes = code_list.codes().exclude(state__status="archived")
+    ids = array("q", codes.order_by("id").values_list("id", flat=True).iterator())
     columns = ("id", "export_code", *(f"state__{name}" for name in _STATE), *FIELDS)
-    started = timezone.now()
     for done in range(0, len(ids), PAGE):
         progress(done, len(ids), "Reading the list")
         rows = SourceCode.objects.filter(id__in=ids[done : done + PAGE].tolist()).order_by("id").values_list(*columns)
@@ -54,7 +50,7 @@ def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = 
             if decision_id and shown == status and shown not in PENDING and not is_secret(code_list, shown):
                 record.settled = settled
                 decision_ids.append(decision_id)
-        _refuse_provisional(code_list, _add_answers(page, decision_ids), started)
+        _add_answers(page, decision_ids)
         if drafts:
             _add_drafts(page)
             _add_discussions({pk: r for pk, r in page.items() if not is_secret(code_list, r.status)})
@@ -62,36 +58,23 @@ def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = 
         yield from page.values()
 
 
-def _refuse_provisional(code_list: CodeList, imports: set[int], since: datetime) -> None:
-    """An import that began after the reading did may yet be taken back, or may have been already."""
-    if imports and (
-        CodeList.objects.filter(pk=code_list.pk, unfinished_batch__in=imports).exists()
-        or Batch.objects.filter(pk__in=imports, undone_at__gte=since).exists()
-    ):
-        raise UserError(BUSY)
-
-
-def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> set[int]:
-    """Returns the imports that they came from."""
-    imports = set()
+def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> None:
     targets: dict[int, list[Any]] = defaultdict(list)
     stored = Target.objects.filter(decision_id__in=decision_ids).order_by("pk")
     for decision_id, *values in stored.values_list("decision_id", *COLUMNS):
         targets[decision_id].append(values)
-    decided = Decision.objects.filter(pk__in=decision_ids).values_list("pk", *_ANSWER, "batch_id")
-    for pk, code_id, *answer, when, kind, batch_id in decided:
+    decided = Decision.objects.filter(pk__in=decision_ids).values_list("pk", *_ANSWER)
+    for pk, code_id, *answer, when, kind in decided:
         record = page[code_id]
         record.machine, record.author, record.equivalence, record.comment = answer
         record.decided_at = to_millis(when)
         author, time = record.author, record.decided_at
         if kind == Batch.Kind.IMPORT:
             author, time = "", 0
-            imports.add(batch_id)
         record.targets = tuple(
             TargetSpec(role, concept_id, vocabulary, code, name, domain, by or author, to_millis(at) or time)
             for role, concept_id, vocabulary, code, name, domain, by, at in targets[pk]
         )
-    return imports
 
 
 def _add_drafts(page: dict[int, Record]) -> None:

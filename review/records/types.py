@@ -1,11 +1,9 @@
 """The plain data that every reader makes and every writer takes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
-from urllib.parse import quote
 
 from mapper.codelists.keys import Keying
 from mapper.codelists.rows import CodeRow
@@ -45,6 +43,7 @@ class Record:
     id: int = 0  # the SourceCode
     version: int = 0  # of its state
     last_id: int | None = None  # its newest history row that is in force
+    source_vocabulary: str = ""  # the id that an imported file gives, if any
 
     @property
     def name(self) -> str:
@@ -129,27 +128,3 @@ class ExportSummary:
             *(f"Left out, {reason}: {count:,}." for reason, count in self.left_out.items()),
             *(f"{note}: {count:,}." for note, count in self.notes.items()),
         ]
-
-
-def for_etl(records: Iterable[Record], summary: ExportSummary, *, unsettled: bool, needs_ids: bool) -> Iterator[Record]:
-    """The mappings and no-matches that an ETL may use. The summary counts the rest by reason."""
-    for record in records:
-        if record.status not in MAPPED and record.status != Status.NO_MATCH:
-            summary.left_out[f"codes with the status “{Status(record.status).label}”"] += 1
-        elif not (record.settled or unsettled):
-            summary.left_out["codes whose answer still awaits its check"] += 1
-        elif needs_ids and not all(target.concept_id for target in record.targets):
-            summary.left_out["codes with a target that has no OMOP id yet"] += 1
-        else:
-            yield record
-
-
-def count_other_roles(record: Record, summary: ExportSummary) -> None:
-    """For a format that has room for event targets only."""
-    for target in record.targets:
-        if target.role != MAPS_TO:
-            summary.left_out[f"{target.role} targets, for which this format has no place"] += 1
-
-
-def list_uri(heading: Heading) -> str:
-    return f"urn:leveret:{quote(heading.source_vocabulary_id, safe='')}"

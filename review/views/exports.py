@@ -17,7 +17,7 @@ from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
 from mapper.vocabulary import lookup
-from review.exports import releases
+from review.exports import comparing, releases
 from review.exports.catalogue import FORMATS, get_format
 from review.tasks.formats import export_path
 
@@ -82,7 +82,7 @@ def compare(request: HttpRequest, list_id: int) -> HttpResponseBase:
     if not request.GET:
         return redirect("list-export", list_id)
     old, new = (releases.get(code_list, request.GET.get(side, "")) for side in ("old", "new"))
-    changes = list(releases.compare(old, new))
+    changes = comparing.compare(old, new)
     if "csv" in request.GET:
         out = io.BytesIO()
         with csv_rows(

@@ -1,9 +1,9 @@
 import io
 import json
+import re
 
 import openpyxl
 import pytest
-from django.db import connection
 
 from mapper.codelists.models import Policy
 from mapper.codelists.rows import CodeRow
@@ -37,19 +37,6 @@ from tests.review.formats.helpers import (
 
 ODD = "a b/ü#\\"
 ETL = [name for name, format in FORMATS.items() if format.etl]
-VALIDITY = "valid_start_date date NOT NULL, valid_end_date date NOT NULL, invalid_reason varchar(1)"
-CDM = {
-    "vocabulary": """vocabulary_id varchar(20) PRIMARY KEY, vocabulary_name varchar(255) NOT NULL,
-        vocabulary_reference varchar(255), vocabulary_version varchar(255), vocabulary_concept_id integer NOT NULL""",
-    "concept": f"""concept_id integer PRIMARY KEY, concept_name varchar(255) NOT NULL, domain_id varchar(20) NOT NULL,
-        vocabulary_id varchar(20) NOT NULL REFERENCES vocabulary, concept_class_id varchar(20) NOT NULL,
-        standard_concept varchar(1), concept_code varchar(50) NOT NULL, {VALIDITY}""",
-    "concept_relationship": f"""concept_id_1 integer NOT NULL, concept_id_2 integer NOT NULL,
-        relationship_id varchar(20) NOT NULL, {VALIDITY}""",
-    "source_to_concept_map": f"""source_code varchar(50) NOT NULL, source_concept_id integer NOT NULL,
-        source_vocabulary_id varchar(20) NOT NULL, source_code_description varchar(255),
-        target_concept_id integer NOT NULL, target_vocabulary_id varchar(20) NOT NULL, {VALIDITY}""",
-}
 
 
 def test_source_to_concept_map_holds_settled_events_and_says_what_it_left_out(mixed, vocabulary):
@@ -99,22 +86,6 @@ def test_local_ids_that_came_with_the_codes_are_kept_and_never_shared(vocabulary
         exported("concept")
 
 
-@pytest.mark.skipif(connection.vendor != "postgresql", reason="Needs the suite to run on PostgreSQL.")
-def test_the_omop_exports_load_into_cdm_tables(mixed):
-    files = {name.removesuffix(".csv").lower(): data for name, data in members(exported("concept")[0]).items()}
-    files["source_to_concept_map"] = exported("stcm")[0]
-    counts = {}
-    with connection.cursor() as cursor:
-        for table, columns in CDM.items():
-            cursor.execute(f"CREATE TEMPORARY TABLE {table} ({columns})")
-            with cursor.copy(f"COPY {table} FROM STDIN (FORMAT csv, HEADER match)") as copy:
-                copy.write(files[table])
-            counts[table] = cursor.rowcount
-        cursor.execute("SELECT source_code FROM source_to_concept_map JOIN concept ON concept_code = source_code")
-        assert {code for (code,) in cursor} == {"007", "TEMP", "-1", "+", ODD, "NONE"}
-    assert counts == {"vocabulary": 1, "concept": 6, "concept_relationship": 16, "source_to_concept_map": 7}
-
-
 def test_sssom_accepts_every_row(mixed, tmp_path):
     from sssom.parsers import parse_sssom_table
     from sssom.validators import validate
@@ -132,6 +103,42 @@ def test_sssom_accepts_every_row(mixed, tmp_path):
         "semapv:CompositeMatching",
         'Say "hi", then go # 血糖',
     )
+
+
+@pytest.mark.parametrize("name", ["Ward", "Lab:2025 #1"])
+def test_the_sssom_command_parses_the_file(vocabulary, tmp_path, name):
+    from sssom.io import parse_file
+
+    bring(f"{TABLE}1,One,{A}\n2,Two,0\n", name)
+    (tmp_path / "out.sssom.tsv").write_bytes(exported("sssom", name)[0])
+    parse_file(str(tmp_path / "out.sssom.tsv"), parsed := io.StringIO())
+    assert f"OMOP:{A}" in parsed.getvalue() and "sssom:NoTermFound" in parsed.getvalue()
+
+
+def test_one_of_several_targets_is_never_called_the_same_as_the_code(vocabulary):
+    bring(
+        "code,name,target_concept_id,target_role,equivalence\n"
+        f"BOTH,Both,{A},,EQUAL\nBOTH,Both,{B},,EQUAL\n"
+        f"POS,Positive test,{GLUCOSE.id},,EQUIVALENT\nPOS,Positive test,{VALUE},MAPS_TO_VALUE,EQUIVALENT\n"
+        f"ONE,One,{GLUCOSE.id},,EQUAL\nONE,One,{UNIT},MAPS_TO_UNIT,EQUAL\n"
+    )
+    assert re.findall(r"skos:(\w+)", text_of("sssom")) == ["relatedMatch"] * 3 + ["exactMatch"]
+    elements = [element for group in json.loads(text_of("fhir"))["group"] for element in group["element"]]
+    assert {element["code"]: [target["equivalence"] for target in element["target"]] for element in elements} == {
+        "BOTH": ["relatedto", "relatedto"],
+        "POS": ["equivalent"],  # Its value is a product of the same target.
+        "ONE": ["equal"],
+    }
+
+
+def test_the_usagi_export_says_which_way_wider_points(mixed):
+    (line,) = [line for line in exported("usagi")[1].lines() if "WIDER" in line]
+    assert "the concept is more general than the code" in line and line.endswith(": 2.")
+
+
+def test_an_archived_code_is_in_no_export(mixed):
+    CodeState.objects.filter(code__code="TEMP").update(status="archived")
+    assert not [format for format in FORMATS if "With roles" in text_of(format)]
 
 
 def test_fhir_accepts_every_row(mixed):

@@ -1,8 +1,9 @@
 import pytest
 
+from mapper.codelists.models import CodeList, SourceCode
 from mapper.errors import UserError
 from review.decisions.answers import Answer
-from review.exports import releases
+from review.exports import comparing, releases
 from review.exports.export import FORMATS
 from review.models import Status
 from tests.review.decisions.helpers import answer
@@ -41,9 +42,33 @@ def test_a_comparison_lists_what_was_added_changed_and_dropped(mixed, site_admin
     answer(ids["OPEN"], site_admin, approval(B))
     answer(ids["NONE"], site_admin, approval(A))
     answer(ids["007"], site_admin, Answer(Status.FLAGGED))
-    answer(ids["+"], site_admin, approval(A, comment="Only the comment is new"))
-    assert list(releases.compare(old, releases.freeze(code_list=mixed, name="v2"))) == [
+    answer(ids["+"], site_admin, approval(A, equivalence="WIDER", comment="Only the comment is new"))
+    assert comparing.compare(old, releases.freeze(code_list=mixed, name="v2")) == [
         ("dropped", "007", "Two events", 90, f"{A} Asthma; {B} Migraine", ""),
         ("changed", "NONE", "Nothing fits", 50, "No match", f"{A} Asthma"),
         ("added", "OPEN", "Undecided", 10, "", f"{B} Migraine"),
     ]
+
+
+def test_a_comparison_sees_a_changed_equivalence(mixed, site_admin):
+    old = releases.freeze(code_list=mixed, name="v1")
+    answer(records()["+"].id, site_admin, approval(A, equivalence="EQUAL"))
+    (change,) = comparing.compare(old, releases.freeze(code_list=mixed, name="v2"))
+    assert (change.before, change.after) == (f"{A} Asthma [equivalence: wider]", f"{A} Asthma [equivalence: equal]")
+
+
+@pytest.mark.parametrize(
+    ("model", "values", "shown"),
+    [
+        (CodeList, {"source_vocabulary_id": "Ward 7"}, "source vocabulary: Ward 7"),
+        (SourceCode, {"name": "Renamed"}, "name: Renamed"),
+        (SourceCode, {"extra": {"source_concept_id": "404"}}, "source concept: 404"),
+        (SourceCode, {"extra": {"valid_dates": f"{A}: 2015-01-01 to 2019-12-31"}}, "2015-01-01 to 2019-12-31"),
+    ],
+)
+def test_a_comparison_sees_whatever_else_an_etl_gets(vocabulary, model, values, shown):
+    bring(f"{TABLE}1,One,{A}\n")
+    old = releases.freeze(code_list=the_list(), name="v1")
+    model.objects.update(**values)
+    (change,) = comparing.compare(old, releases.freeze(code_list=the_list(), name="v2"))
+    assert change.kind == "changed" and shown in change.after

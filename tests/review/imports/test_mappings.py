@@ -313,6 +313,7 @@ def kill_before_commit(monkeypatch, text, **options):
         bring(text, **options)
 
 
+@pytest.mark.django_db(transaction=True)
 def test_a_release_never_keeps_the_answers_of_an_import_that_began_meanwhile(monkeypatch):
     code_list, _ = new_list("Ward", [CodeRow("1", "One")])
     imports = [f"{TABLE}1,One,{A}\n"]
@@ -321,9 +322,8 @@ def test_a_release_never_keeps_the_answers_of_an_import_that_began_meanwhile(mon
         while imports:
             kill_before_commit(monkeypatch, imports.pop())
 
-    with pytest.raises(UserError, match="being applied"):
-        releases.freeze(code_list=code_list, name="q1", progress=progress)
-    assert rows("stcm") == []
+    release = releases.freeze(code_list=code_list, name="q1", progress=progress)
+    assert rows("stcm", release=release) == rows("stcm") == []
 
 
 def test_a_killed_import_keeps_its_conflict_choices_when_it_starts_again(monkeypatch, tmp_path):
