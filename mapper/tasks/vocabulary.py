@@ -28,4 +28,4 @@ def load(run: Run) -> dict[str, str]:
 def switch(run: Run) -> dict[str, str]:
     run.progress(0, 0, "Checking decisions against the release")
     _switch(run.params["release"], run)
-    return {"next_url": reverse("vocabulary-upgrade")}
+    return {"next_url": reverse("vocabulary-upgrade", query={"release": run.params["release"]})}

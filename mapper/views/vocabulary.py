@@ -34,6 +34,7 @@ def vocabulary(request: HttpRequest) -> HttpResponse:
         "built_at": built_at,
         "partitions": sorted(live.partitions, key=lambda partition: -partition.size) if live else [],
         "staged": releases.staged(),
+        "previous": loading.way_back(),
         "job": job if job and job.status != JobStatus.DONE and not superseded else None,
         "inbox": inbox.folder(),
         "contents": inbox.contents(),

@@ -12,7 +12,7 @@ from mapper.accounts.models import User
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import downloads, releases, signals
-from mapper.vocabulary.releases import LIVE, STAGED, Release
+from mapper.vocabulary.releases import LIVE, PREVIOUS, STAGED, Release
 
 
 def load(paths: Iterable[Path | str], progress: Progress = silent) -> Release:
@@ -34,16 +34,22 @@ def stage(paths: Iterable[Path | str], progress: Progress = silent) -> Release:
         return releases.staged() or releases.require()
 
 
+def way_back() -> Release | None:
+    """The previous release, if an admin can go back to it. Real work never goes back to the sample."""
+    previous, live = releases.previous(), releases.live()
+    return previous if previous and live and previous.is_sample == live.is_sample and _differs(previous) else None
+
+
 def find(name: str) -> Release:
-    """The waiting or the live release, so long as it is still the one that an admin was shown."""
-    for release in (releases.staged(), releases.live()):
+    """The waiting, live or previous release, so long as it is still the one that an admin was shown."""
+    for release in (releases.staged(), releases.live(), way_back()):
         if release and release.name == name:
             return release
     raise UserError("That release is no longer waiting: it was discarded, or another was loaded.")
 
 
-def switch(name: str, *, user: "User | None" = None) -> Release:
-    """Make the waiting release live. Given the live one, finish what an interrupted switch left undone."""
+def switch(name: str, *, user: User | None = None) -> Release:
+    """Make the waiting or previous release live. Given the live one, finish what an interrupted switch left."""
     with releases.writing():
         release = find(name)
         _go_live(release, user, changed=True)
@@ -53,8 +59,8 @@ def switch(name: str, *, user: "User | None" = None) -> Release:
 def discard(name: str) -> None:
     with releases.writing():
         release = find(name)
-        if (live := releases.live()) and live.name == name:
-            raise UserError("That release is already in use.")
+        if (staged := releases.staged()) is None or staged.name != name:
+            raise UserError("That release is already in use, or is kept so that you can go back to it.")
         releases.point(STAGED, None)
         shutil.rmtree(release.folder, ignore_errors=True)
 
@@ -64,7 +70,7 @@ def _differs(release: Release) -> bool:
 
 
 def _build(paths: Iterable[Path | str], base: Release | None, progress: Progress) -> Release:
-    from mapper.vocabulary import building
+    from mapper.vocabulary import building  # Polars is slow to import, and web processes never need it.
 
     releases.sweep()
     folder = releases.root() / "releases" / f"{timezone.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
@@ -80,8 +86,10 @@ def _build(paths: Iterable[Path | str], base: Release | None, progress: Progress
     return release
 
 
-def _go_live(release: Release, user: "User | None", *, changed: bool) -> list[str]:
+def _go_live(release: Release, user: User | None, *, changed: bool) -> list[str]:
     """Returns what the listeners have to tell an admin."""
+    if (live := releases.live()) and live.name != release.name:
+        releases.point(PREVIOUS, live)
     releases.point(LIVE, release)
     if (staged := releases.staged()) and staged.name == release.name:
         releases.point(STAGED, None)

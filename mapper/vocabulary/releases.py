@@ -1,7 +1,7 @@
 """Releases on disk.
 
-Each is a folder that never changes once it is complete. Two small files name the live release and the one that waits
-for an admin's approval. Replacing a file is the whole switch, and every process reads it before every query.
+Each is a folder that never changes once it is complete. Small files name the live release, the one before it, and the
+one that waits for an admin's approval. A switch only replaces those files, which every process reads before each query.
 """
 
 import json
@@ -22,7 +22,7 @@ from filelock import FileLock, Timeout
 
 from mapper.errors import UserError
 
-LIVE, STAGED = "live", "staged"
+LIVE, STAGED, PREVIOUS = "live", "staged", "previous"
 DATABASE, MANIFEST, SEARCH, SOURCES = "vocabulary.sqlite3", "release.json", "search", "sources"
 # A job that began on a release may still be reading it this long after the switch.
 GRACE_SECONDS = 6 * 3600
@@ -84,6 +84,11 @@ def staged() -> Release | None:
     return _pointed_at(STAGED)
 
 
+def previous() -> Release | None:
+    """The release that was live before the last switch."""
+    return _pointed_at(PREVIOUS)
+
+
 def current() -> Release | None:
     """The release that queries read: the pinned one, else the live one."""
     return _pinned.get() or live()
@@ -143,7 +148,6 @@ def flush(path: Path) -> None:
 @contextmanager
 def writing() -> Iterator[None]:
     """Held by whoever builds, switches or deletes a release. The system frees it when its holder is killed."""
-
     (root() / "releases").mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(root() / "lock", blocking=False).acquire()
@@ -155,7 +159,7 @@ def writing() -> Iterator[None]:
 
 def sweep() -> None:
     """Delete what killed loads left, and releases that nothing can still be reading. Call it inside `writing`."""
-    in_use = {release.name for release in (live(), staged()) if release}
+    in_use = {release.name for release in (live(), staged(), previous()) if release}
     for folder in (root() / "releases").iterdir():
         recent = (folder / MANIFEST).exists() and time.time() - folder.stat().st_mtime < GRACE_SECONDS
         if folder.name not in in_use and not recent:

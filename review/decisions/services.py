@@ -140,10 +140,11 @@ def decide_many(
     return batch
 
 
-def record_many(*, batch: Batch, rows: Iterable[Recorded]) -> list[int]:
+def record_many(*, batch: Batch, rows: Iterable[Recorded], counted: bool = True) -> list[int]:
     """Store rows as they are, in short transactions, and return the ids of the codes that were skipped.
 
-    A batch of auto-accepts only ever takes codes that are not reviewed.
+    A batch of auto-accepts only ever takes codes that are not reviewed. Rows that revise the batch's own answers
+    are not `counted` again.
     """
     release, skipped = builders.release_label(), []
     accepting = batch.kind == Batch.Kind.AUTO_ACCEPT
@@ -174,7 +175,8 @@ def record_many(*, batch: Batch, rows: Iterable[Recorded]) -> list[int]:
                         )
                     )
             transitions.take(ledger, taken)
-            _batch_count(batch, len(taken), len(by_code) - len(taken))
+            if counted:
+                _batch_count(batch, len(taken), len(by_code) - len(taken))
     return skipped
 
 

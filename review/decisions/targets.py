@@ -1,7 +1,8 @@
 """A mapping's target as plain data, and what the live vocabulary makes of it."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from mapper.errors import UserError
@@ -109,6 +110,19 @@ class LiveTargets:
             return target._replace(valid=False)
         described = (concept.concept_id, concept.vocabulary, concept.code, concept.name, concept.domain)
         return TargetSpec(target.role, *described, target.created_by, target.created_at, concept.is_target)
+
+
+def with_vocabularies(mappings: Sequence[Sequence[TargetSpec]]) -> list[tuple[TargetSpec, ...]]:
+    """The mappings, with a vocabulary for each bare concept code that only one vocabulary has."""
+    bare = {t.code for mapping in mappings for t in mapping if not (t.concept_id or t.vocabulary)}
+    homes = defaultdict(set)
+    for concept in lookup.by_codes(bare) if bare else ():
+        homes[concept.code].add(concept.vocabulary)
+    sure = {code: vocabularies.pop() for code, vocabularies in homes.items() if len(vocabularies) == 1}
+    return [
+        tuple(t if t.concept_id or t.vocabulary else t._replace(vocabulary=sure.get(t.code, "")) for t in mapping)
+        for mapping in mappings
+    ]
 
 
 def targets_for(links: Iterable[tuple[int, str]]) -> tuple[TargetSpec, ...]:

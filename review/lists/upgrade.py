@@ -1,12 +1,12 @@
 """What another vocabulary release does to the decisions already made, and what a person is offered instead."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, product
 from typing import Any
 
-from django.db.models import Count, QuerySet, Sum, TextChoices
+from django.db.models import Count, Sum
 from django.dispatch import receiver
 
 from mapper.accounts.models import User
@@ -24,18 +24,13 @@ from review.decisions.builders import Recorded
 from review.decisions.selectors import states_of
 from review.decisions.targets import TargetSpec
 from review.learning import rank_jobs
+from review.lists import recovery
+from review.lists.target_changes import TargetChange, change_of
 from review.models import Batch, CodeState, Status
 
 MAPPED = (Status.APPROVED, Status.AUTO_ACCEPTED)
 MAX_PROPOSALS = 5
 _USED = tuple(f"decision__targets__{name}" for name in ("concept_id", "vocabulary", "code", "domain"))
-
-
-class TargetChange(TextChoices):
-    RETIRED = "retired", "Retired"
-    NOT_STANDARD = "not_standard", "No longer standard"
-    MOVED = "moved", "Moved to another domain"
-    MISSING = "missing", "Not in this release"
 
 
 def _used(concept_id: int | None, vocabulary: str, code: str, domain: str) -> TargetSpec:
@@ -62,6 +57,8 @@ class Preview:
     damage: list[Damage] = field(default_factory=list)
     # Targets chosen from the LOINC table alone that have an OMOP id in this release.
     attached: int = 0
+    # The reverse: targets that stay valid as LOINC codes, in a release that has no OMOP ids.
+    detached: int = 0
     checked: int = 0
 
 
@@ -76,7 +73,7 @@ def preview(release: Release, statuses: Sequence[str] = MAPPED) -> Preview:
     damage: dict[TargetSpec, Damage] = {}
     for used, name, codes, records in uses:
         concept = concepts.get(used.ref)
-        if change := _change(used, concept, release):
+        if change := change_of(used, concept, release):
             successors = heirs.get(concept.key, []) if concept else []
             found = damage.setdefault(used, Damage(used, name, change, concept, successors))
             found.codes, found.records = found.codes + codes, found.records + records
@@ -84,19 +81,9 @@ def preview(release: Release, statuses: Sequence[str] = MAPPED) -> Preview:
     return Preview(
         sorted(damage.values(), key=lambda found: (-found.records, -found.codes, found.name)),
         attached=sum(not used.concept_id and bool(concepts[used.ref].concept_id) for used in sound),
+        detached=sum(bool(used.concept_id) and not concepts[used.ref].concept_id for used in sound),
         checked=len(sound) + len(damage),
     )
-
-
-def _change(used: TargetSpec, concept: Concept | None, release: Release) -> TargetChange | None:
-    if concept is None or (used.concept_id and not concept.concept_id and release.has_omop_ids):
-        return TargetChange.MISSING
-    if not concept.is_target:
-        return TargetChange.RETIRED if concept.invalid_reason else TargetChange.NOT_STANDARD
-    # Without an id the domain was only inferred from the LOINC table.
-    if used.concept_id and concept.concept_id and used.domain not in ("", concept.domain):
-        return TargetChange.MOVED
-    return None
 
 
 def proposals(targets: Iterable[TargetSpec]) -> list[list[Successor]]:
@@ -122,15 +109,35 @@ def proposals(targets: Iterable[TargetSpec]) -> list[list[Successor]]:
 
 def codes_by_list(damage: Iterable[Damage], statuses: Sequence[str] = MAPPED) -> dict[int, list[int]]:
     """The ids of the codes that use these targets, by the id of their list."""
-    return _using({found.used for found in damage}, CodeState.objects.filter(status__in=statuses))
-
-
-def _using(targets: set[TargetSpec], states: QuerySet[CodeState]) -> dict[int, list[int]]:
+    targets, states = {found.used for found in damage}, CodeState.objects.filter(status__in=statuses)
     found: dict[int, set[int]] = defaultdict(set)
     for code_list_id, pk, *used in states.values_list("code_list_id", "pk", *_USED).iterator() if targets else ():
         if _used(*used) in targets:
             found[code_list_id].add(pk)
     return {code_list_id: sorted(ids) for code_list_id, ids in found.items()}
+
+
+@dataclass
+class Outcome:
+    """What making a release live does. The codes are counted by the id of their list."""
+
+    preview: Preview
+    queued: Counter[int]
+    recovered: Counter[int]
+    # These wait for a person already, and still will. The targets of the `unconfirmed` ones are valid.
+    left: Counter[int]
+    unconfirmed: int
+
+
+def outcome(release: Release) -> Outcome:
+    """It counts with the functions that the switch itself uses. Changes nothing."""
+    found = preview(release, (*MAPPED, Status.INVALID_TARGET))
+    queued = Counter({pk: len(ids) for pk, ids in codes_by_list(found.damage).items()})
+    recovered = {code.code_id: code.code_list_id for code in recovery.recoverable(release)}
+    waiting = CodeState.objects.filter(status=Status.INVALID_TARGET).values_list("pk", "code_list_id")
+    left = {pk: code_list_id for pk, code_list_id in waiting if pk not in recovered}
+    dead = chain(*codes_by_list(found.damage, [Status.INVALID_TARGET]).values())
+    return Outcome(found, queued, Counter(recovered.values()), Counter(left.values()), len(left.keys() - dead))
 
 
 def requeue(release: Release, user: User | None = None) -> int:
@@ -156,27 +163,14 @@ def requeue(release: Release, user: User | None = None) -> int:
     return queued
 
 
-def restore(release: Release) -> int:
-    """Give back their decision to codes that an earlier switch queued, where this release has the target again."""
-    waiting = CodeState.objects.filter(status=Status.INVALID_TARGET, last__batch__kind=Batch.Kind.UPGRADE)
-    dead = {found.used for found in preview(release, [Status.INVALID_TARGET]).damage}
-    still = {pk for ids in _using(dead, waiting).values() for pk in ids}
-    healed: dict[int, list[int]] = defaultdict(list)
-    for pk, batch_id in waiting.values_list("pk", "last__batch_id"):
-        if pk not in still:
-            healed[batch_id].append(pk)
-    batches = Batch.objects.in_bulk(healed)
-    return sum(services.answers_undo(batches[pk], among=ids) for pk, ids in healed.items())
-
-
 @receiver(switched)
 def _on_switch(release: Release, user: User | None, changed: bool, **_: Any) -> str:
     """Returns what an admin should be told."""
-
-    queued, restored = requeue(release, user), restore(release)
-    if changed:
-        for code_list in CodeList.objects.all():
-            if states_of(code_list).filter(code__candidates__isnull=False).exists():
-                rank_jobs.rank_list(code_list, user=user)
+    queued, recovered = requeue(release, user), recovery.recover(release)
+    for code_list in CodeList.objects.all() if changed else ():
+        # Before the first release, a list could be uploaded but not ranked.
+        awaited = releases.previous() is None and states_of(code_list).exists()
+        if awaited or states_of(code_list).filter(code__candidates__isnull=False).exists():
+            rank_jobs.rank_list(code_list, user=user)
     said = [f"Codes sent back to review because their target changed: {queued:,}."] * bool(queued)
-    return " ".join(said + [f"Codes whose earlier decision is valid again: {restored:,}."] * bool(restored))
+    return " ".join(said + [f"Codes whose decision is valid again: {recovered:,}."] * bool(recovered))

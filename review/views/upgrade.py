@@ -1,6 +1,7 @@
 """The page that shows what a release does to the decisions, before and after the switch."""
 
 from collections import Counter
+from typing import Any
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
@@ -9,34 +10,43 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 
 from mapper import gate
-from mapper.vocabulary import releases
+from mapper.codelists.models import CodeList
+from mapper.vocabulary import loading, releases
 from review.lists import upgrade
-from review.models import Status
+from review.lists.target_changes import TargetChange
 
 
 @require_safe
 def upgrade_page(request: HttpRequest) -> HttpResponse:
-    """Previews the waiting release. With none waiting, it lists the targets that still need a person."""
-    user = gate.require_site_admin(request.user)
+    """Previews the release that is asked for, else the waiting one. For the live one, it lists what is left to do."""
+    gate.require_site_admin(request.user)
     live, staged = releases.live(), releases.staged()
-    context: dict[str, object] = {"live": live, "staged": staged}
-    if release := staged or live:
-        statuses = upgrade.MAPPED if staged else (*upgrade.MAPPED, Status.INVALID_TARGET)
-        preview = upgrade.preview(release, statuses)
-        codes = upgrade.codes_by_list(preview.damage, statuses)
-        changes = Counter(found.change for found in preview.damage)
-        context |= {
-            "release": release,
-            "preview": preview,
-            "page": Paginator(preview.damage, 100).get_page(request.GET.get("page")),
-            "changes": [(change.label, changes[change]) for change in upgrade.TargetChange],
-            "codes": sum(map(len, codes.values())),
-            "lists": [(code_list, len(codes[code_list.pk])) for code_list in gate.lists_for(user).filter(pk__in=codes)],
-            # A switch that was interrupted has left these in place.
-            "unqueued": not staged and bool(upgrade.preview(release).damage),
-            "dropped": sorted(live.versions.keys() - staged.versions.keys()) if live and staged else [],
-        }
+    release = loading.find(name) if (name := request.GET.get("release")) else staged or live
+    context: dict[str, Any] = {"live": live, "release": release, "heading": "Check targets"}
+    if release is None:
+        return render(request, "vocabulary/upgrade.html", context)
+    if live is None or release.name != live.name:
+        waiting = staged is not None and release.name == staged.name
+        heading = "Switch the vocabulary" if waiting else "Go back to the previous vocabulary"
+        dropped = sorted(live.versions.keys() - release.versions.keys()) if live else []
+        context |= {"switching": True, "waiting": waiting, "heading": heading, "dropped": dropped}
+    outcome = upgrade.outcome(release)
+    changes = Counter(found.change for found in outcome.preview.damage)
+    context |= {
+        "preview": outcome.preview,
+        "page": Paginator(outcome.preview.damage, 100).get_page(request.GET.get("page")),
+        "changes": [(change.label, changes[change]) for change in TargetChange],
+        "queued": _by_list(outcome.queued),
+        "recovered": _by_list(outcome.recovered),
+        "left": _by_list(outcome.left),
+        "unconfirmed": outcome.unconfirmed,
+    }
     return render(request, "vocabulary/upgrade.html", context)
+
+
+def _by_list(counts: Counter[int]) -> dict[str, Any]:
+    lists = [(code_list, counts[code_list.pk]) for code_list in CodeList.objects.filter(pk__in=+counts)]
+    return {"total": counts.total(), "lists": lists}
 
 
 urlpatterns = [path("vocabulary/upgrade/", upgrade_page, name="vocabulary-upgrade")]

@@ -69,14 +69,10 @@ def test_readers_that_began_on_a_release_finish_on_it(old, newer):
     assert asthma() == "Wheezing disease"
 
 
-def test_an_old_release_is_deleted_once_its_grace_has_passed(old, newer):
-    os.utime(old.folder, (0, 0))
-    new = loading.load([newer])
-    assert old.folder.exists()
-    for release in (old, new):
-        os.utime(release.folder, (0, 0))
-    loading.load([newer])
-    assert list(old.folder.parent.iterdir()) == [new.folder]
+def test_an_old_release_is_deleted_after_its_grace_but_the_previous_one_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(releases, "GRACE_SECONDS", 0)
+    loaded = [loading.load([athena(tmp_path / version, version=version)]) for version in ("v1", "v2", "v3")]
+    assert [release.folder.exists() for release in loaded] == [False, True, True]
 
 
 def test_a_staged_release_waits_for_the_switch_that_names_it(old, newer):

@@ -14,7 +14,7 @@ from review.decisions.selectors import states_of
 from review.decisions.targets import TargetSpec, targets_for
 from review.exports.export import export
 from review.lists import upgrade
-from review.lists.upgrade import TargetChange
+from review.lists.target_changes import TargetChange
 from review.models import Batch, Decision, Status
 from tests.mapper.vocabulary.helpers import GLUCOSE, athena, retire
 
@@ -155,7 +155,7 @@ def test_a_switch_that_was_killed_halfway_exports_no_dead_target(
     assert (now(state), etl_targets(code_list)) == ((Status.APPROVED, True), [])
 
     client.force_login(site_admin)
-    assert "Queue them for review" in client.get(reverse("vocabulary-upgrade")).text
+    assert "Update these codes" in client.get(reverse("vocabulary-upgrade")).text
     client.post(reverse("vocabulary-switch"), {"release": release.name})
     assert now(state) == (Status.INVALID_TARGET, False)
 
@@ -178,7 +178,7 @@ def test_the_page_previews_then_switches(approve, site_admin, client, rows, tmp_
     rows["Pneumonia"].name = "<b>Pneumonia</b>"
     staged = loading.stage([sample.write_athena(tmp_path, rows)])
     client.force_login(site_admin)
-    with django_assert_num_queries(20, exact=False) as few:
+    with django_assert_num_queries(30, exact=False) as few:
         page = client.get(reverse("vocabulary-upgrade")).text
     assert "1 code will go back to review" in page and "&lt;b&gt;Pneumonia" in page
     count = len(few)
