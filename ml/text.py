@@ -10,7 +10,6 @@ SMALL_WORDS = frozenset({"of", "the", "and", "in", "to", "with", "or", "a", "by"
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]+|\d+\.\d+|[^\W_{_UNSPACED}]+")
-_ASCII_WORD = re.compile(r"\d+\.\d+|[a-z0-9]+")
 _SIGNED = re.compile(r"\d+(?:[.,]\d+)?|[^\W\d_]+|[#%+<>≤≥/]|(?<=\w)-(?!\w)")
 _IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -36,8 +35,7 @@ def fold(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    folded = fold(text)
-    return (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)
+    return _WORD.findall(fold(text))
 
 
 def phrase_words(text: str) -> list[str]:

@@ -30,19 +30,15 @@ def _unit(term: Term, entry: Entry) -> str:
         return ""
     unit = term.unit or units.in_name(term.name)
     allowed, measured = units.properties(unit), entry.axes.property
-    meaning = _property_meanings().get(measured)
-    if not allowed or not meaning or any(_property_meanings().get(other) == meaning for other in allowed):
+    meanings = files.table("properties.tsv")
+    meaning = meanings.get(measured.lower())
+    if not allowed or not meaning or any(meanings.get(other.lower()) == meaning for other in allowed):
         return ""
     if measured == "PrThr" and units.is_cut_off(unit):
         return ""
     if any(units.canonical(unit) == units.canonical(example) for example in entry.example_units.split(";")):
         return ""
     return f"The concept measures {meaning} ({measured}), which is not reported in {unit}."
-
-
-@files.cached
-def _property_meanings() -> dict[str, str]:
-    return dict(files.pairs("properties.tsv"))
 
 
 def _specimen(term: Term, entry: Entry) -> str:
@@ -128,20 +124,11 @@ def _strength(term: Term, entry: Entry) -> str:
 def _form(term: Term, entry: Entry) -> str:
     if entry.domain != "Drug":
         return ""
-    ours, theirs = _forms(term.name), _forms(entry.name)
+    ours, theirs = map(phrases.of_file("drug_forms.tsv").by_group, (term.name, entry.name))
     for group in ("route", "form", "release"):
-        if ours[group] and theirs[group] and not ours[group] & theirs[group]:
+        if group in ours and group in theirs and not ours[group] & theirs[group]:
             return f"The code's {group} is {_listed(ours[group])}, and the concept's is {_listed(theirs[group])}."
     return ""
-
-
-@files.cached
-def _forms(name: str) -> dict[str, set[str]]:
-    found: dict[str, set[str]] = {"route": set(), "form": set(), "release": set()}
-    for meaning in phrases.of_file("drug_forms.tsv").meanings(name):
-        group, _, kind = meaning.partition(":")
-        found.setdefault(group, set()).add(kind)
-    return found
 
 
 def _listed(kinds: Sequence[str] | set[str] | frozenset[str]) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
 
 from ml.errors import UserError
+from ml.text import fold
 
 SHIPPED = Path(__file__).parent / "data"
 
@@ -50,6 +51,12 @@ def rows(name: str, columns: int = 2) -> list[tuple[str, ...]]:
 def pairs(name: str) -> list[tuple[str, str]]:
     """(spelling, meaning) for a file of `meaning<TAB>spelling|spelling` rows."""
     return [(spelling, meaning) for meaning, spellings in rows(name) for spelling in alternatives(spellings)]
+
+
+@cached
+def table(name: str) -> dict[str, str]:
+    """The meaning of each folded spelling."""
+    return {fold(spelling): meaning for spelling, meaning in pairs(name)}
 
 
 def alternatives(cell: str) -> list[str]:

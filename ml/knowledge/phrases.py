@@ -43,6 +43,11 @@ class Phrases:
     def meanings(self, text: str) -> frozenset[str]:
         return frozenset(meaning for match in self.find(phrase_words(text)) for meaning in match.meanings)
 
+    def by_group(self, text: str) -> dict[str, frozenset[str]]:
+        """For meanings written as `group:kind`, the kinds that the text names in each group."""
+        found = [meaning.partition(":") for meaning in self.meanings(text)]
+        return {group: frozenset(kind for own, _, kind in found if own == group) for group, _, _ in sorted(found)}
+
     def _at(self, text: Sequence[str], start: int) -> Match | None:
         word = text[start]
         for end in range(min(len(text), start + self._longest.get(word, 0)), start, -1):

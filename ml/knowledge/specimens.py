@@ -22,12 +22,12 @@ def of_term(term: Term) -> frozenset[str]:
 @files.cached
 def of_system(loinc_system: str) -> frozenset[str]:
     """The kinds that a LOINC system covers; empty for `XXX` and others that could be anything."""
-    systems = _systems()
+    systems = files.table("specimen_systems.tsv")
     kinds: set[str] = set()
     for part in re.split(r"[/+&]", loinc_system.split("^")[0].lower()):
         if part.strip() in ("xxx", "specimen"):
             return frozenset()
-        kinds |= systems.get(part) or systems.get(part.split(".")[0]) or _of_words(part)
+        kinds.update(systems.get(part, systems.get(part.split(".")[0], "")).split() or _of_words(part))
     return frozenset(kinds)
 
 
@@ -51,7 +51,7 @@ def in_name(name: str) -> frozenset[str]:
 @files.cached
 def families(kinds: frozenset[str]) -> frozenset[str]:
     """The groups of specimens that laboratories use for one another, such as serum, plasma and blood."""
-    return frozenset(family for kind, family in _families() if kind in kinds)
+    return frozenset(family for kind, family in files.pairs("specimen_families.tsv") if kind in kinds)
 
 
 @files.cached
@@ -89,24 +89,7 @@ def _of_words(text: str) -> frozenset[str]:
 
 
 def _of_code(code: str) -> frozenset[str]:
-    parts = [_codes().get(part.strip()) for part in re.split("[,/+]", fold(code))]
-    return frozenset(kind for part in parts if part for kind in part) if all(parts) else frozenset()
-
-
-def _table(name: str) -> dict[str, frozenset[str]]:
-    return {fold(spelling): frozenset(kinds.split()) for spelling, kinds in files.pairs(name)}
-
-
-@files.cached
-def _codes() -> dict[str, frozenset[str]]:
-    return _table("specimen_prefixes.tsv")
-
-
-@files.cached
-def _systems() -> dict[str, frozenset[str]]:
-    return _table("specimen_systems.tsv")
-
-
-@files.cached
-def _families() -> list[tuple[str, str]]:
-    return files.pairs("specimen_families.tsv")
+    parts = [
+        files.table("specimen_prefixes.tsv").get(part.strip(), "").split() for part in re.split("[,/+]", fold(code))
+    ]
+    return frozenset(kind for part in parts for kind in part) if all(parts) else frozenset()

@@ -30,12 +30,8 @@ class Statements(NamedTuple):
 @files.cached
 def of(name: str) -> Statements:
     text = fold(name[:MAX_CHARACTERS])
-    kinds = defaultdict(set)
-    for meaning in _contrasts().meanings(text):
-        group, kind = meaning.split(":", 1)
-        kinds[group].add(kind)
     return Statements(
-        {group: frozenset(found) for group, found in kinds.items()},
+        _contrasts().by_group(text),
         _numbers(phrase_words(_LETTERS_THEN_DIGITS.sub(r"\1 \2", _DURATION.sub(" time ", text)))),
         frozenset(float(amount.replace(",", ".")) * (60 if hours else 1) for amount, hours in _DURATION.findall(text)),
         *_polarity(text),
@@ -46,8 +42,7 @@ def of(name: str) -> Statements:
 def implied_kinds(name: str, group: str) -> frozenset[str]:
     """The kinds that any reading of the name's abbreviations gives: `LVH` implies the left."""
     text = name[:MAX_CHARACTERS]
-    meanings = (meaning for one in (text, *words.meanings_in(text)) for meaning in _contrasts().meanings(one))
-    return frozenset(meaning.split(":")[1] for meaning in meanings if meaning.startswith(f"{group}:"))
+    return frozenset().union(*(_contrasts().by_group(one).get(group, ()) for one in (text, *words.meanings_in(text))))
 
 
 @files.cached
@@ -61,11 +56,11 @@ def _contrasts() -> phrases.Phrases:
 
 def _numbers(text: list[str]) -> dict[str, frozenset[str]]:
     """`HPV 16 and 18` labels 16 and 18 with `hpv`; `third degree` labels 3 with `degree`."""
-    labels = _labels()
+    labels = files.table("number_labels.tsv")
     found = defaultdict(set)
     label = ""
     for word, following in zip(text, [*text[1:], ""], strict=False):
-        number = _number(word, label)
+        number = _number(word, label in labels)
         if word in _ORDINAL or (number and word.endswith(("st", "nd", "rd", "th")) and word[:-2].isdigit()):
             found[labels.get(following, following)].add(str(_ORDINAL.get(word, number)))
         elif number and label:
@@ -75,17 +70,12 @@ def _numbers(text: list[str]) -> dict[str, frozenset[str]]:
     return {label: frozenset(numbers) for label, numbers in found.items() if label}
 
 
-def _number(word: str, label: str) -> str:
+def _number(word: str, after_label: bool) -> str:
     if match := _NUMBER.fullmatch(word):
         return (match[1] or match[2]).lstrip("0") or "0"
-    if (match := _ROMAN_GRADE.fullmatch(word)) and match[1] in _ROMAN and (len(match[1]) > 1 or label in _labels()):
+    if (match := _ROMAN_GRADE.fullmatch(word)) and match[1] in _ROMAN and (len(match[1]) > 1 or after_label):
         return str(_ROMAN[match[1]])
-    return word if len(word) == 1 and word in "abcdek" and label in _labels() else ""
-
-
-@files.cached
-def _labels() -> dict[str, str]:
-    return {fold(spelling): label for spelling, label in files.pairs("number_labels.tsv")}
+    return word if len(word) == 1 and word in "abcdek" and after_label else ""
 
 
 def _polarity(text: str) -> tuple[frozenset[str], dict[frozenset[str], str]]:
@@ -108,12 +98,8 @@ def _split_non(word: str) -> tuple[str, ...]:
     """`nontraumatic` is `non traumatic`, and `unruptured` is listed as a phrase of its own."""
     if word.startswith("non") and len(word) > 7:
         return "non", word[3:]
-    return ("non", _negated()[word]) if word in _negated() else (word,)
-
-
-@files.cached
-def _negated() -> dict[str, str]:
-    return {fold(negated): fold(plain) for negated, plain in files.pairs("negated_words.tsv")}
+    plain = files.table("negated_words.tsv").get(word)
+    return ("non", fold(plain)) if plain else (word,)
 
 
 def _stems(parts: list[str]) -> frozenset[str]:
