@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+NO_ROWS = np.zeros(0, np.int64)
 
 
 def pointers(lengths: Iterable[int] | Array) -> Array:
@@ -58,6 +59,10 @@ def look_up(keys: Array, values: Array, wanted: Array, default: float = 0) -> Ar
     return np.where(keys[at] == wanted, values[at], default).astype(values.dtype)
 
 
+def among(rows: Array, few: Array) -> Array:
+    return (rows[:, None] == few).any(axis=1)
+
+
 def unit_length(vectors: Array) -> Array:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
 
@@ -69,7 +74,7 @@ def log_softmax(logits: Array) -> Array:
 
 @contextmanager
 def building(folder: Path) -> Iterator[Path]:
-    """A scratch folder that becomes `folder` in one step, so that a folder which exists is whole."""
+    """A scratch folder that is renamed to `folder` at the end, so that readers never see it half written."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=".building-", dir=folder.parent))
     try:

@@ -1,6 +1,7 @@
-"""Builds a indexes on disk step by step, and opens what is there. A folder that exists is whole.
+"""Builds a release's indexes on disk step by step, and opens what is there.
 
-Pages ask how far a indexes is built, so whatever is slow to import is imported where it is used.
+Each step's folder is built under another name and then renamed, so a step is finished if its folder exists. The
+imports inside functions keep torch out of processes that only rank.
 """
 
 import logging
@@ -9,26 +10,25 @@ import time
 from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from ml import arrays
+from ml import arrays, plugins
+from ml.indexes import Indexes
 from ml.progress import Progress, silent
+from ml.retrieval import indexing, sentence
 from ml.retrieval.index import Index, RowRange, Scope
+from ml.retrieval.subword import Subword
 from ml.toki.head import load_heads, save_heads
 from ml.types import Entry
-
-if TYPE_CHECKING:
-    from ml.indexes import Indexes
 
 RETRY_SECONDS = 6 * 3600
 logger = logging.getLogger(__name__)
 
 
 def needs_sentences(partition: RowRange, scope: Scope) -> bool:
-    """LOINC and drug names are formulas, not prose. A list that names no target gets the model for conditions."""
-    if partition.vocabulary == "LOINC" or partition.domain == "Drug":
+    """A list that names no target gets the sentence model for conditions."""
+    if any(domain.has_formulas(partition) for domain in plugins.domains()):
         return False
     return scope.prefers(partition) if any(scope) else partition.domain == "Condition"
 
@@ -68,7 +68,7 @@ class IndexStore:
         """What ranking cannot start without: the word index, the subword encoder and TOKI's head on it."""
         if self.has_core():
             return
-        from ml.retrieval import indexing, subword_training
+        from ml.retrieval import subword_training
 
         with self._lock("core"):
             _clear_leftovers(self.folder)
@@ -86,7 +86,6 @@ class IndexStore:
             _clear_leftovers(self.sentence_folder)
             if not self._missing(scope) or not self._fetch_model(progress):
                 return
-            from ml.retrieval import sentence
             from ml.retrieval.sentence_export import gpu_encoder
 
             index, model = Index(self.folder / "index"), sentence.SentenceModel(self.model_folder)
@@ -120,11 +119,7 @@ class IndexStore:
             with arrays.building(folder) as scratch:
                 save_heads(training.train(self.open(), progress=progress), scratch)
 
-    def open(self) -> "Indexes":
-        from ml.indexes import Indexes
-        from ml.retrieval import sentence
-        from ml.retrieval.subword import Subword
-
+    def open(self) -> Indexes:
         index = Index(self.folder / "index")
         embedded = {int(path.name): path for path in self.sentence_folder.glob("[0-9]*")}
         sentences = sentence.Sentences(sentence.SentenceModel(self.model_folder), index, embedded) if embedded else None

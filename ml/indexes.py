@@ -34,6 +34,6 @@ class Indexes:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Tells whether a trained model's vectors mean anything here."""
+        """Identifies the encoders. A trained model's vectors apply only to the encoders that it was trained on."""
         sentence_model = self.sentences.model.folder.name if self.sentences else ""
         return f"{crc32(self.subword.vectors[:1000].tobytes()):x}-{len(self.index)}/{sentence_model}"

@@ -14,9 +14,10 @@ from benchmarks.ranking.data import Sets, fifth, sample
 from ml import arrays
 from ml.arrays import Array
 from ml.domains.labs import SCALE
-from ml.ensemble.candidates import DEPTHS, CandidateFinder, ListProfile
+from ml.ensemble.candidates import CandidateFinder
 from ml.ensemble.memory import Memory
 from ml.ensemble.model import Model
+from ml.ensemble.search import ListProfile, Search
 from ml.ensemble.training import fitting
 from ml.indexes import Indexes
 from ml.types import Example, Term
@@ -34,9 +35,8 @@ class Hiding(CandidateFinder):
 
     hidden: dict[Term, Array]
 
-    def _retrieve(self, query: Any, *args: Any) -> Array:
-        rows = super()._retrieve(query, *args)
-        return np.setdiff1d(rows, self.hidden[query.term]) if query.term in self.hidden else rows
+    def _choose(self, search: Search, *args: Any) -> Array:
+        return np.setdiff1d(super()._choose(search, *args), self.hidden.get(search.query.term, arrays.NO_ROWS))
 
 
 def situations(indexes: Indexes, sets: Sets) -> Iterator[Situation]:
@@ -80,13 +80,13 @@ def write(situation: Situation, sets: Sets, folder: Path) -> None:
         targets = [indexes.index.rows(example.concepts) for example in examples]
         finder.hidden = {term: rows for term, rows, h in zip(terms, targets, hide, strict=True) if h}
         profile = ListProfile.of(examples[0].group, [example.term for example in sets[set_name]])
-        candidate_sets = list(finder.find(terms, profile, DEPTHS))
-        names = {name: at for at, name in enumerate(sorted({name for s in candidate_sets for name in s.features}))}
-        ptr = arrays.pointers(len(candidates.rows) for candidates in candidate_sets)
+        searches = list(finder.find(terms, profile))
+        names = {name: at for at, name in enumerate(sorted({name for s in searches for name in s.features}))}
+        ptr = arrays.pointers(len(search.rows) for search in searches)
         values = np.zeros((len(names), ptr[-1]), np.float16)
-        for candidates, start, stop in zip(candidate_sets, ptr, ptr[1:], strict=False):
-            for feature, column in candidates.features.items():
+        for search, start, stop in zip(searches, ptr, ptr[1:], strict=False):
+            for feature, column in search.features.items():
                 values[names[feature], start:stop] = column
-        right = np.concatenate([np.isin(s.rows, rows) for s, rows in zip(candidate_sets, targets, strict=True)])
+        right = np.concatenate([np.isin(s.rows, rows) for s, rows in zip(searches, targets, strict=True)])
         data = {"values": values, "ptr": ptr, "right": right, "plain": ~hide & ~results}
         arrays.save(folder / f"{set_name}.{name}", data, features=list(names))

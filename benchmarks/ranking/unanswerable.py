@@ -14,10 +14,10 @@ import numpy as np
 
 from benchmarks.ranking import data
 from benchmarks.ranking.questions import Hiding
-from ml.ensemble.candidates import ListProfile
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import Ranker
+from ml.ensemble.search import ListProfile
 from ml.types import Term
 
 CODES = 100

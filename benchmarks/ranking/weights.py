@@ -15,12 +15,9 @@ import numpy as np
 
 from benchmarks.ranking import data, questions
 from ml import arrays
-from ml.ensemble.ranker import DEFAULT_WEIGHTS, RELATIVE, SHARPENED, Ranker, matrix
+from ml.ensemble.ranker import DEFAULT_WEIGHTS, Ranker, columns
 from ml.ensemble.training import networks as ranker_training
 from ml.ensemble.training.networks import Question
-
-# Features that rules weigh, or that only describe one edition of a vocabulary.
-UNLEARNT = {"off_domain", "discouraged", "code", "name_is_code"}
 
 
 class Group(NamedTuple):
@@ -46,20 +43,17 @@ def write_questions(bench: Path, keep: Path, suite: str) -> None:
             questions.write(situation, sets, scratch)
 
 
-def read_questions(keep: Path, without: tuple[str, ...] = ()) -> tuple[list[str], list[Group]]:
+def read_questions(keep: Path, without: tuple[str, ...] = ()) -> list[Group]:
     """`without` leaves out the features whose names start so."""
     found = {folder: arrays.load(folder) for folder in sorted(keep.glob("questions/[!.]*/*"))}
-    names = sorted(
-        {name for _, meta in found.values() for name in meta["features"]}.union(RELATIVE, SHARPENED) - UNLEARNT
-    )
-    columns, groups = {name: at for at, name in enumerate(names)}, []
+    groups = []
     for folder, (stored, meta) in found.items():
         values, ptr, made, plain = np.array(stored["values"]), stored["ptr"], [], []
         kept = [at for at, name in enumerate(meta["features"]) if not name.startswith(without)]
         for start, stop, is_plain in zip(ptr, ptr[1:], stored["plain"], strict=False):
             if stop > start:
                 block = values[:, start:stop].astype(np.float32)
-                inputs = matrix({meta["features"][at]: block[at] for at in kept}, stop - start, columns)
+                inputs = columns().matrix({meta["features"][at]: block[at] for at in kept}, stop - start)
                 made.append(Question(np.ascontiguousarray(inputs, np.float16), stored["right"][start:stop]))
                 plain.append(is_plain)
         set_name, situation = folder.name.split(".")
@@ -72,7 +66,7 @@ def read_questions(keep: Path, without: tuple[str, ...] = ()) -> tuple[list[str]
                 plain,
             )
         )
-    return names, groups
+    return groups
 
 
 def ranks(ranker: Ranker, group: Group) -> list[int]:
@@ -83,13 +77,13 @@ def ranks(ranker: Ranker, group: Group) -> list[int]:
     return found
 
 
-def cross_fit(bench: Path, names: list[str], groups: list[Group], networks: int) -> list[Ranker]:
+def cross_fit(bench: Path, groups: list[Group], networks: int) -> list[Ranker]:
     """Fits each half, and prints top-1 / top-10 / candidates recall on the other."""
     table: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     rankers = []
     for own in (data.half(bench, 0), data.half(bench, 1)):
         seen = [question for group in groups if group.set_name in own for question in group.questions]
-        rankers.append(ranker_training.fit(seen, names, networks))
+        rankers.append(ranker_training.fit(seen, networks))
         for group in groups:
             if group.set_name not in own:
                 table[group.suite, group.situation][group.set_name] += ranks(rankers[-1], group)
@@ -115,13 +109,13 @@ def main() -> None:
     args = parser.parse_args()
     for suite in data.VOCABULARIES:
         write_questions(args.bench, args.keep, suite)
-    names, groups = read_questions(args.keep, tuple(args.without or ()))
-    halves = cross_fit(args.bench, names, groups, args.networks)
+    groups = read_questions(args.keep, tuple(args.without or ()))
+    halves = cross_fit(args.bench, groups, args.networks)
     if not args.without:
         for which, ranker in enumerate(halves):
             ranker.save(args.keep / f"half{which}.safetensors")
         everything = [question for group in groups for question in group.questions]
-        ranker_training.fit(everything, names, args.networks).save(DEFAULT_WEIGHTS)
+        ranker_training.fit(everything, args.networks).save(DEFAULT_WEIGHTS)
 
 
 if __name__ == "__main__":

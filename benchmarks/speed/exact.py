@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.ranking import data
 from benchmarks.speed import ranking
-from ml.ensemble.candidates import ListProfile
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
+from ml.ensemble.search import ListProfile
 from ml.retrieval import dense, lexical
 from ml.retrieval.index import Index, Scope
 from ml.types import Example, Link, Term

@@ -1,20 +1,16 @@
 """Where the live release's indexes, the trained model and the default weights are kept, and opening them."""
 
 import shutil
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeGuard
 
 from django.conf import settings
 
 from mapper.errors import UserError
 from mapper.ranking.models import ModelVersion
 from mapper.vocabulary import lookup
-from ml.ensemble.calibration import Calibration
-from ml.ensemble.model import Model
-from ml.ensemble.ranker import DEFAULT_WEIGHTS, Ranker
-from ml.index_store import IndexStore
-from ml.indexes import Indexes
+from ml.api import DEFAULT_WEIGHTS, Indexes, IndexStore, Model, Ranker
 
 _open: dict[tuple[object, ...], Indexes] = {}
 
@@ -35,20 +31,30 @@ def active_version() -> ModelVersion | None:
     return ModelVersion.objects.filter(active=True).first()
 
 
+def fingerprint(indexes: Indexes) -> str:
+    return f"{indexes.fingerprint}/{Model.format()}"
+
+
+def is_loadable(version: ModelVersion | None) -> TypeGuard[ModelVersion]:
+    """A model that another version of Leveret trained on other features is set aside."""
+    return version is not None and version.fingerprint.endswith(f"/{Model.format()}") and version.folder.exists()
+
+
 def is_outdated() -> bool:
-    """The active model was trained on other encoders, such as an earlier release's, and applies only in part."""
+    """The active model was trained on other features or encoders, such as an earlier release's, so train again."""
     version = active_version()
-    return version is not None and index_store().has_core() and version.fingerprint != indexes().fingerprint
+    return version is not None and index_store().has_core() and version.fingerprint != fingerprint(indexes())
 
 
 def model(version: ModelVersion | None, indexes: Indexes) -> Model:
-    if version is None or not version.folder.exists():
+    """With other encoders than it was trained on, only the parts of a model that do not use them apply."""
+    if not is_loadable(version):
         return Model()
     found = Model.load(version.folder)
-    if version.fingerprint == indexes.fingerprint:
+    if version.fingerprint == fingerprint(indexes):
         return found
     same_subword = version.fingerprint.split("/")[0] == indexes.fingerprint.split("/")[0]
-    return replace(found, tuned=found.tuned if same_subword else None, heads={}, ranker=None, calibration=Calibration())
+    return Model(found.maxent, found.tfidf, found.tuned if same_subword else None)
 
 
 def weights() -> Ranker:

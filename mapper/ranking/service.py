@@ -1,6 +1,7 @@
 """Prepares the vocabulary for ranking, and ranks codes."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 
 import numpy as np
@@ -14,16 +15,12 @@ from mapper.ranking import artifacts
 from mapper.ranking.models import Candidates
 from mapper.ranking.top_mapping import top_mappings
 from mapper.vocabulary import entries, lookup, releases
-from ml import arrays
-from ml.ensemble.candidates import Hint, ListProfile
-from ml.ensemble.engine import Engine
-from ml.ensemble.memory import Spellings
-from ml.ensemble.scoring import Ranked
+from ml.api import Engine, Hint, ListProfile, Model, Ranked, Scope, most_alike
 from ml.knowledge import files
-from ml.retrieval.index import Scope
 from ml.types import RANKERS, Example, Term
 
-SIMILAR, SIMILAR_AMONG, SETTING_SAMPLE = 0.3, 20_000, 2000
+# The least cosine of similar codes, how many codes are searched for them, and how many codes describe a list.
+SIMILAR, SIMILAR_AMONG, PROFILE_SAMPLE = 0.3, 20_000, 2000
 
 
 def scope_of(code_list: CodeList) -> Scope:
@@ -31,8 +28,13 @@ def scope_of(code_list: CodeList) -> Scope:
 
 
 def profile_of(code_list: CodeList) -> ListProfile:
-    sample = code_list.codes().order_by("key").values_list("name", "unit")[:SETTING_SAMPLE]
-    return ListProfile.of(code_list.pk, [Term(name, unit=unit) for name, unit in sample], scope_of(code_list))
+    sample = code_list.codes().order_by("key").values_list("name", "unit")[:PROFILE_SAMPLE]
+    return _profile(code_list.pk, tuple(sample), scope_of(code_list))
+
+
+@lru_cache(maxsize=8)
+def _profile(list_id: int, sample: tuple[tuple[str, str], ...], scope: Scope) -> ListProfile:
+    return ListProfile.of(list_id, [Term(name, unit=unit) for name, unit in sample], scope)
 
 
 def prepare(
@@ -67,11 +69,11 @@ def is_prepared_for(code_list: CodeList) -> bool:
 
 
 def version() -> str:
-    """Changes with the release, its finished indexes, the knowledge files and the active model."""
+    """Changes with the release, its finished indexes, the knowledge files, the features and the active model."""
     if lookup.live_release() is None:
         return ""
     store, active = artifacts.index_store(), artifacts.active_version()
-    parts = repr((store.folder.name, store.parts(), files.stamp())).encode()
+    parts = repr((store.folder.name, store.parts(), files.stamp(), Model.format())).encode()
     return f"{blake2b(parts, digest_size=6).hexdigest()}-{active.pk if active else 0}"
 
 
@@ -104,15 +106,11 @@ class Session:
         """Replaces these codes' candidates."""
         ranker, profile = _known(ranker or code_list.ranker), profile_of(code_list)
         named = lookup.by_supplied({str(value) for code in codes for value in (*code.supplied, *code.suggested)})
-        hints = [
-            Hint(
-                *(
-                    [key for value in values for key in named.get(str(value), ())]
-                    for values in (c.supplied, c.suggested)
-                )
-            )
-            for c in codes
-        ]
+
+        def keys(values: list[object]) -> list[int]:
+            return [key for value in values for key in named.get(str(value), ())]
+
+        hints = [Hint(keys(code.supplied), keys(code.suggested)) for code in codes]
         terms = [code.term() for code in codes]
         found = self.engine.rank(terms, ranker, top, profile, hints)
         rows = [
@@ -144,8 +142,8 @@ class Session:
         others = list(among.values_list("pk", "name", "local_name")[:SIMILAR_AMONG])
         if not asked or not others:
             return []
-        best = Spellings([Term(name, local_name=local) for _, name, local in others]).similarities(asked).max(axis=0)
-        return [others[at][0] for at in arrays.largest(best, limit) if best[at] > SIMILAR]
+        alike = most_alike(asked, [Term(name, local_name=local) for _, name, local in others], limit, SIMILAR)
+        return [others[at][0] for at in alike]
 
 
 def _known(ranker: str) -> str:

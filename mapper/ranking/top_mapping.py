@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from mapper.vocabulary import entries
-from ml.ensemble.scoring import Ranked
+from ml.api import Ranked, Scope
 from ml.knowledge import conflicts
-from ml.retrieval.index import Scope
 from ml.text import words
 from ml.types import Entry, Link, Term
 

@@ -17,10 +17,7 @@ from mapper.progress import Progress, silent
 from mapper.ranking import artifacts, service
 from mapper.ranking.models import ModelVersion
 from mapper.ranking.top_mapping import top_mappings
-from ml import arrays
-from ml.ensemble.candidates import ListProfile
-from ml.ensemble.engine import Engine
-from ml.ensemble.scoring import Ranked
+from ml.api import Engine, ListProfile, Ranked, building
 from ml.types import Example
 
 KEPT_VERSIONS, TRIAL_SIZE = 10, 600
@@ -34,7 +31,7 @@ class HeldOut(NamedTuple):
     right: bool  # the first candidate is among the targets
     blocked: bool
     firsts: dict[str, tuple[float, bool]]
-    whole: bool = True  # the offered mapping has exactly the decision's targets
+    whole: bool  # the offered mapping has exactly the decision's targets
 
 
 def _identity(example: Example) -> str:
@@ -86,7 +83,7 @@ def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVer
         service.prepare_for(code_list, progress=progress)
     indexes, old = artifacts.indexes(), artifacts.active_version()
     profiles = {code_list.pk: service.profile_of(code_list) for code_list in lists}
-    comparable = old and old.fingerprint == indexes.fingerprint and old.folder.exists()
+    comparable = old and old.fingerprint == artifacts.fingerprint(indexes) and old.folder.exists()
     asked = _for_trial(corpus, old) if old and comparable else []
     hidden = {example.id for example in asked}
     known = [example for example in corpus if example.id not in hidden]
@@ -109,9 +106,9 @@ def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVer
         f"Top {k} out of fold (%)": round(100 * fmean(r >= 1 / k for r in ranks), 1) for k in (1, 5, 10) if ranks
     }
     version = ModelVersion(
-        name=uuid.uuid4().hex, examples=len(corpus), fingerprint=indexes.fingerprint, metrics=metrics | trial
+        name=uuid.uuid4().hex, examples=len(corpus), fingerprint=artifacts.fingerprint(indexes), metrics=metrics | trial
     )
-    with arrays.building(version.folder) as scratch:
+    with building(version.folder) as scratch:
         model.save(scratch)
         (scratch / "examples.json").write_text(json.dumps(list(map(_identity, corpus))), encoding="utf-8")
         for group, rows in _held_out(found, profiles).items():
@@ -140,7 +137,7 @@ def activate(version: ModelVersion | None) -> None:
 def held_out(code_list: CodeList) -> list[HeldOut]:
     """The active model's out-of-fold answers on this list's decisions."""
     version = artifacts.active_version()
-    path = version and version.folder / f"held-out-{code_list.pk}.json"
+    path = version.folder / f"held-out-{code_list.pk}.json" if artifacts.is_loadable(version) else None
     return [HeldOut(*row) for row in json.loads(path.read_text(encoding="utf-8"))] if path and path.exists() else []
 
 

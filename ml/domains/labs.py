@@ -1,18 +1,25 @@
-"""A query's unit, specimen, timing and example results against a LOINC term's axes."""
+"""Lab tests: a term's unit, specimen, timing and results against LOINC's axes, and each list's habits on those."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
+from ml import arrays
 from ml.arrays import Array
-from ml.ensemble.memory import Features
+from ml.ensemble.memory import Namesakes, votes
+from ml.ensemble.search import Search
+from ml.ensemble.tuned import AXES
 from ml.knowledge import specimens, timing, units
-from ml.retrieval.index import Index
-from ml.retrieval.query import Query
-from ml.types import Axes
+from ml.plugins import Domain, FeatureNames, Features
+from ml.retrieval.index import RowRange, TextKind
+from ml.types import Axes, Entry
 
-_, PROPERTY, TIME, SYSTEM, SCALE, METHOD = range(len(Axes._fields))
+# The six axes, then the five besides the component as one value, then property and system as one.
+COMPONENT, PROPERTY, TIME, SYSTEM, SCALE, METHOD, FRAME, PROPERTY_AND_SYSTEM = range(len(Axes._fields) + 2)
+_JOINED = np.array([[0, 1, 2**10, 2**20, 2**36, 2**42], [0, 1, 0, 2**20, 0, 0]]).T
 # The broad kinds of each axis. From them the ranker learns what a name that says nothing usually means.
 KINDS = {
     PROPERTY: ("PrThr", "MCnc", "SCnc", "ACnc", "CCnc", "Titr", "Prid|Type", "NFr.*", "NCnc", "[MSCVA]Fr.*", "Susc",
@@ -24,11 +31,69 @@ KINDS = {
     METHOD: ("", "IA", r"Probe\.amp\.tar", "Confirm", "Screen", "Automated.*", "Manual.*|Microscopy.*", "Test strip.*",
              "Calc.*", "Molgen", ".*[Cc]ulture", "IF", "IB|Line blot", "Electrophoresis", "Coag"),
 }  # fmt: skip
+# Habits by name: whether only the list's own decisions count, which of unit, specimen and panel they must share with
+# the term, and the axes on which they are counted.
+HABITS = {
+    "list": (True, None, (PROPERTY, SYSTEM, METHOD, FRAME)),
+    "any_unit": (False, 0, (PROPERTY,)),
+    "unit": (True, 0, (PROPERTY, SCALE, FRAME)),
+    "specimen": (True, 1, (SYSTEM, FRAME)),
+    "panel": (True, 2, range(FRAME + 1)),
+}
+# Log odds against a property that the unit rules out. Public mappings forgive that more often than they should.
+WRONG_PROPERTY = 1.5
+# Component [Property] in System by Method --challenge
+_LOINC_NAME = re.compile(r"(?P<component>.+?)(?: \[[^\]]*\](?P<rest>.*?))?(?: by (?P<method>.+?))?(?: --(?P<tail>.+))?")
+_SYSTEM = re.compile(r"(?P<before>.*)(?:^| )(?:in|of|-|from) (?P<system>(?:[A-Z]|\d+ hour).*)")
+_DISPLAY_HEAD = re.compile(r"(.+?) (?:\[|\(|q[ln]\b)", re.IGNORECASE)
 
 
-class Laboratory:
-    def __init__(self, index: Index) -> None:
-        self.index, values = index, index.axis_values
+class Labs(Domain):
+    names = FeatureNames(
+        "specimen_clash panel_specimen_fit example_unit_fit timing_fit scale_fit says_blood component_uses "
+        "share_of_component list_component_uses list_method_habit list_frame_seen "
+        + " ".join(f"axis_{axis}_kind_{number}" for axis, kinds in KINDS.items() for number in range(len(kinds)))
+        + "".join(f" axis_{axis}_log axis_{axis}_chance" for axis in AXES)
+        + "".join(f" {name}_axis_{axis}" for name in ("filed", "near", "own") for axis in range(8))
+        + "".join(f" {name}_seen {name}_habit_{axis}" for name, (*_, axes) in HABITS.items() for axis in axes),
+        relative="specimen_fit property_fit near_component",
+    )
+
+    @staticmethod
+    def has_formulas(partition: RowRange) -> bool:
+        return partition.vocabulary == "LOINC"
+
+    @staticmethod
+    def texts(entry: Entry) -> Iterator[tuple[TextKind, str]]:
+        if not (axes := entry.axes):
+            return
+        if parts := _LOINC_NAME.fullmatch(entry.name):
+            component, rest = parts["component"], parts["rest"]
+            place = _SYSTEM.fullmatch(component if rest is None else rest)
+            if place and rest is None:
+                component = place["before"]
+            elif place:
+                component += place["before"]
+            yield TextKind.COMPONENT, f"{component} {parts['tail'] or ''}"
+            yield TextKind.SYSTEM, place["system"] if place else ""
+            yield TextKind.METHOD, parts["method"] or ""
+        yield TextKind.COMPONENT, axes.component
+        yield TextKind.SYSTEM, axes.system
+        yield TextKind.METHOD, axes.method
+        keywords = [entry.related_names]
+        for synonym in entry.synonyms:
+            if ";" in synonym or synonym == entry.related_names:
+                keywords.append(synonym)
+            elif synonym.count(":") < 4:
+                yield TextKind.SYNONYM, synonym
+                if "^" not in axes.component and (head := _DISPLAY_HEAD.match(synonym)):
+                    yield TextKind.COMPONENT, head[1]
+        yield TextKind.KEYWORDS, " ".join(keywords)
+
+    def __init__(self, *sources: Any) -> None:
+        super().__init__(*sources)
+        index, values = self.index, self.index.axis_values
+        self.decided, self.counts = self._axes(self.memory.rows), lru_cache(5000)(self._counts)
         self.kinds = {
             axis: np.array(
                 [[re.fullmatch(p, value) is not None for value in values[axis]] for p in patterns], np.float32
@@ -76,31 +141,73 @@ class Laboratory:
 
         return np.array([fit(value) for value in self.index.axis_values[axis]], np.float32)
 
-    def fit(self, query: Query, rows: Array) -> Array:
-        """One rough number, for pruning."""
-        axes = self.index.axes
-        return (
-            self.property_fit(query.properties)[axes[rows, PROPERTY]]
-            + self.specimen_fit(query.specimens)[axes[rows, SYSTEM]]
-        )
+    def _axes(self, rows: Array) -> Array:
+        axes = self.index.axes[rows]
+        return np.column_stack([axes, axes @ _JOINED])
 
-    def features(self, query: Query, rows: Array) -> Features:
-        axes, examples = self.index.axes[rows].T, self.index.units[rows]
+    def _counts(self, group: int | None, column: int | None, value: int) -> tuple[list[tuple[Array, Array]], int]:
+        """How often a list, or every list, chose each value of each axis, within one unit, specimen or panel."""
+        chosen = np.ones(len(self.memory), bool) if group is None else self.memory.groups == group
+        if column is not None:
+            chosen &= self.memory.contexts[:, column] == value
+        return [np.unique(values, return_counts=True) for values in self.decided[chosen].T], int(chosen.sum())
+
+    def rough_fit(self, search: Search, rows: Array) -> Array:
+        fit = self.property_fit(search.query.properties)[self.index.axes[rows, PROPERTY]]
+        return fit + self.specimen_fit(search.query.specimens)[self.index.axes[rows, SYSTEM]]
+
+    def describe(self, search: Search, rows: Array) -> Features:
+        query, axes = search.query, self._axes(rows).T
         if not axes.any():
             return {}
-        loinc = axes[0] > 0
-        specimen = self.specimen_fit(query.specimens)[axes[SYSTEM]]
+        loinc, specimen = axes[COMPONENT] > 0, self.specimen_fit(query.specimens)[axes[SYSTEM]]
         features: Features = {
             "property_fit": self.property_fit(query.properties)[axes[PROPERTY]],
             "specimen_fit": np.maximum(specimen, 0),
             "specimen_clash": specimen < 0,
             "panel_specimen_fit": self.specimen_fit(specimens.in_name(query.term.category))[axes[SYSTEM]],
-            "example_unit_fit": self.unit_fit(query.unit, query.properties)[examples],
+            "example_unit_fit": self.unit_fit(query.unit, query.properties)[self.index.units[rows]],
             "timing_fit": self.value_fit(TIME, query.timing)[axes[TIME]],
             "scale_fit": self.value_fit(SCALE, query.scale)[axes[SCALE]],
             "says_blood": loinc * ("blood" in query.specimens),
         }
-        for axis, patterns in KINDS.items():
-            names = (f"axis_{axis}_kind_{number}" for number in range(len(patterns)))
-            features.update(zip(names, self.kinds[axis][:, axes[axis]] * loinc, strict=True))
+        for axis, kinds in self.kinds.items():
+            features.update((f"axis_{axis}_kind_{n}", kind) for n, kind in enumerate(kinds[:, axes[axis]] * loinc))
+        if self.model.tuned:
+            for number, (axis, chances) in enumerate(zip(AXES, search.axis_chances, strict=True)):
+                found = arrays.look_up(self.model.tuned.axis_classes(number), chances, axes[axis], -10)
+                features[f"axis_{axis}_log"] = np.maximum(found + 10, 0) * loinc
+                features[f"axis_{axis}_chance"] = np.exp(found) * loinc
+        return features | self._habits(search, search.spelt, axes) if search.spelt else features
+
+    def _habits(self, search: Search, near: Namesakes, axes: Array) -> Features:
+        """What the list as a whole, and the decisions on like terms, chose on each axis."""
+        group, context, loinc = search.profile.group, self.memory.context_of(search.query.term), axes[COMPONENT] > 0
+        own, site = self.counts(group, None, 0)[0], self.counts(None, None, 0)[0]
+        component_uses = arrays.look_up(*site[COMPONENT], axes[COMPONENT]) * loinc
+        alike, framed = (arrays.look_up(*own[axis], axes[axis]) for axis in (FRAME, PROPERTY_AND_SYSTEM))
+        agree = (axes.T[:, None] == self.decided[near.entries]).astype(np.float32)
+        features: Features = {
+            "component_uses": np.log1p(component_uses),
+            "share_of_component": arrays.look_up(self.memory.used, self.memory.uses, search.rows)
+            / (component_uses + 1),
+            "list_component_uses": np.log1p(arrays.look_up(*own[COMPONENT], axes[COMPONENT]) * loinc),
+            "list_method_habit": alike / (framed + 1),
+            "list_frame_seen": framed / (framed + 3),
+            "near_component": (agree[..., COMPONENT] * near.similarity).max(axis=1),
+        }
+        for name, (is_own, column, wanted) in HABITS.items():
+            counts, total = self.counts(group if is_own else None, column, 0 if column is None else context[column])
+            features[f"{name}_seen"] = total / (total + 2)
+            for axis in wanted if total else ():
+                features[f"{name}_habit_{axis}"] = np.sqrt(arrays.look_up(*counts[axis], axes[axis]) / (total + 1))
+        for name, shares in (
+            ("near", near.votes.astype(np.float32) @ agree),
+            ("own", votes(near.close**3 * near.own, 0.02).astype(np.float32) @ agree),
+            ("filed", search.filed.votes @ (axes.T[:, None] == self.decided[search.filed.entries])),
+        ):
+            features.update((f"{name}_axis_{axis}", column) for axis, column in enumerate(shares.T))
         return features
+
+    def rules(self, f: Features) -> Array | float:
+        return -WRONG_PROPERTY * (f.get("property_fit", 0) < 0)

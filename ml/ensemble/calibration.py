@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from scipy.special import expit
 
 from ml.arrays import Array
 
-# How firmly each list's weights are held to the site's, and the site's to zero.
+# These were chosen on the benchmark's lab and condition sets. The first two are ridge penalties, which hold each
+# list's weights to the site's, and the site's to zero.
 LIST_PRIOR, SITE_PRIOR = 8.0, 8.0
 # Few codes have several targets, so the odds start low, and their clues are held loosely.
 SEVERAL_LOG_ODDS, SEVERAL_PRIOR = -3.0, 1.0
@@ -43,8 +44,7 @@ def _by_list(inputs: Array, offsets: Array, outcomes: Array, groups: Array, prio
 
 
 def _chance(weights: list[float] | None, offset: float, inputs: Sequence[float]) -> float:
-    """A stored model may weigh only the first of the inputs, so new ones go at the end."""
-    return float(expit(offset + (np.dot([1, *inputs][: len(weights)], weights) if weights else 0)))
+    return float(expit(offset + (np.dot([1, *inputs], weights) if weights else 0)))
 
 
 @dataclass
@@ -70,9 +70,6 @@ class Calibration:
         if clues[-1] and self.partial_decisions.get(group, 0) < PARTIAL_DECISIONS:
             return 1.0
         return _chance(self.several.get(group), SEVERAL_LOG_ODDS + PARTIAL_LOG_ODDS * clues[-1], clues)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Calibration":

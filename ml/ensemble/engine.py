@@ -1,12 +1,13 @@
-"""Ranks terms with a indexes, a trained model and the current decisions."""
+"""Ranks terms with a release's indexes, a trained model and the current decisions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from ml.ensemble.candidates import DEPTHS, CandidateFinder, Hint, ListProfile
+from ml.ensemble.candidates import CandidateFinder
 from ml.ensemble.memory import Memory
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import Ranker
-from ml.ensemble.scoring import FeatureTable, Ranked, Scorer, feature_table
+from ml.ensemble.scoring import Ranked, Scorer, feature_table
+from ml.ensemble.search import Hint, ListProfile
 from ml.indexes import Indexes
 from ml.types import RANKERS, Example, Term
 
@@ -31,24 +32,12 @@ class Engine:
     ) -> list[Ranked]:
         if ranker not in RANKERS:
             raise ValueError(f"There is no ranker called {ranker!r}.")
-        depths = DEPTHS | {"lexical": max(top, DEPTHS["lexical"])}
-        if ranker == "toki":
-            depths |= {"toki": top, "subword": top, "sentence": 2 * top}
-        elif ranker in ("maxent", "whoosh"):
-            depths[ranker] = top
         weights = self.model.weights_for(profile.group, self.weights)
         scorer = Scorer(self.indexes.index, weights, self.model.calibration, profile.group)
         with self.indexes.lock:
-            tables = enumerate(self.tables(terms, profile, weights, depths, hints))
-            return [scorer.order(table, ranker, top, hints[at].also if hints else ()) for at, table in tables]
-
-    def tables(
-        self,
-        terms: Sequence[Term],
-        profile: ListProfile,
-        weights: Ranker,
-        depths: dict[str, int] = DEPTHS,
-        hints: Sequence[Hint] = (),
-    ) -> Iterator[FeatureTable]:
-        for candidates in self.finder.find(terms, profile, depths, hints):
-            yield feature_table(candidates, self.memory, weights, profile.group)
+            tables = (
+                feature_table(found, self.memory) for found in self.finder.find(terms, profile, ranker, top, hints)
+            )
+            return [
+                scorer.order(table, ranker, top, hints[at].also if hints else ()) for at, table in enumerate(tables)
+            ]

@@ -1,8 +1,8 @@
-"""What the corpus says without any training, so that a decision helps at once and an undone one stops."""
+"""The current decisions, ready to search. Nothing is trained, so a decision helps at once and an undone one stops."""
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,28 +11,46 @@ from rapidfuzz.distance import Prefix
 from scipy import sparse
 
 from ml import arrays
-from ml.arrays import Array
+from ml.arrays import NO_ROWS, Array
 from ml.ensemble import translation
 from ml.indexes import Indexes
 from ml.knowledge import units
 from ml.retrieval import dense
-from ml.retrieval.query import Query, clipped
+from ml.retrieval.query import clipped
 from ml.retrieval.subword import bag_matrix
-from ml.text import fold, signature, words
+from ml.text import fold, words
 from ml.types import Example, Term
 
-BUCKETS, NEIGHBOURS, SHARPNESS, BESIDE = 2**20, 40, 6, 4
-# The most that two names can be alike when they differ in a sign, or in the order or number of their words.
-NEARLY = 0.99
-_JOINED = np.array([[0, 1, 2**10, 2**20, 2**36, 2**42], [0, 1, 0, 2**20, 0, 0]]).T
-Features = dict[str, Array | float]
+BUCKETS = 2**20
+# How many decided terms vote, how many of them add their concept, and how many codes count on each side of a code.
+NEIGHBOURS, DEPTH, BESIDE = 40, 20, 4
+# These were chosen on the benchmark's lab and condition sets. A vote is a similarity raised to a power.
+SPELLING_POWER, MEANING_POWER, FILING_POWER = 6, 12, 3
+# The share of a similarity that is lost with another unit, specimen and panel, and the bonus for the same list.
+CONTEXT_SHARES, OWN_BONUS = np.array([0.12, 0.12, 0.06]), 0.1
 
 
 class Near(NamedTuple):
-    """Corpus entries like one query."""
+    """Entries like one term. Their votes sum to nearly 1 if any is close, and to less otherwise."""
 
     entries: Array
     similarity: Array
+    votes: Array
+
+
+class Namesakes(NamedTuple):
+    """Entries that are spelt like one term."""
+
+    entries: Array
+    similarity: Array
+    votes: Array
+    own: Array  # the entry is of the term's list
+    same_context: Array  # [entries, 3]: it has the term's unit, specimen, panel
+    close: Array  # the similarity, discounted for another context
+
+
+def votes(weights: Array, abstention: float) -> Array:
+    return weights / (weights.sum() + abstention)
 
 
 def context(term: Term) -> tuple[str, str, str]:
@@ -68,8 +86,14 @@ class Spellings:
         return (self._weigh(spelling_matrix(terms)) @ self.columns).toarray()
 
 
+def most_alike(terms: Sequence[Term], others: Sequence[Term], count: int, least: float) -> list[int]:
+    """The positions of the `others` that are spelt most like any of `terms`."""
+    best = Spellings(others).similarities(terms).max(axis=0)
+    return [at for at in arrays.largest(best, count).tolist() if best[at] > least]
+
+
 class Memory:
-    """An entry is one example with one of its concepts."""
+    """An entry is one decision with one of its concepts."""
 
     def __init__(self, indexes: Indexes, examples: Sequence[Example]) -> None:
         self.indexes, index = indexes, indexes.index
@@ -77,7 +101,7 @@ class Memory:
         repeated = [example for example in examples for _ in example.concepts]
         self.examples = [example for example, row in zip(repeated, rows, strict=True) if row >= 0]
         self.rows = rows[rows >= 0]
-        self.axes, self.groups = self._axes(self.rows), np.array([example.group for example in self.examples])
+        self.groups = np.array([example.group for example in self.examples])
         terms = [clipped(example.term) for example in self.examples]
         self.context_ids: dict[str, int] = {}
         contexts = [[self.context_ids.setdefault(v, len(self.context_ids)) for v in context(term)] for term in terms]
@@ -91,150 +115,62 @@ class Memory:
         self.embedded = np.flatnonzero(indexes.sentences.covers(self.rows)) if indexes.sentences else rows[:0]
         if indexes.sentences and len(self.embedded):
             self.meanings = indexes.sentences.model.remembered([terms[entry].name for entry in self.embedded])
-        self._by_code = lru_cache(maxsize=100)(self._sort_by_code)
-        self._counts = lru_cache(maxsize=5000)(self._count)
+        self.by_code, self.used_by = lru_cache(100)(self._by_code), lru_cache(100)(self._used_by)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def _axes(self, rows: Array) -> Array:
-        """The six axes, then the five besides the component as one value, then property and system as one."""
-        axes = self.indexes.index.axes[rows]
-        return np.column_stack([axes, axes @ _JOINED])
+    def _used_by(self, group: int) -> tuple[Array, Array]:
+        """A list's concepts as sorted rows, and how often it chose each."""
+        return np.unique(self.rows[self.groups == group], return_counts=True)
 
-    def _sort_by_code(self, group: int) -> tuple[list[str], Array, float]:
+    def _by_code(self, group: int) -> tuple[list[str], Array, float]:
         """A list's codes in order, their entries, and how alike the concepts of adjacent codes are."""
         entries = sorted(np.flatnonzero(self.groups == group).tolist(), key=lambda at: self.examples[at].term.code)
         vectors = self.indexes.subword.vectors[self.rows[entries[:3000]]]
         alike = float((vectors[1:] * vectors[:-1]).sum()) / (len(vectors) + 10)
         return [self.examples[at].term.code for at in entries], np.array(entries, np.int64), alike
 
+    def context_of(self, term: Term) -> list[int]:
+        return [self.context_ids.get(value, -1) for value in context(term)]
+
     def filed_beside(self, term: Term, group: int) -> Near:
-        """The list's decided codes just before and after this one. Lists tend to file like with like."""
-        codes, entries, _ = self._by_code(group)
+        """The list's decided codes just before and after this one. They vote as far as it files like with like."""
+        codes, entries, alike = self.by_code(group)
         at = bisect_left(codes, term.code)
         places = range(max(0, at - BESIDE), min(len(codes), at + BESIDE))
-        shared = [Prefix.normalized_similarity(term.code, codes[p]) / (0.5 + abs(p + 0.5 - at)) ** 0.3 for p in places]
-        return Near(entries[places.start : places.stop], np.array(shared))
+        shared = np.array([Prefix.normalized_similarity(term.code, codes[place]) for place in places])
+        shared /= (0.5 + abs(np.array(places) + 0.5 - at)) ** 0.3
+        return Near(entries[places.start : places.stop], shared, votes(shared**FILING_POWER, 0.1) * alike)
 
-    def filing_votes(self, near: Near, rows: Array, vectors: Array, group: int) -> Features:
-        if not len(near.entries):
-            return {}
-        targets, weights = self.rows[near.entries], near.similarity**3 / ((near.similarity**3).sum() + 0.1)
-        cosines, order = vectors @ self.indexes.subword.vectors[targets].T, self._by_code(group)[2]
-        features: Features = {
-            "filed_in_order": order,
-            "filed": ((rows[:, None] == targets) * near.similarity).max(axis=1),
-            "filed_centre": cosines @ weights * order,
-            "filed_closest": (cosines * near.similarity).max(axis=1) * order,
-        }
-        if (axes := self._axes(rows)).any():
-            votes = weights @ (axes[:, None] == self.axes[near.entries]) * order
-            features.update((f"filed_axis_{axis}", column) for axis, column in enumerate(votes.T))
-        return features
-
-    def spelt_like(self, terms: Sequence[Term], group: int) -> list[Near]:
+    def spelt_like(self, terms: Sequence[Term], group: int) -> Iterator[Namesakes | None]:
+        if not len(self):
+            yield from [None] * len(terms)
+            return
         similarities = self.spellings.similarities(terms)
         # Among equal names, the list's own come first.
-        _, entries = dense.top_columns(similarities + np.float32(0.03) * (self.groups == group), NEIGHBOURS)
-        return [Near(at, row[at]) for at, row in zip(entries, similarities, strict=True)]
+        _, found = dense.top_columns(similarities + np.float32(0.03) * (self.groups == group), NEIGHBOURS)
+        for term, entries, row in zip(terms, found, similarities, strict=True):
+            own, same = self.groups[entries] == group, self.contexts[entries] == self.context_of(term)
+            close = row[entries] * (1 - ~same @ CONTEXT_SHARES)
+            weights = (close * (1 + OWN_BONUS * own)) ** SPELLING_POWER
+            yield Namesakes(entries, row[entries], votes(weights, 0.002), own, same, close)
 
-    def meant_like(self, vectors: Array) -> list[Near]:
+    def meant_like(self, vectors: Array) -> Sequence[Near | None]:
+        if not len(self.embedded):
+            return [None] * len(vectors)
         scores, found = dense.top_columns(vectors @ self.meanings.T, NEIGHBOURS)
-        return [Near(self.embedded[at], np.maximum(row, 0)) for at, row in zip(found, scores, strict=True)]
+        pairs = zip(self.embedded[found], np.maximum(scores, 0), strict=True)
+        return [Near(entries, row, votes(row**MEANING_POWER, 0.01)) for entries, row in pairs]
 
-    def in_context(self, query: Query, near: Near) -> tuple[Array, Array]:
-        """Which of unit, specimen and panel each neighbour shares, and its similarity discounted for the rest."""
-        same = self.contexts[near.entries] == [self.context_ids.get(value, -1) for value in context(query.term)]
-        return same, near.similarity * (0.7 + same @ np.array([0.12, 0.12, 0.06]))
+    def nearest_rows(self, near: Near | Namesakes | None) -> Array:
+        if near is None:
+            return NO_ROWS
+        top = arrays.largest(near.similarity, DEPTH)
+        return self.rows[near.entries[top[near.similarity[top] > 0.1]]]
 
-    def _count(self, group: int | None, column: int, value: int) -> tuple[list[tuple[Array, Array]], int]:
-        """How often each concept and axis value is used by a list, or by all, within one unit, specimen or panel."""
-        chosen = self.groups == group if group is not None else np.ones(len(self), bool)
-        if column >= 0:
-            chosen = chosen & (self.contexts[:, column] == value)
-        columns = (self.rows[chosen], *self.axes[chosen].T)
-        return [np.unique(values, return_counts=True) for values in columns], int(chosen.sum())
-
-    def habits(self, query: Query, rows: Array, group: int) -> Features:
-        """How the corpus, and this list above all, tends to choose."""
-        axes = self._axes(rows).T
-        unit, specimen, panel = (self.context_ids.get(value, -1) for value in context(query.term))
-        own, size = self._counts(group, -1, 0)
-        uses = arrays.look_up(self.used, self.uses, rows)
-        features: Features = {
-            "corpus_size": np.log1p(len(self)),
-            "list_size": np.log1p(size),
-            "list_reuses": (size - len(own[0][0])) / (size + 20),
-            "uses": np.log1p(uses),
-            "lists_using": np.log1p(arrays.look_up(self.used, self.lists, rows)),
-            "list_uses": np.log1p(arrays.look_up(*own[0], rows)),
-        }
-        if not axes.any():
-            return features
-        component_uses = arrays.look_up(*self._counts(None, -1, 0)[0][1], axes[0]) * (axes[0] > 0)
-        features |= {"component_uses": np.log1p(component_uses), "share_of_component": uses / (component_uses + 1)}
-        features["list_component_uses"] = np.log1p(arrays.look_up(*own[1], axes[0]) * (axes[0] > 0))
-        alike, framed = (arrays.look_up(*own[axis + 1], axes[axis]) for axis in (6, 7))
-        features |= {"list_method_habit": alike / (framed + 1), "list_frame_seen": framed / (framed + 3)}
-        for name, key, wanted in (
-            ("list", (group, -1, 0), (1, 3, 5, 6)),
-            ("any_unit", (None, 0, unit), (1,)),
-            ("unit", (group, 0, unit), (1, 4, 6)),
-            ("specimen", (group, 1, specimen), (3, 6)),
-            ("panel", (group, 2, panel), (0, 1, 2, 3, 4, 5, 6)),
-        ):
-            counts, total = self._counts(*key)
-            features[f"{name}_seen"] = total / (total + 2)
-            for axis in wanted if total else ():
-                features[f"{name}_habit_{axis}"] = np.sqrt(arrays.look_up(*counts[axis + 1], axes[axis]) / (total + 1))
-        return features
-
-    def votes(self, query: Query, near: Near, rows: Array, vectors: Array, group: int) -> Features:
-        """What the neighbours by spelling were mapped to: the same concept, the same axes, or something close."""
-        same, close = self.in_context(query, near)
-        own, targets = self.groups[near.entries] == group, self.rows[near.entries]
-        weights = (close * (1 + 0.1 * own)) ** SHARPNESS
-        weights /= weights.sum() + 0.002
-        hit = rows[:, None] == targets
-        twins = near.similarity * same.all(axis=1) * own
-        for at in np.flatnonzero(twins > NEARLY):
-            if signature(self.examples[near.entries[at]].term.name) != signature(query.term.name):
-                twins[at] = NEARLY
-        ways = np.array([near.similarity, close, close * own, close * ~own, twins])
-        best = np.zeros((len(rows), len(ways)))
-        candidate, neighbour = hit.nonzero()
-        np.maximum.at(best, candidate, ways.T[neighbour])
-        features: Features = dict(
-            zip(("near", "near_context", "near_own", "near_other", "near_twin"), best.T, strict=True)
-        )
-        features |= {
-            "nearest": close.max(),
-            "nearest_own": ways[2].max(),
-            "near_vote": hit @ weights,
-            "near_centre": vectors @ (weights @ self.indexes.subword.vectors[targets]).astype(np.float32),
-        }
-        if (axes := self._axes(rows)).any():
-            agree, own_weights = (axes[:, None] == self.axes[near.entries]).astype(np.float32), close**3 * own
-            for name, shares in (("near", weights), ("own", own_weights / (own_weights.sum() + 0.02))):
-                votes = shares.astype(np.float32) @ agree
-                features.update((f"{name}_axis_{axis}", column) for axis, column in enumerate(votes.T))
-            features["near_component"] = (agree[..., 0] * near.similarity).max(axis=1)
-        return features
-
-    def share_with_several(self, near: Near | None) -> float:
+    def share_with_several(self, near: Near | Namesakes | None) -> float:
         """How many of these neighbours were given more than one target, the nearest counting most."""
         if near is None:
             return 0.0
-        weights = near.similarity**4
-        return float(weights @ [len(self.examples[at].targets) > 1 for at in near.entries] / (weights.sum() + 0.1))
-
-    def meaning_votes(self, near: Near, rows: Array, group: int) -> Features:
-        hit = (rows[:, None] == self.rows[near.entries]) * near.similarity
-        weights = near.similarity ** (2 * SHARPNESS)
-        return {
-            "meant": hit.max(axis=1),
-            "meant_own": (hit * (self.groups[near.entries] == group)).max(axis=1),
-            "meant_vote": hit @ weights / (weights.sum() + 0.01),
-            "meant_nearest": near.similarity.max(),
-        }
+        return float(votes(near.similarity**4, 0.1) @ [len(self.examples[at].targets) > 1 for at in near.entries])

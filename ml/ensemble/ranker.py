@@ -1,64 +1,77 @@
-"""The learned ranker: a few small networks that score a candidates, against the option that none of it is right."""
+"""The learned ranker: a few small networks that score a term's candidates, against the option that none is right."""
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from ml import plugins
 from ml.arrays import Array
-from ml.ensemble.memory import Features
+from ml.errors import UserError
+from ml.plugins import Features
 
 DEFAULT_WEIGHTS = Path(__file__).with_name("default.safetensors")
-# Training sees this many of a candidates's candidates.
+# Training sees this many of a term's candidates.
 KEPT = 40
-# These features also enter as their distance from the candidates's best.
-RELATIVE = (
-    "explains_name", "explains_exactly", "explains_local_name", "explains_category", "best_match", "name_match",
-    "head_match", "head_explained_widely", "core_explained_widely", "core_exact_match", "local_name_match",
-    "mean_match", "spelling", "english_spelling", "subword", "tuned", "sentence", "sentence_typed", "sentence_english",
-    "sentence_name", "toki", "centre", "near", "near_context", "near_own", "near_centre", "near_component", "meant",
-    "maxent_log", "whoosh_log", "common", "uses", "specimen_fit", "property_fit", "method_explained_widely",
-    "system_explained_widely", "last_part_match", "first_part_match", "rare_in_list_match", "productive_match",
-    "explains_productive", "explains_rare_in_list", "filed_centre", "filed_closest",
-)  # fmt: skip
 
 
-# These also enter with their top fifth stretched, which tells an exact match from a near one.
-SHARPENED = ("best_match", "core_exact_match", "spelling", "sentence", "sentence_typed", "near", "near_own", "meant")
+class Columns:
+    """The networks' inputs: every registered feature that is learnt, then the relative and the sharpened forms."""
+
+    def __init__(self) -> None:
+        by_kind = zip(*(plugin.names for plugin in plugins.registered()), strict=True)
+        plain, relative, sharpened, self.unlearnt = (set(" ".join(names).split()) for names in by_kind)
+        learnt, relative_too, sharp = map(sorted, (plain | relative | sharpened, relative | sharpened, sharpened))
+        self.names = [*learnt, *(f"{name}:relative" for name in relative_too), *(f"{name}:sharp" for name in sharp)]
+        self.at = {name: column for column, name in enumerate(learnt)}
+        self.relative, self.sharpened = ([self.at[name] for name in names] for names in (relative_too, sharp))
+
+    def matrix(self, features: Features, size: int) -> Array:
+        """Candidates by columns."""
+        if unknown := features.keys() - self.at.keys() - self.unlearnt:
+            raise ValueError(f"No plugin declares the features {', '.join(sorted(unknown))}.")
+        learnt = np.zeros((len(self.at), size), np.float32)
+        for name in features.keys() - self.unlearnt:
+            learnt[self.at[name]] = features[name]
+        relative = learnt[self.relative] - learnt[self.relative].max(axis=1, keepdims=True)
+        return np.vstack([learnt, relative, np.maximum(learnt[self.sharpened] * 5 - 4, 0) ** 2]).T
 
 
-def matrix(features: Features, size: int, names: dict[str, int]) -> Array:
-    """Candidates by features, then by relative and sharpened ones. A feature that does not apply is 0."""
-    columns = np.zeros((len(names) + len(RELATIVE) + len(SHARPENED), size), np.float32)
-    for name, values in features.items():
-        if name in names:
-            columns[names[name]] = values
-    chosen = columns[[names[name] for name in RELATIVE]]
-    columns[len(names) : -len(SHARPENED)] = chosen - chosen.max(axis=1, keepdims=True)
-    columns[-len(SHARPENED) :] = np.maximum(columns[[names[name] for name in SHARPENED]] * 5 - 4, 0) ** 2
-    return columns.T
+columns = cache(Columns)
 
 
 class Ranker:
     """Each network scores twice: alone, and then knowing what its first pass favoured."""
 
-    def __init__(self, names: Sequence[str], weights: dict[str, Array], groups: Sequence[int] = ()) -> None:
+    def __init__(self, weights: dict[str, Array], groups: Sequence[int] = ()) -> None:
         """`groups` are the lists that it has been adapted to."""
-        self.groups = list(groups)
-        self.names, self.weights = {name: column for column, name in enumerate(names)}, weights
+        self.weights, self.groups = weights, list(groups)
 
     @classmethod
     def load(cls, path: Path = DEFAULT_WEIGHTS) -> "Ranker":
-        with safe_open(path, "numpy") as file:
-            weights = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
-            return cls(weights=weights, **json.loads(file.metadata()["ranker"]))
+        """Refuses weights that were fitted on other features than the registered ones."""
+        try:
+            with safe_open(path, "numpy") as file:
+                about = json.loads((file.metadata() or {})["ranker"])
+                weights = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
+        except (SafetensorError, KeyError) as error:
+            raise UserError(f"{path} is not a file of ranker weights.") from error
+        if about["names"] != columns().names:
+            own, wanted = set(about["names"]), set(columns().names)
+            lacking, unknown = (", ".join(sorted(names)[:5]) or "none" for names in (wanted - own, own - wanted))
+            raise UserError(
+                f"The ranker weights in {path} were fitted on other features (missing: {lacking}; unknown: {unknown}). "
+                "Fit them again, as docs/ranking.md describes."
+            )
+        return cls(weights, about["groups"])
 
     def save(self, path: Path) -> None:
         weights = {name: np.ascontiguousarray(values) for name, values in self.weights.items()}
-        save_file(weights, path, {"ranker": json.dumps({"names": list(self.names), "groups": self.groups})})
+        save_file(weights, path, {"ranker": json.dumps({"names": columns().names, "groups": self.groups})})
 
     def logits(self, inputs: Array, group: int = 0) -> Array:
         """Log odds of each candidate against none. Every weight has the network as its first dimension."""

@@ -1,6 +1,5 @@
-"""A candidates reduced to what ordering needs, and the ordering itself."""
+"""Turns a term's features into an order, confidences and doubts."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,21 +9,23 @@ import numpy as np
 from ml import arrays
 from ml.arrays import Array
 from ml.ensemble.calibration import Calibration
-from ml.ensemble.candidates import CandidateSet
 from ml.ensemble.memory import Memory
-from ml.ensemble.ranker import KEPT, Ranker, matrix
+from ml.ensemble.ranker import KEPT, Ranker, columns
+from ml.ensemble.retrievers.encoders import TOKI_SCALE
+from ml.ensemble.search import Search
 from ml.retrieval.index import Index
 from ml.types import Link
 
-# What calibration may look at, besides the ranker's odds.
+# The features that calibration reads: for whether the first candidate is right, and for whether there are more targets.
 SIGNS = ("near_own", "near_other", "best_match", "explains_name", "near_vote", "has_unit", "common")
 CLUES = ("explains_name", "best_match", "near_own", "pieces")
-NEAR_TIE, REUSE, ALIKE, SHOWN = 0.5, 0.93, 0.8, 5
-# A twin has the same name, unit, specimen and panel, in the same list. Its concept leads by these log odds.
-TWIN, TWIN_LEAD = 0.998, 2.5
-# Above this chance of needing several targets, a code is left to a person.
-SEVERAL = 0.12
-_JOINER = re.compile(r"\b(?:with|and|in|due to|secondary to|caused by)\b")
+SHOWN = 5  # how many candidates a reviewer sees first
+# The numbers below were chosen on the benchmark's lab and condition sets.
+NEAR_TIE = 0.5  # The second candidate has this share of the first one's confidence.
+ALIKE, REUSE = 0.8, 0.93  # A decision on a name this similar warns of its further targets, or passes them on.
+TWIN, TWIN_LEAD = 0.998, 2.5  # A decision of the list with this name and context puts its concept these log odds ahead.
+PARTIAL = 0.7  # A concept that explains less of a compound name may be only one of its targets.
+SEVERAL = 0.12  # Above this chance of needing several targets, a code is left to a person.
 
 
 class Ranked(NamedTuple):
@@ -43,7 +44,7 @@ class Ranked(NamedTuple):
 
 
 class FeatureTable(NamedTuple):
-    """The arrays have one line for each candidate."""
+    """What ordering needs of a search. The arrays have one line for each candidate."""
 
     rows: Array
     inputs: Array
@@ -64,7 +65,7 @@ class FeatureTable(NamedTuple):
     def logits(self, weights: Ranker, group: int) -> Array:
         """The ranker is fitted on names that the corpus lacks, so a rule puts a twin's concept in front."""
         logits = weights.logits(self.inputs.astype(np.float32, copy=False), group) + self.rules
-        twins = self.inputs[:, weights.names["near_twin"]] > TWIN
+        twins = self.inputs[:, columns().at["near_twin"]] > TWIN
         logits[twins] = np.maximum(logits[twins], logits[~twins].max(initial=0) + TWIN_LEAD)
         return logits
 
@@ -77,36 +78,28 @@ def _single_scores(f: dict[str, Array], size: int) -> dict[str, Array]:
         "lexical": np.maximum(lexical + 0.1 * f["explains_specimen"], f["code"] | f["name_is_code"]),
         "maxent": f.get("maxent", np.zeros(size)),
         "whoosh": f.get("whoosh", np.zeros(size)),
-        "toki": (toki > 0) / (1 + np.exp(20 - 20 * toki)),
+        "toki": (toki > 0) / (1 + np.exp(TOKI_SCALE * (1 - toki))),
     }
 
 
-def _rules(f: dict[str, Array]) -> Array:
-    """Log odds that are not learned: a matching code, a domain that the list did not ask for, LOINC's advice, and a
-    property that the unit rules out, which public mappings forgive more often than they should."""
-    against = 2.0 * f["off_domain"] + 1.5 * f["discouraged"] + 1.5 * (f.get("property_fit", 0) < 0)
-    return f["code"] * (1 + 2.5 * f["best_match"]) + 6.0 * f["name_is_code"] - against
-
-
-def feature_table(candidates: CandidateSet, memory: Memory, weights: Ranker, group: int) -> FeatureTable:
-    query, rows, features, names, near = candidates
+def feature_table(search: Search, memory: Memory) -> FeatureTable:
+    rows, features, near = search.rows, search.features, search.spelt
     if not len(rows):
         return FeatureTable(rows, rows, rows, rows, rows, {}, {})
     f = {name: values for name, values in features.items() if isinstance(values, np.ndarray)}
-    joined = bool(_JOINER.search(query.english))
-    partial = (f["loinc"] == 0) & (f["explains_name"] < 0.7) & joined
-    clues = (joined, *(memory.share_with_several(n) for n in (near, memory.filed_beside(query.term, group))))
+    partial = (f["loinc"] == 0) & (f["explains_name"] < PARTIAL) & bool(features["joined"])
+    clues = (bool(features["joined"]), *map(memory.share_with_several, (near, search.filed)))
     reused, halves = {}, {}
-    if near is not None and (near.similarity > ALIKE).any():
-        same, close = memory.in_context(query, near)
-        for at in (at for at in np.argsort(close).tolist() if near.similarity[at] > ALIKE):
+    if near is not None:
+        for at in (at for at in np.argsort(near.close).tolist() if near.similarity[at] > ALIKE):
             row, targets = int(memory.rows[near.entries[at]]), memory.examples[near.entries[at]].targets
             # A unit or value target belongs to its row, so only a twin in unit and specimen passes all of them on.
-            reused[row] = targets if near.similarity[at] > REUSE and same[at, :2].all() else ()
+            reused[row] = targets if near.similarity[at] > REUSE and near.same_context[at, :2].all() else ()
             partial[rows == row] = halves[row] = len(targets) > 1 and not reused[row]
-    inputs = matrix(features, len(rows), weights.names)
+    inputs, singles = columns().matrix(features, len(rows)), _single_scores(f, len(rows))
+    rules = np.asarray(sum(plugin.rules(features) for plugin in search.goal.plugins))
     split = frozenset(row for row, half in halves.items() if half)
-    return FeatureTable(rows, inputs, _rules(f), names, partial, _single_scores(f, len(rows)), reused, clues, split)
+    return FeatureTable(rows, inputs, rules, search.best_texts, partial, singles, reused, clues, split)
 
 
 def _with_suggestions(order: Array, suggested: Array) -> Array:
@@ -128,7 +121,7 @@ class Scorer:
     def _signs(self, table: FeatureTable, logits: Array, best: int) -> tuple[float, ...]:
         """`SIGNS`, the candidate's leads over none and over the next, and the hints that it is not the whole story."""
         lead = logits[best] - np.delete(logits, best).max(initial=logits[best] - 8)
-        features = table.inputs[best, [self.weights.names[name] for name in SIGNS]].tolist()
+        features = table.inputs[best, [columns().at[name] for name in SIGNS]].tolist()
         reused = bool(table.reused.get(int(table.rows[best])))
         return tuple(map(float, (*features, logits[best] / 5, lead / 4, table.partial[best], reused, *table.clues)))
 
@@ -159,7 +152,7 @@ class Scorer:
         clues = (
             *table.clues,
             confidences[order[0]],
-            *table.inputs[order[0], [self.weights.names[n] for n in CLUES]].tolist(),
+            *table.inputs[order[0], [columns().at[n] for n in CLUES]].tolist(),
             float(table.partial[order[0]]),
         )
         reused = table.reused.get(int(table.rows[order[0]]), ())

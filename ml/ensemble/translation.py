@@ -10,7 +10,9 @@ from ml.arrays import Array
 from ml.retrieval.index import Index
 from ml.retrieval.lexicon import How, Sense
 
-ROUNDS, FLOOR = 4, 0.22
+# Chosen on the benchmark's lab sets: the least rate at which a word must produce another, and the prior odds that a
+# concept's word comes from the same local word, or from none.
+ROUNDS, FLOOR, PRIOR_ITSELF, PRIOR_NONE = 4, 0.22, 30.0, 4.0
 
 
 def learn(index: Index, names: Sequence[Sequence[str]], rows: Array) -> tuple[dict[str, list[Sense]], dict[str, float]]:
@@ -23,8 +25,7 @@ def learn(index: Index, names: Sequence[Sequence[str]], rows: Array) -> tuple[di
     cells, cell = np.unique(local[sources] * size + index.text_words[at][slot], return_inverse=True)
     word, target = np.divmod(cells, size)
     itself = np.array([index.word_ids.get(text, -1) for text in numbers])[word] == target
-    prior = np.where(itself, 30.0, np.where(word == 0, 4.0, 1.0))
-    chance = prior
+    chance = prior = np.where(itself, PRIOR_ITSELF, np.where(word == 0, PRIOR_NONE, 1.0))
     for _ in range(ROUNDS):
         share = chance[cell]
         counts = np.bincount(cell, share / np.bincount(slot, share)[slot], len(cells))

@@ -46,14 +46,14 @@ class Tuned(NamedTuple):
     class_ptr: Array
     classes: Array  # for each axis, the sorted values that decisions have shown
 
-    def apply(self, base: Array, matrix: sparse.csr_array) -> tuple[Array, list[Array]]:
-        """The tuned vectors, and for each axis the log probabilities of its classes."""
+    def apply(self, base: Array, matrix: sparse.csr_array) -> list[tuple[Array, list[Array]]]:
+        """For each query, its tuned vector and the log probabilities of each axis's classes."""
         columns = arrays.look_up(self.hashes, np.arange(len(self.hashes)), matrix.indices, -1)
         known = (matrix.data * (columns >= 0), np.maximum(columns, 0), matrix.indptr)
         sums = sparse.csr_array(known, shape=(len(base), len(self.hashes))) @ self.table
         logits = sums[:, WIDTH:] @ self.classifier[:-1] + self.classifier[-1]
         by_axis = [arrays.log_softmax(part) for part in np.split(logits, self.class_ptr[1:-1], axis=1)]
-        return arrays.unit_length(base + sums[:, :WIDTH]), by_axis
+        return [(u, axes) for u, *axes in zip(arrays.unit_length(base + sums[:, :WIDTH]), *by_axis, strict=True)]
 
     def axis_classes(self, number: int) -> Array:
         return self.classes[self.class_ptr[number] : self.class_ptr[number + 1]]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ml.baselines.tokens import tokens
-from ml.ensemble.candidates import ListProfile
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import Ranker
+from ml.ensemble.search import ListProfile
 from ml.ensemble.training import fitting
 from ml.evaluation import protocols
 from ml.evaluation.metrics import DEPTH, RankingOutcome

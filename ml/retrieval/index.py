@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import cached_property
+from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ml import arrays
-from ml.arrays import Array
+from ml.arrays import NO_ROWS, Array
 
 
 class TextKind(IntEnum):
@@ -34,6 +35,12 @@ FACTS = (
     "synonyms", "sources", "keywords", "children", "parents", "length", "rarest_word",
 )  # fmt: skip
 FACT = {name: column for column, name in enumerate(FACTS)}
+
+
+def code_hash(code: str) -> int:
+    """Dots and letter case do not tell codes apart: `e11.9` is `E119`."""
+    plain = code.strip().upper().replace(".", "")
+    return int.from_bytes(blake2b(plain.encode(errors="replace"), digest_size=7).digest())
 
 
 class RowRange(NamedTuple):
@@ -77,11 +84,8 @@ class Index:
         # By word: its weights (idf, marker, qualifier), the rows that have it, and the core words that it stands for.
         self.weights, self.posting_ptr = data["weights"], data["posting_ptr"]
         self.posting_rows, self.posting_shares = data["posting_rows"], data["posting_shares"]
-        self.implied_ptr, self.implied, self.implied_chance = (
-            data["implied_ptr"],
-            data["implied"],
-            data["implied_chance"],
-        )
+        self.implied_ptr, self.implied = data["implied_ptr"], data["implied"]
+        self.implied_chance = data["implied_chance"]
         # Codes are too many for the word list: sorted hashes, with their rows.
         self.code_hashes, self.code_rows = data["code_hashes"], data["code_rows"]
 
@@ -99,6 +103,15 @@ class Index:
     def rows(self, keys: Iterable[int]) -> Array:
         """-1 for a key that is not a valid standard concept."""
         return arrays.look_up(self._sorted_keys, self._key_rows, np.fromiter(keys, np.int64), -1)
+
+    def by_code(self, code: str) -> Array:
+        """Rows that have this code, or that a non-standard concept with this code maps to."""
+        code = code.strip()
+        # A short number is far more often a local serial number than a concept's code.
+        if len(code) < 3 or code.isalpha() or (code.isdigit() and len(code) < 8):
+            return NO_ROWS
+        start, stop = self.code_hashes.searchsorted([code_hash(code), code_hash(code) + 1])
+        return self.code_rows[start:stop][:10]
 
     def strings(self, texts: Array) -> list[str]:
         starts, stops = self._string_ptr[texts].tolist(), self._string_ptr[texts + 1].tolist()

@@ -14,8 +14,8 @@ from scipy import sparse
 from ml import arrays
 from ml.arrays import Array
 from ml.progress import Progress, silent
-from ml.retrieval.index import FACT, FACTS, TextKind
-from ml.retrieval.texts import code_hash, is_core, texts_of
+from ml.retrieval.index import FACT, FACTS, TextKind, code_hash
+from ml.retrieval.texts import is_core, texts_of
 from ml.text import SMALL_WORDS
 from ml.types import Axes, Entry
 
@@ -23,6 +23,8 @@ from ml.types import Axes, Entry
 MARKER = re.compile(r".*\d.*|[b-z]|[ivx]{1,4}")
 QUALIFIERS = frozenset({"no", "not", "non", "without", "left", "right", "bilateral", "acute", "chronic", "history"})
 BLOCK = 100_000
+# A word stands for another if this share of the concepts filed under it have the other in their name.
+IMPLIED = 0.55
 
 
 def _numbering() -> defaultdict[str, int]:
@@ -110,7 +112,7 @@ def _implied(bags: sparse.csr_array, core: sparse.csr_array) -> dict[str, Array]
     other = bags - bags.multiply(core)
     together = (other.T @ core).tocsr()
     together.data /= np.repeat(other.sum(axis=0) + 0.5, np.diff(together.indptr))
-    together.data[together.data < 0.55] = 0
+    together.data[together.data < IMPLIED] = 0
     together.eliminate_zeros()
     return {"implied_ptr": together.indptr, "implied": together.indices, "implied_chance": together.data}
 

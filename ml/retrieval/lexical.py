@@ -1,15 +1,14 @@
-"""Finds concepts by words and by code."""
+"""Finds concepts by words."""
 
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ml.arrays import Array
+from ml.arrays import NO_ROWS, Array
 from ml.retrieval.index import Index
 from ml.retrieval.lexicon import Piece
 from ml.retrieval.query import Field, Query
-from ml.retrieval.texts import code_hash
 
 POOL = 2000
 FIELD_WEIGHTS = {Field.NAME: 1.0, Field.LOCAL_NAME: 0.5, Field.SPECIMEN: 0.6, Field.CATEGORY: 0.25}
@@ -17,7 +16,8 @@ FIELD_WEIGHTS = {Field.NAME: 1.0, Field.LOCAL_NAME: 0.5, Field.SPECIMEN: 0.6, Fi
 CACHE_ROWS = 30_000_000
 # A word finds at most this many concepts in each partition where the list looks, and in each of the others.
 DEEP, LIGHT = 60_000, 1000
-NO_PLACES = np.zeros(0, np.intp)
+# A reading is not searched for if it is this much weaker than its word's best. Chosen on the lab sets.
+WEAKER_BY = 0.45
 
 Allowed = tuple[float, ...]
 
@@ -38,15 +38,15 @@ class Lexical:
         self._edges = np.array([0, *(partition.stop for partition in index.partitions)], index.posting_rows.dtype)
         self._postings, self._places = lru_cache(maxsize=None)(self._merge), lru_cache(maxsize=None)(self._prune)
         self._cached_rows = 0
-        # By row, the two shares of `Hits` as one complex number. It is all zeros between searches.
-        self._sums = np.zeros(len(index), np.complex64)
+        # For each row, the two shares of `Hits`. They are all zeros between searches.
+        self._explains, self._explained = np.zeros((2, len(index)), np.float32)
 
     def _prune(self, word: int, allowed: Allowed) -> Array:
         """The places of a word's postings. Where a partition has too many, those whose names it says most about."""
         index = self.index
         first, last = index.posting_ptr[word : word + 2].tolist()
         edges = first + index.posting_rows[first:last].searchsorted(self._edges)
-        kept = [NO_PLACES]
+        kept = [NO_ROWS]
         for partition in np.flatnonzero(np.diff(edges) * allowed).tolist():
             start, stop = edges[partition : partition + 2]
             limit = DEEP if allowed[partition] == 1 else LIGHT
@@ -61,7 +61,7 @@ class Lexical:
         """Each row that has any of a piece's readings, with the best of them."""
         index, parts = self.index, []
         for sense in piece.senses:
-            if sense.strength < piece.strength - 0.45:
+            if sense.strength < piece.strength - WEAKER_BY:
                 break
             places = [self._places(word, allowed) for word in sense.words]
             at, idf = np.concatenate(places), index.idf[list(sense.words)]
@@ -84,39 +84,21 @@ class Lexical:
             if piece.senses and piece.text not in postings:
                 rows, match, shares = self._postings(piece, allowed)
                 total += weight * FIELD_WEIGHTS[field]
-                values = np.empty(len(rows), np.complex64)
-                values.real = match * np.float32(weight * FIELD_WEIGHTS[field])
-                values.imag = shares if field < Field.CATEGORY else shares * np.float32(0.5)
-                postings[piece.text] = (rows, values)
-        rows, sums = self._add_up(list(postings.values()))
-        explains, explained = sums.real / np.float32(total), np.minimum(sums.imag, 1)
+                np.add.at(self._explains, rows, match.astype(np.float32) * np.float32(weight * FIELD_WEIGHTS[field]))
+                np.add.at(self._explained, rows, shares * np.float32(1 if field < Field.CATEGORY else 0.5))
+                postings[piece.text] = rows
+        found = [(NO_ROWS, self._explains[:0], self._explained[:0])]
+        for rows in postings.values():  # A row that comes again has been set to 0, and so is dropped below.
+            found.append((rows, self._explains[rows], self._explained[rows]))
+            self._explains[rows] = self._explained[rows] = 0
+        rows, explains, explained = map(np.concatenate, zip(*found, strict=True))
+        explains, explained = explains / np.float32(total), np.minimum(explained, 1)
         score = 1.5 * explains + explained
         best = np.flatnonzero(score > 0.3 * score.max(initial=0))
         if len(best) > POOL:
             score = score[best] * np.array(allowed, np.float32)[self.index.partition_of(rows[best])]
             best = best[np.argpartition(score, -POOL)[-POOL:]]
         return Hits(rows[best], explains[best], explained[best])
-
-    def _add_up(self, postings: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-        """Rows with the sums of their values. A row that comes again has 0."""
-        sums = [self._sums[:0]]
-        for rows, values in postings:
-            np.add.at(self._sums, rows, values)
-        for rows, _ in postings:
-            sums.append(self._sums[rows])
-            self._sums[rows] = 0
-        return np.concatenate([NO_PLACES, *(rows for rows, _ in postings)]), np.concatenate(sums)
-
-    def by_code(self, code: str) -> Array:
-        """Rows that have this code, or that a non-standard concept with this code maps to.
-
-        A short number is far more often a local serial number than a concept's code, so it finds nothing.
-        """
-        if len(code) < 3 or code.isalpha() or (code.isdigit() and len(code) < 8):
-            return np.zeros(0, np.int64)
-        wanted = code_hash(code)
-        start, stop = self.index.code_hashes.searchsorted([wanted, wanted + 1])
-        return self.index.code_rows[start:stop][:10]
 
 
 def _combine(how: np.ufunc, rows: Array, match: Array, shares: Array) -> tuple[Array, Array, Array]:

@@ -6,7 +6,8 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from ml.knowledge import drugs, results, specimens, timing, units
+from ml import plugins
+from ml.knowledge import results, specimens, timing, units
 from ml.retrieval.lexicon import How, Lexicon, Piece, Sense, weaker
 from ml.text import MAX_CHARACTERS, SMALL_WORDS, words
 from ml.types import Term
@@ -14,7 +15,6 @@ from ml.types import Term
 MAX_PIECES = 24
 # Classifications add these words to say that nothing more is known.
 FILLERS = SMALL_WORDS | {"other", "unspecified", "specified", "nos", "nec", "elsewhere", "classified", "test", "level"}
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _DIVIDER = re.compile(r"([()\[\]]|[,;:.]\s| [-–] )")
 # A word that this many concepts have is taken as meant, even where the glossary knows it as something else.
 ESTABLISHED = 4
@@ -73,15 +73,6 @@ def origins(text: str) -> list[Origin]:
     return [Origin(word, own == found[0][1], own == found[-1][1], inside) for word, own, inside in found[:MAX_PIECES]]
 
 
-def in_milligrams(name: str) -> dict[str, list[str]]:
-    """RxNorm writes strengths in mg and mg/mL: each number of a strength, with what RxNorm might write for it."""
-    amounts: dict[str, list[str]] = {}
-    for strength in drugs.strengths(name):
-        for number in _NUMBER.findall(strength.text) if "%" not in strength.text else ():
-            amounts.setdefault(number, []).extend(f"{value:g}" for _, value in strength.readings)
-    return amounts
-
-
 class QueryReader:
     def __init__(self, lexicon: Lexicon, learnt: Callable[[str], Sequence[Sense]] = lambda word: ()) -> None:
         self.lexicon, self.learnt, self.idf = lexicon, learnt, lexicon.index.idf
@@ -120,7 +111,7 @@ class QueryReader:
         ]
 
     def _read_text(self, text: str) -> tuple[list[tuple[Piece, float, Origin]], list[tuple[str, str]]]:
-        places, amounts = origins(text), in_milligrams(text)
+        places, respellings = origins(text), [domain.respellings(text) for domain in plugins.domains()]
         found, capitals = [place.word for place in places], {word.lower() for word in _CAPITALS.findall(text)}
         extra, english = self._phrases(found)
         pieces: dict[str, tuple[Piece, float, Origin]] = {}
@@ -132,9 +123,8 @@ class QueryReader:
             elif self._readable(parts):
                 english.setdefault(at, " ".join(map(self._in_english, parts)))
             for part in parts:
-                same = [
-                    s for amount in amounts.get(part.text, ()) for s in weaker(self.lexicon.plain(amount)[:1], 0.95)
-                ]
+                others = (other for respelt in respellings for other in respelt.get(part.text, ()))
+                same = [sense for other in others for sense in weaker(self.lexicon.plain(other)[:1], 0.95)]
                 piece = part.plus(more + same) if more or same else part
                 weight = 0.1 if word in FILLERS else self._weight(piece)
                 if before := pieces.get(piece.text):  # What a name says twice, it means.

@@ -2,61 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from hashlib import blake2b
 
+from ml import plugins
 from ml.retrieval.index import INITIALS, TAG, TextKind
 from ml.text import SMALL_WORDS, index_words
-from ml.types import Axes, Entry
+from ml.types import Entry
 
 MAX_SYNONYMS, MAX_SOURCES = 60, 30
 
-# Component [Property] in System by Method --challenge
-_LOINC_NAME = re.compile(r"(?P<component>.+?)(?: \[[^\]]*\](?P<rest>.*?))?(?: by (?P<method>.+?))?(?: --(?P<tail>.+))?")
-_SYSTEM = re.compile(r"(?P<before>.*)(?:^| )(?:in|of|-|from) (?P<system>(?:[A-Z]|\d+ hour).*)")
-_DISPLAY_HEAD = re.compile(r"(.+?) (?:\[|\(|q[ln]\b)", re.IGNORECASE)
 _SEMANTIC_TAG = re.compile(r" \((?:disorder|finding|procedure|observable entity|situation|qualifier value)\)$")
 
 Text = tuple[TextKind, str, list[str]]
 
 
-def code_hash(code: str) -> int:
-    """Dots and letter case do not tell codes apart: `e11.9` is `E119`."""
-    plain = code.strip().upper().replace(".", "")
-    return int.from_bytes(blake2b(plain.encode(errors="replace"), digest_size=7).digest())
-
-
-def _loinc_texts(entry: Entry, axes: Axes) -> Iterator[tuple[TextKind, str]]:
-    if parts := _LOINC_NAME.fullmatch(entry.name):
-        component, rest = parts["component"], parts["rest"]
-        place = _SYSTEM.fullmatch(component if rest is None else rest)
-        if place and rest is None:
-            component = place["before"]
-        elif place:
-            component += place["before"]
-        yield TextKind.COMPONENT, f"{component} {parts['tail'] or ''}"
-        yield TextKind.SYSTEM, place["system"] if place else ""
-        yield TextKind.METHOD, parts["method"] or ""
-    yield TextKind.COMPONENT, axes.component
-    yield TextKind.SYSTEM, axes.system
-    yield TextKind.METHOD, axes.method
-    keywords = [entry.related_names]
-    for synonym in entry.synonyms:
-        if ";" in synonym or synonym == entry.related_names:
-            keywords.append(synonym)
-        elif synonym.count(":") < 4:
-            yield TextKind.SYNONYM, synonym
-            if "^" not in axes.component and (head := _DISPLAY_HEAD.match(synonym)):
-                yield TextKind.COMPONENT, head[1]
-    yield TextKind.KEYWORDS, " ".join(keywords)
-
-
 def _raw_texts(entry: Entry) -> Iterator[tuple[TextKind, str]]:
     yield TextKind.NAME, entry.name
-    if entry.domain == "Unit":
-        yield TextKind.SYNONYM, entry.code
-    if entry.axes:
-        yield from _loinc_texts(entry, entry.axes)
-    else:
+    for domain in plugins.domains():
+        yield from domain.texts(entry)
+    if not entry.axes:
         for synonym in sorted(entry.synonyms, key=len)[:MAX_SYNONYMS]:
             yield TextKind.SYNONYM, _SEMANTIC_TAG.sub("", synonym)
     for name in sorted({name for _, name in entry.sources}, key=lambda name: (len(name), name))[:MAX_SOURCES]:

@@ -1,17 +1,18 @@
 """Word-by-word alignment of a query with its candidates: how much of each does the other explain?"""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from rapidfuzz import fuzz, process, utils
 
 from ml import arrays
 from ml.arrays import Array
-from ml.ensemble.memory import Features
-from ml.retrieval.index import FACT, INITIALS, Index, TextKind
+from ml.ensemble.search import Search
+from ml.plugins import FeatureNames, Features, Plugin
+from ml.retrieval.index import FACT, INITIALS, TextKind
 from ml.retrieval.indexing import MARKER, QUALIFIERS
-from ml.retrieval.lexicon import How
+from ml.retrieval.lexicon import How, Piece
 from ml.retrieval.query import Field, Origin, Query
 from ml.toki.encoders import best_vectors
 
@@ -22,8 +23,7 @@ _TRUST = {
     Field.SPECIMEN: (1, 1, 1),
     Field.CATEGORY: (0, 0, 0.85),
 }
-
-
+_NO_WORDS: dict[str, Any] = {"pieces": [Piece("")], "fields": [Field.NAME], "weights": [1.0], "origins": [Origin("")]}
 # Ways to weigh the name's pieces besides their rarity in the vocabulary, in the order of `_emphases`.
 EMPHASES = ("first_part", "last_part", "unbracketed", "rare_in_list", "productive")
 
@@ -44,9 +44,30 @@ class _Grid(NamedTuple):
     measures: Array  # [pieces, …]: weights by field and by emphasis, then the name's markers and qualifiers
 
 
-class Aligner:
-    def __init__(self, index: Index, yields: Mapping[str, float]) -> None:
-        self.index, self.yields = index, yields
+class Aligner(Plugin):
+    """`explains` is the share of the term that a text accounts for, `explained` the reverse, and `match` both."""
+
+    names = FeatureNames(
+        "all_missed worst_missed explained_weight explains_unlearnt explains_specimen first_piece last_piece initials "
+        "markers_missed qualifiers_missed qualifiers_astray in_order core_explained core_explained_exactly "
+        "core_explains source_match synonym_match system_explained method_explained best_qualifiers_left "
+        "best_markers_missed best_is_source best_is_synonym name_said_in_list name_never_in_list best_said_in_list "
+        "best_never_in_list explains_first_part explains_last_part explains_unbracketed unbracketed_match "
+        + " ".join(
+            f"{text}_{measure}"
+            for text in ("name", "best", "head")
+            for measure in ("explains", "explained", "explained_widely", "left", "markers_left")
+        ),
+        relative="explains_name explains_exactly explains_local_name explains_category explains_productive "
+        "explains_rare_in_list name_match head_match head_explained_widely core_explained_widely local_name_match "
+        "mean_match english_spelling method_explained_widely system_explained_widely last_part_match "
+        "first_part_match rare_in_list_match productive_match",
+        sharpened="best_match core_exact_match spelling",
+    )
+
+    def __init__(self, *sources: Any) -> None:
+        super().__init__(*sources)
+        index, self.yields = self.index, self.memory.yields
         self._listed: tuple[Mapping[str, float], Array] = ({}, np.zeros(len(index.words), bool))
         self.slots = np.full(len(index.words), -1, np.int32)
         self.initials = np.array([word.startswith(INITIALS) for word in index.words], np.float32)
@@ -83,8 +104,9 @@ class Aligner:
     def _by_piece(grid: _Grid, by_sense: Array) -> Array:
         return np.maximum.reduceat(by_sense, grid.sense_ptr[:-1], axis=1) * (np.diff(grid.sense_ptr) > 0)
 
-    def align(self, query: Query, rows: Array, in_list: Mapping[str, float]) -> tuple[Features, Array]:
-        """The features, and each row's best-matching whole name. `in_list`: the share of codes with each word."""
+    def describe(self, search: Search, rows: Array) -> Features:
+        query = search.query if search.query.pieces else search.query._replace(**_NO_WORDS)
+        in_list = search.profile.word_shares
         index, grid = self.index, self._grid(query, in_list)
         texts, counts = arrays.gather(index.text_ptr, rows)
         at, lengths = arrays.gather(index.word_ptr, texts)
@@ -107,13 +129,13 @@ class Aligner:
         features["qualifiers_astray"] = np.bincount(
             text[1:], qualifier[:-1] * ~paired * (np.diff(text) == 0), len(texts)
         )[names]
-        names = texts[names]
+        search.best_texts = names = texts[names]
         features |= self._list_features(grid, texts[arrays.pointers(counts)[:-1]], names, in_list)
         features |= self._bag_features(grid, in_row)
         strings = [utils.default_process(string) for string in index.strings(names)]
         asked = [utils.default_process(query.term.name), query.english]
         features["spelling"], features["english_spelling"] = process.cdist(asked, strings, scorer=fuzz.ratio) / 100
-        return features, names
+        return features
 
     def _list_features(self, grid: _Grid, own: Array, best: Array, in_list: Mapping[str, float]) -> Features:
         """Do the list's other names say what this one leaves out? An abbreviation is often spelt out elsewhere."""
@@ -139,15 +161,14 @@ class Aligner:
         best = matched.max(axis=0)
         # What another candidate explains and this one does not; a word that none explains says nothing.
         missed = (best - matched) * weights
+        exact, unlearnt = (
+            self._by_piece(grid, by_sense * kept) for kept in (grid.hows == How.EXACT, grid.hows < How.LEARNT)
+        )
         return {
             **{f"explains_{field.name.lower()}": shares[:, field] for field in Field},
             **{f"explains_{name}": shares[:, at] for at, name in enumerate(EMPHASES, len(Field))},
-            "explains_exactly": self._by_piece(grid, by_sense * (grid.hows == How.EXACT))
-            @ weights
-            / (totals[0] + 1e-6),
-            "explains_unlearnt": self._by_piece(grid, by_sense * (grid.hows < How.LEARNT))
-            @ weights
-            / (totals[0] + 1e-6),
+            "explains_exactly": exact @ weights / (totals[0] + 1e-6),
+            "explains_unlearnt": unlearnt @ weights / (totals[0] + 1e-6),
             "explained_weight": np.log1p(sums[:, 0]),
             "worst_missed": missed.max(axis=1, initial=0),
             "all_missed": np.log1p(missed.sum(axis=1)),
@@ -163,12 +184,8 @@ class Aligner:
     ) -> tuple[Features, Array]:
         """The query against each of a concept's texts."""
         index, first = self.index, arrays.pointers(counts)[:-1]
-        kinds, core, totals, weights = (
-            index.kinds[texts],
-            index.core[texts],
-            index.totals[texts],
-            index.weights[grid.words],
-        )
+        kinds, core, totals = index.kinds[texts], index.core[texts], index.totals[texts]
+        weights = index.weights[grid.words]
         vouched = in_text @ np.hstack([grid.vouched * weights[:, :1], grid.vouched[:, 2:] * weights[:, 1:]])
         exact, soft, wide = vouched[:, :3].T / totals[:, 0]
         left = totals - vouched[:, 2:]

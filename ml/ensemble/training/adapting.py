@@ -8,11 +8,11 @@ import numpy as np
 
 from ml import arrays
 from ml.ensemble.calibration import Calibration
-from ml.ensemble.candidates import ListProfile
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
 from ml.ensemble.ranker import KEPT, Ranker
-from ml.ensemble.scoring import FeatureTable, Scorer
+from ml.ensemble.scoring import FeatureTable, Scorer, feature_table
+from ml.ensemble.search import ListProfile
 from ml.ensemble.training import fitting, networks
 from ml.ensemble.training.fitting import Answer
 from ml.ensemble.training.networks import Question
@@ -47,8 +47,8 @@ def folds(examples: Sequence[Example]) -> Iterator[tuple[list[Example], list[Exa
 def _score(engine: Engine, asked: Sequence[Example], profiles: Mapping[int, ListProfile]) -> Iterator[Scored]:
     """Each table is cut to the ranker's favourites and each single ranker's first."""
     for profile, own in fitting.by_list(asked, profiles):
-        for example, table in zip(own, engine.tables([e.term for e in own], profile, engine.weights), strict=True):
-            if len(table.rows):
+        for example, search in zip(own, engine.finder.find([e.term for e in own], profile), strict=True):
+            if len((table := feature_table(search, engine.memory)).rows):
                 logits = table.logits(engine.weights, 0)
                 logits[[scores.argmax() for scores in table.singles.values()]] += 1e3
                 logits[np.isin(table.rows, engine.indexes.index.rows(example.concepts))] += 1e3
@@ -101,9 +101,7 @@ def adapt(
     found = _answers(indexes, judged, Calibration())
     if not found:
         return []
-    logits, signs, clues = (
-        np.array([getattr(ranked, part) for _, ranked in found]) for part in ("logit", "signs", "clues")
-    )
+    logits, signs, clues = map(np.array, zip(*((r.logit, r.signs, r.clues) for _, r in found), strict=True))
     groups, right = np.array([e.group for e, _ in found]), np.array([r.keys[0] in e.concepts for e, r in found])
     model.calibration.fit_right(logits, signs, right, groups)
     several = np.array([len(example.targets) > 1 for example, _ in found])

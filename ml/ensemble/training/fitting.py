@@ -6,10 +6,11 @@ from hashlib import blake2b
 
 from ml.baselines.maxent import Maxent
 from ml.baselines.tfidf import TfIdf
-from ml.ensemble.candidates import ListProfile, corpus_tokens
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
+from ml.ensemble.retrievers.decisions import corpus_tokens
 from ml.ensemble.scoring import Ranked
+from ml.ensemble.search import ListProfile
 from ml.ensemble.training import tuning
 from ml.indexes import Indexes
 from ml.progress import Progress, silent

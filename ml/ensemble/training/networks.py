@@ -9,9 +9,11 @@ from torch.nn import functional
 
 from ml import torching
 from ml.arrays import Array
-from ml.ensemble.ranker import KEPT, RELATIVE, SHARPENED, Ranker
+from ml.ensemble.ranker import KEPT, Ranker, columns
 
+# The sizes, rates and shares here were chosen on the benchmark's lab and condition sets.
 FIRST, SECOND, BATCH, DROPOUT = 96, 48, 64, 0.1
+FIRST_PASS_WEIGHT, LIST_RATE_FACTOR = 0.2, 8
 # Athena alone has none of these, so some questions are shown without them.
 FROM_LOINC_TABLE = ("common", "ranked", "below_best_sibling", "example_unit_fit")
 # A corpus holds only codes that have a concept, so some of its questions are shown without theirs.
@@ -21,18 +23,21 @@ Weights = dict[str, torch.Tensor]
 
 
 class Question(NamedTuple):
-    inputs: Array  # from `ranker.matrix`
+    inputs: Array  # from `Columns.matrix`
     right: Array
     group: int = 0
     rules: Array | None = None  # log odds that are added to the network's
 
 
-class _Plan(NamedTuple):
+class _Schedule(NamedTuple):
     epochs: int
     rate: float
     decay: float
     without_table: float = 0.0
     unanswerable: float = 0.0
+
+
+FITTING, ADAPTING = _Schedule(6, 4e-3, 0.15, without_table=0.12), _Schedule(3, 2.5e-3, 0.0, unanswerable=UNANSWERABLE)
 
 
 class _Packed:
@@ -74,7 +79,7 @@ def _loss(logits: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
     return (logits.logsumexp(dim=1) - logits.masked_fill(~right, -1e4).logsumexp(dim=1)).mean()
 
 
-def _train(w: Weights, packed: _Packed, names: Sequence[str], plan: _Plan) -> dict[str, Array]:
+def _train(w: Weights, packed: _Packed, plan: _Schedule) -> dict[str, Array]:
     """Takes and returns weights over raw inputs, and learns over standardised ones."""
     w = {name: values.clone() for name, values in w.items()}
     w["first_bias"] += packed.mean @ w["first"]
@@ -83,16 +88,20 @@ def _train(w: Weights, packed: _Packed, names: Sequence[str], plan: _Plan) -> di
     own = {"params": [w["list_bias"].requires_grad_()]}
     optimiser = torch.optim.AdamW([{"params": shared}, own], weight_decay=plan.decay)
     batches = [batch for _ in range(plan.epochs) for batch in torch.randperm(len(packed.inputs)).split(BATCH)]
-    optional = torch.tensor([name in FROM_LOINC_TABLE for name in (*names, *RELATIVE, *SHARPENED)])
+    optional = torch.tensor([name.partition(":")[0] in FROM_LOINC_TABLE for name in columns().names])
     for step, batch in enumerate(batches, 1):
         rate = plan.rate * min(10 * step / len(batches), 1.1 * (1.01 - step / len(batches)))
-        optimiser.param_groups[0]["lr"], optimiser.param_groups[1]["lr"] = rate, 8 * rate * (len(w["list_bias"]) > 1)
+        optimiser.param_groups[0]["lr"], optimiser.param_groups[1]["lr"] = (
+            rate,
+            LIST_RATE_FACTOR * rate * (len(w["list_bias"]) > 1),
+        )
         shown = ~(optional & (torch.rand(len(batch), 1, 1) < plan.without_table))
         inputs = torch.addcmul(-packed.mean / packed.scale, packed.inputs[batch].float(), shown / packed.scale)
         hidden = packed.right[batch] & (torch.rand(len(batch), 1) < plan.unanswerable)
         early, final = _forward(w, inputs, packed.offsets[batch].masked_fill(hidden, -1e4), packed.lists[batch])
         optimiser.zero_grad()
-        (_loss(final, packed.right[batch] ^ hidden) + 0.2 * _loss(early, packed.right[batch] ^ hidden)).backward()
+        right = packed.right[batch] ^ hidden
+        (_loss(final, right) + FIRST_PASS_WEIGHT * _loss(early, right)).backward()
         optimiser.step()
     w = {name: values.detach() for name, values in w.items()}
     w["first"] /= packed.scale[:, None]
@@ -110,30 +119,28 @@ def _untrained(packed: _Packed) -> Weights:
     return w | biases | {"list_bias": torch.zeros(1, FIRST)}
 
 
-def _stacked(names: Sequence[str], networks: list[dict[str, Array]], groups: Sequence[int] = ()) -> Ranker:
-    return Ranker(names, {name: np.stack([weights[name] for weights in networks]) for name in networks[0]}, groups)
+def _stacked(networks: list[dict[str, Array]], groups: Sequence[int] = ()) -> Ranker:
+    return Ranker({name: np.stack([weights[name] for weights in networks]) for name in networks[0]}, groups)
 
 
-def fit(questions: Sequence[Question], names: list[str], networks: int = 3, epochs: int = 6, seed: int = 0) -> Ranker:
+def fit(questions: Sequence[Question], networks: int = 3, seed: int = 0) -> Ranker:
     """A first, quick network picks each question's hard candidates for the real ones."""
-    random, plan = torching.generator(seed), _Plan(epochs, 4e-3, 0.15, without_table=0.12)
+    random = torching.generator(seed)
     packed = _Packed(questions[::2], [random.random(len(question.right)) for question in questions[::2]])
-    scout = _stacked(names, [_train(_untrained(packed), packed, names, plan._replace(epochs=1))])
+    scout = _stacked([_train(_untrained(packed), packed, FITTING._replace(epochs=1))])
     priorities = [scout.logits(q.inputs.astype(np.float32)) + 1.5 * random.gumbel(size=len(q.right)) for q in questions]
     packed = _Packed(questions, priorities)
-    return _stacked(names, [_train(_untrained(packed), packed, names, plan) for _ in range(networks)])
+    return _stacked([_train(_untrained(packed), packed, FITTING) for _ in range(networks)])
 
 
-def adapt(
-    ranker: Ranker, questions: Sequence[Question], seed: int = 0, epochs: int = 3, rate: float = 2.5e-3
-) -> Ranker:
+def adapt(ranker: Ranker, questions: Sequence[Question], seed: int = 0) -> Ranker:
     """The ranker, trained further on a site's own questions, with a bias for each list's conventions."""
     torching.generator(seed)
-    groups, names = sorted({question.group for question in questions}), list(ranker.names)
+    groups = sorted({question.group for question in questions})
     packed = _Packed(questions, [np.zeros(len(question.right)) for question in questions], groups)
     networks = []
     for number in range(len(ranker.weights["first"])):
         start = {name: torch.from_numpy(values[number]) for name, values in ranker.weights.items()}
         start["list_bias"] = torch.zeros(len(groups), FIRST)
-        networks.append(_train(start, packed, names, _Plan(epochs, rate, 0.0, unanswerable=UNANSWERABLE)))
-    return _stacked(names, networks, groups)
+        networks.append(_train(start, packed, ADAPTING))
+    return _stacked(networks, groups)

@@ -13,6 +13,7 @@ from ml.indexes import Indexes
 from ml.retrieval.subword import WIDTH, query_bag
 from ml.types import Example
 
+# Chosen on the benchmark's lab sets. NEAR and RANDOM count the negatives for each decision and for each batch.
 AXIS_WIDTH, BATCH, EPOCHS, SCALE, NEAR, RANDOM, DROPOUT = 48, 256, 6, 15.0, 4, 512, 0.2
 
 

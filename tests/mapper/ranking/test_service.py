@@ -8,7 +8,7 @@ from mapper.ranking import artifacts, explain, service, training
 from mapper.ranking.models import Candidates, ModelVersion
 from ml.ensemble.calibration import Calibration
 from ml.ensemble.model import Model
-from ml.ensemble.ranker import Ranker, matrix
+from ml.ensemble.ranker import Ranker, columns
 from ml.ensemble.scoring import SEVERAL
 from ml.ensemble.training import fitting, networks
 from ml.ensemble.training.networks import Question
@@ -124,13 +124,26 @@ def test_a_worse_model_is_kept_but_not_promoted(sample, code_list, monkeypatch):
 def test_a_model_trained_on_other_encoders_keeps_only_its_corpus_methods(sample, code_list):
     version = training.train(sample.corpus(code_list.pk))
     assert artifacts.model(version, artifacts.indexes()).tuned
-    version.fingerprint = "another/"
+    version.fingerprint = f"another//{Model.format()}"
     assert not artifacts.is_outdated()
     version.save()
     assert artifacts.is_outdated()
     model = artifacts.model(version, artifacts.indexes())
     assert (model.tuned, model.heads) == (None, {})
     assert len(model.maxent.outcomes)
+
+
+def test_a_model_trained_on_other_features_is_set_aside_until_it_is_trained_again(sample, code_list):
+    corpus = sample.corpus(code_list.pk)
+    old = training.train(corpus)
+    old.fingerprint = artifacts.indexes().fingerprint
+    old.save()
+    (old.folder / "ranker.safetensors").write_text("weights over other features")
+    assert artifacts.is_outdated()
+    assert training.held_out(code_list) == []
+    assert sample.first("heart attack", corpus) == "Myocardial infarction"
+    assert training.train(corpus).active
+    assert not artifacts.is_outdated()
 
 
 def test_calibration_corrects_each_list_and_leaves_new_ones_alone(tmp_path):
@@ -184,17 +197,12 @@ def test_the_ranker_adapts_to_each_lists_own_convention(tmp_path):
 
     def question(group):
         features = {"best_match": np.ones(2), "axis_5_kind_0": np.array([1, 0]), "subword": random.random(2) / 10}
-        return Question(matrix(features, 2, shipped.names), np.array([group == 1, group == 2]), group)
+        return Question(columns().matrix(features, 2), np.array([group == 1, group == 2]), group)
 
     networks.adapt(shipped, [question(group) for group in (1, 2) * 1500]).save(tmp_path / "weights")
     model = Model(ranker=Ranker.load(tmp_path / "weights"))
     assert [model.weights_for(g, shipped).logits(question(g).inputs, g).argmax() for g in (1, 2)] == [0, 1]
     assert model.weights_for(3, shipped) is shipped
-
-
-def test_a_calibration_stored_with_fewer_signs_still_applies():
-    stored = Calibration.from_json({"right": {"1": [0.5, 0.0, 1.0]}, "several": {}})
-    assert stored.chance(0.0, [0.5, 9.0, 9.0], 1) == pytest.approx(0.731, abs=0.001)
 
 
 def test_a_partial_match_waits_for_a_person_until_the_list_shows_that_it_never_splits():

@@ -5,9 +5,9 @@ import pytest
 from rapidfuzz import fuzz
 
 from mapper.ranking import artifacts, service
-from ml.ensemble.candidates import Hint, ListProfile
 from ml.ensemble.engine import Engine
 from ml.ensemble.model import Model
+from ml.ensemble.search import Hint, ListProfile
 from ml.ensemble.training import fitting
 from ml.indexes import Indexes
 from ml.retrieval import indexing, lexical, subword_training
@@ -156,5 +156,5 @@ def test_a_class_is_not_its_member_whatever_the_ids(tmp_path, keys):
 
 
 def test_ranking_imports_neither_torch_nor_django():
-    script = "import sys, ml.index_store, ml.ensemble.engine; sys.exit(bool({'torch', 'django'} & sys.modules.keys()))"
+    script = "import sys, ml.api; ml.plugins.registered(); sys.exit(bool({'torch', 'django'} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
