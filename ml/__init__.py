@@ -1,3 +1,5 @@
+"""Ranking, without Django. Start at `ml.api` to use it, and at `ml.plugins` to extend it."""
+
 import os
 
 # ONNX Runtime and the Hugging Face libraries report usage to their makers unless these are set before they are

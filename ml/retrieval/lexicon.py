@@ -19,6 +19,13 @@ from ml.retrieval.index import INITIALS, Index
 from ml.text import SMALL_WORDS, index_words, is_unspaced, sound
 
 LONGEST_WORD = 60
+# The strength of each way to read a word, where the word itself has 1. All were chosen on the benchmark's lab and
+# condition sets, as were the formulas for near spellings and for parts of compounds.
+TRANSLATED, SAME_SOUND, SAME_STEM, NUMERAL, MANY_INITIALS, TWO_INITIALS = 0.9, 0.95, 0.88, 0.85, 0.55, 0.4
+# A word counts as known from the first strength, and is tried as a compound below the second. The third is the least.
+KNOWN, READABLE, WEAKEST = 0.89, 0.8, 0.35
+# The least similarity of a near spelling, in percent, for a known word and for an unknown one.
+NEAR_KNOWN, NEAR_UNKNOWN = 80, 70
 _OPPOSED = re.compile(
     "hyper|hypo|macro|micro|intra|extra|inter|supra|infra|hetero|homo|brady|tachy|non|un|anti|pre|post"
 )
@@ -86,7 +93,7 @@ class Lexicon:
                 meaning = [w for w in index_words(english) if w not in SMALL_WORDS] or index_words(english)
                 known = tuple(self.ids[w] for w in meaning if w in self.ids)
                 if 2 * len(known) > len(meaning):
-                    self.phrases[source].append(Sense(known, 0.9 * len(known) / len(meaning), How.GLOSSARY))
+                    self.phrases[source].append(Sense(known, TRANSLATED * len(known) / len(meaning), How.GLOSSARY))
         # Each sound, and each sound without its ending, with the words and glossary entries that have it.
         self.sounds: dict[str, list[Sense]] = defaultdict(list)
         for word, number in self.ids.items():
@@ -106,31 +113,33 @@ class Lexicon:
         """The readings that need no guess at the spelling."""
         senses = [Sense((self.ids[text],), 1.0, How.EXACT)] if text in self.ids else []
         if _NUMERALS.get(text) in self.ids:
-            senses.append(Sense((self.ids[_NUMERALS[text]],), 0.85, How.NEAR))
+            senses.append(Sense((self.ids[_NUMERALS[text]],), NUMERAL, How.NEAR))
         return senses + self.phrases.get(text, [])
 
     def _read(self, word: str) -> tuple[Piece, ...]:
         word = word[:LONGEST_WORD]
         piece = self._whole(word)
-        if piece.strength >= 0.89 and word.isalpha():
+        if piece.strength >= KNOWN and word.isalpha():
             return (piece,)
         runs = _RUNS.findall(word)
         if len(runs) > 1:
             parts = [part for run in runs for part in self.read(run)]
-            if piece.strength >= 0.89 and len(parts) > 1:
+            if piece.strength >= KNOWN and len(parts) > 1:
                 joined = tuple(self.ids[run] for run in runs if run in self.ids)
                 return (piece.plus([Sense(joined, 0.9, How.NEAR)] if len(joined) == len(runs) else []),)
         else:
-            parts = self._split(word) if word.isalpha() and piece.strength < 0.8 else []
+            parts = self._split(word) if word.isalpha() and piece.strength < READABLE else []
         return tuple(part.plus(piece.senses) for part in parts) or (piece,)
 
     def _whole(self, word: str) -> Piece:
         senses = self.plain(word)
         if INITIALS + word in self.ids:
-            senses.append(Sense((self.ids[INITIALS + word],), 0.55 if len(word) > 2 else 0.4, How.NEAR))
+            senses.append(
+                Sense((self.ids[INITIALS + word],), MANY_INITIALS if len(word) > 2 else TWO_INITIALS, How.NEAR)
+            )
         if len(word) >= 3 and word[0].isalpha() and not is_unspaced(word):
-            known = any(sense.strength >= 0.89 for sense in senses)
-            senses += weaker(self._near(word, 80 if known else 70), 0.9 if known else 1.0)
+            known = any(sense.strength >= KNOWN for sense in senses)
+            senses += weaker(self._near(word, NEAR_KNOWN if known else NEAR_UNKNOWN), 0.9 if known else 1.0)
         return Piece(word).plus(senses)
 
     def _near(self, word: str, cutoff: int) -> list[Sense]:
@@ -149,19 +158,19 @@ class Lexicon:
                 found[other] = max(found.get(other, 0), min(0.75, 0.2 + 0.04 * len(key) + 0.45 * len(key) / len(other)))
         for other in self.stems.get(_ENDING.sub("", key), ()):
             found[other] = max(
-                found.get(other, 0), 0.95 if other == key and len(key) > 3 else 0.88 - 0.3 * (len(key) < 4)
+                found.get(other, 0), SAME_SOUND if other == key and len(key) > 3 else SAME_STEM - 0.3 * (len(key) < 4)
             )
         prefix, digits = _prefix(word), [c for c in key if c.isdigit()]
         return [
             sense
             for other, strength in found.items()
-            if strength >= 0.35 and [c for c in other if c.isdigit()] == digits
+            if strength >= WEAKEST and [c for c in other if c.isdigit()] == digits
             for sense in weaker(self.sounds[other], strength)
             if sense.how == How.GLOSSARY or not self._opposed(prefix, self.index.words[sense.words[0]])
         ]
 
     def _anagrams(self, key: str, cutoff: int) -> list[str]:
-        """The sounds with this initial that share enough letters, in any order, to reach the cutoff."""
+        """The sounds with this initial that share enough letters, in any order, to reach the cutoff. A quick filter."""
         sounds, letters, lengths = self._by_initial(key[0])
         own = _letters([key])[0]
         shared = np.bitwise_count(letters & own) + np.int32(len(key) - np.bitwise_count(own))

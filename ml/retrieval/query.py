@@ -20,6 +20,9 @@ _DIVIDER = re.compile(r"([()\[\]]|[,;:.]\s| [-–] )")
 ESTABLISHED = 4
 # Weaker readings help to find candidates, but are too uncertain to tell a reviewer that a word is accounted for.
 CREDIBLE = 0.5
+# The weights of a filler and of a word with no reading, where a rare word has about 1, and the factor for a word that
+# a name says twice. Chosen on the benchmark's lab and condition sets.
+FILLER, UNREAD, REPEATED = 0.1, 0.5, 1.25
 _CAPITALS = re.compile(r"\b[A-Z][A-Z\d]{1,4}\b")
 
 
@@ -126,9 +129,9 @@ class QueryReader:
                 others = (other for respelt in respellings for other in respelt.get(part.text, ()))
                 same = [sense for other in others for sense in weaker(self.lexicon.plain(other)[:1], 0.95)]
                 piece = part.plus(more + same) if more or same else part
-                weight = 0.1 if word in FILLERS else self._weight(piece)
-                if before := pieces.get(piece.text):  # What a name says twice, it means.
-                    weight, place = 1.25 * weight, place._replace(in_first_part=before[2].in_first_part)
+                weight = FILLER if word in FILLERS else self._weight(piece)
+                if before := pieces.get(piece.text):
+                    weight, place = REPEATED * weight, place._replace(in_first_part=before[2].in_first_part)
                 pieces[piece.text] = (piece, weight, place)
         return list(pieces.values())[:MAX_PIECES], [(word, english.get(at, word)) for at, word in enumerate(found)]
 
@@ -167,7 +170,7 @@ class QueryReader:
     def _weight(self, piece: Piece) -> float:
         """How much it matters that a concept explains this piece."""
         if not piece.senses:
-            return 0.5
+            return UNREAD
         top = [sense for sense in piece.senses if sense.strength >= piece.strength - 0.12]
         rarity = min(float(max(self.idf[word] for word in sense.words)) for sense in top)
-        return max(rarity, 0.1) * (0.6 if len(piece.text) == 1 and piece.text.isascii() else 1)
+        return max(rarity, FILLER) * (0.6 if len(piece.text) == 1 and piece.text.isascii() else 1)

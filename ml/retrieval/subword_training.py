@@ -14,9 +14,14 @@ from ml.retrieval import dense
 from ml.retrieval.index import FACT, INITIALS, Index, TextKind
 from ml.retrieval.subword import WIDTH, bag_matrix
 
+# The sizes, rates and shares here were chosen on the benchmark's lab and condition sets.
 BATCH, RUN, EPOCHS, MAX_STEPS, SCALE = 768, 3, 12, 1600, 16.0
 # How much each kind of text counts in a concept's vector. Several texts of one kind share it.
 KIND_WEIGHTS = np.array([1.0, 1.0, 0.5, 0.4, 0.25, 0, 0, 0], np.float32)
+# By kind of text: how likely it is to be the one that is asked, and the chance that it is added to a LOINC component.
+ASKED, ADDED = np.array([0.5, 1, 1, 1.5, 1, 1, 1, 1]), np.array([0, 0, 0, 0, 0, 0.35, 0.25, 0])
+# The chances that an asked text has its tags, that it keeps a word, and that a word is misspelt.
+WITH_TAGS, KEEP_WORD, MISSPELT = 0.6, 0.85, 0.25
 
 
 class _Pairs:
@@ -44,13 +49,11 @@ class _Pairs:
         index, random, rows = self.index, self.random, self.rows()
         texts, counts = arrays.gather(index.text_ptr, rows)
         owner, kinds = arrays.owners(counts), index.kinds[texts]
-        draw = random.random(len(texts)) ** (1 / np.array([0.5, 1, 1, 1.5, 1, 1, 1, 1])[kinds]) * (
-            kinds <= TextKind.KEYWORDS
-        )
+        draw = random.random(len(texts)) ** (1 / ASKED[kinds]) * (kinds <= TextKind.KEYWORDS)
         main = draw == np.maximum.reduceat(draw, arrays.pointers(counts)[:-1])[owner]
         partial = np.bincount(owner, main & (kinds >= TextKind.COMPONENT))[owner] > 0
-        asked = main | (partial & (random.random(len(texts)) < np.array([0, 0, 0, 0, 0, 0.35, 0.25, 0])[kinds]))
-        asked |= (kinds == TextKind.TAGS) & (random.random(len(texts)) < 0.6)
+        asked = main | (partial & (random.random(len(texts)) < ADDED[kinds]))
+        asked |= (kinds == TextKind.TAGS) & (random.random(len(texts)) < WITH_TAGS)
         draw = random.random(len(texts)) * (kinds <= TextKind.SOURCE) * ~main + 0.5 * (kinds == TextKind.NAME) * ~main
         draw += (
             1e-6 * (kinds == TextKind.NAME) + 0.4 * (kinds == TextKind.NAME) * (index.facts[rows, FACT["loinc"]][owner])
@@ -61,9 +64,9 @@ class _Pairs:
         at, lengths = arrays.gather(index.word_ptr, chosen)
         line = np.concatenate([owner[asked], owner[answer] + len(rows)]).repeat(lengths)
         found, damaged = index.text_words[at], line < len(rows)
-        keep = np.where(index.kinds[chosen] == TextKind.KEYWORDS, 2.5 / lengths, np.where(lengths > 2, 0.85, 1))
+        keep = np.where(index.kinds[chosen] == TextKind.KEYWORDS, 2.5 / lengths, np.where(lengths > 2, KEEP_WORD, 1))
         kept = self.usable[found] & (~damaged | (random.random(len(found)) < keep.repeat(lengths)))
-        variants = 2 * found + (damaged & (random.random(len(found)) < 0.25))
+        variants = 2 * found + (damaged & (random.random(len(found)) < MISSPELT))
         distinct, column = np.unique(variants[kept], return_inverse=True)
         shape = (2 * len(rows), len(distinct))
         return sparse.csr_array((np.ones(len(column), np.float32), (line[kept], column)), shape), self._words(distinct)
