@@ -26,14 +26,14 @@ from mapper import home, schema, scratch
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList
 from mapper.errors import UserError, is_disk_full
-from mapper.progress import Progress, silent
+from ml.progress import Progress, silent
 
 FORMAT = 1
 MANIFEST, DATABASE, FILES = "backup.json", "database.sqlite3", "files"
 ROWS_AT_ONCE = 2000
-# The demo and the secret stay behind, and the databases that are in use are not copied as files.
+# The demo and the secret key are left out, and so are the live database files, which a snapshot replaces.
 LEFT_AT_TOP = ("demo", home.SECRET_FILE, "leveret.sqlite3", "broker.sqlite3")
-# Folders of files that are passing through.
+# These folders hold only temporary files, or files that are built again when needed.
 LEFT_ANYWHERE = ("tmp", "cache", "locks", "inbox", "uploads", "exports")
 
 

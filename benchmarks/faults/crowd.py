@@ -2,7 +2,6 @@
 
 import random
 import re
-import statistics
 import threading
 import time
 import uuid
@@ -17,6 +16,7 @@ from django.urls import reverse
 
 from benchmarks.faults.site import Browser, Site
 from benchmarks.services import wait_for
+from benchmarks.speed.timing import p95
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Membership, Role
 from mapper.vocabulary import sample
@@ -64,7 +64,7 @@ class Crowd:
         wait_for("saves", lambda: len(self.acknowledged) >= goal or all(job.done() for job in self._reviewers))
 
     def summary(self) -> str:
-        slow = statistics.quantiles(self.save_seconds, n=20, method="inclusive")[-1]
+        slow = p95(self.save_seconds)
         return (
             f"{len(self.browsers)} reviewers, {len(self.acknowledged):,} decisions acknowledged and stored once, "
             f"95% of saves within {slow * 1000:,.0f} ms, troubles {dict(Counter(self.troubles))}"

@@ -70,7 +70,7 @@ def type_searches() -> dict[str, float]:
         cpu.append(1000 * (time.process_time() - start_cpu))
     figures: dict[str, float] = {"searches": len(wall)}
     for name, times in (("search", wall), ("search_cpu", cpu)):
-        p95 = statistics.quantiles(times, n=20)[-1]
+        p95 = timing.p95(times)
         figures |= {f"{name}_p50_ms": statistics.median(times), f"{name}_p95_ms": p95, f"{name}_max_ms": max(times)}
     return figures
 

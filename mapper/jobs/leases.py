@@ -28,7 +28,7 @@ def _held(chunk: Chunk) -> QuerySet[Chunk]:
 
 
 def _lock(job_id: int) -> Job | None:
-    """Taken before any chunk row, so that transactions cannot deadlock."""
+    """Every transaction locks the job before it changes a chunk, so that two of them cannot deadlock."""
     return Job.objects.select_for_update(no_key=True).filter(pk=job_id).first()
 
 
@@ -126,7 +126,7 @@ def sweep() -> None:
 
 
 class Sweeper:
-    """Sweeps, except just after the computer slept or the database was away: live workers must renew first."""
+    """Calls `sweep`, but pauses after the computer slept or the database was down, so that live workers can renew."""
 
     def __init__(self) -> None:
         self._ticked_at = self._wait_until = time.time()

@@ -1,4 +1,4 @@
-"""The job row is the truth. The broker only wakes workers, so it may lose or repeat messages."""
+"""Jobs are stored in the database. The broker only wakes workers, so it may lose or repeat messages."""
 
 from django.conf import settings
 from django.db import models
@@ -29,7 +29,7 @@ class Job(models.Model):
     params = models.JSONField(default=dict, blank=True)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+")
     code_list = models.ForeignKey(CodeList, models.CASCADE, null=True, blank=True, related_name="jobs")
-    # Jobs of one kind that share this key wait as one, and run one after another.
+    # Of the jobs with this kind and key, at most one waits, and it starts only when none is running.
     unique = models.CharField(max_length=200, blank=True)
     status = models.CharField(max_length=10, choices=JobStatus, default=JobStatus.WAITING, db_index=True)
     # Progress counts finished chunks if there are several, else whatever the handler counts.

@@ -24,7 +24,8 @@ from mapper.errors import DISK_FULL, UserError, is_disk_full
 from mapper.jobs import leases
 from mapper.jobs.models import STOPPED, Chunk, Job, JobStatus
 from mapper.jobs.rights import OWN_LIST, ListFinder, Rights
-from mapper.progress import Progress, StderrProgress, silent
+from mapper.progress import StderrProgress
+from ml.progress import Progress, silent
 
 logger = logging.getLogger(__name__)
 

@@ -12,13 +12,13 @@ from django.conf import settings
 from django.utils import timezone
 
 from mapper.errors import UserError
-from mapper.progress import Progress
 from mapper.vocabulary import athena, database, loinc, releases
 from mapper.vocabulary.assemble import IS_TARGET, Tables, assemble
 from mapper.vocabulary.downloads import Download
 from mapper.vocabulary.models import LOINC
 from mapper.vocabulary.releases import Release
 from mapper.vocabulary.search import build as search_index
+from ml.progress import Progress
 
 # Part of every stamp, so that loading the same files again rebuilds a release of an older layout.
 LAYOUT = 2

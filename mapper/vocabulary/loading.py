@@ -10,9 +10,9 @@ from django.utils import timezone
 
 from mapper.accounts.models import User
 from mapper.errors import UserError
-from mapper.progress import Progress, silent
 from mapper.vocabulary import downloads, releases, signals
 from mapper.vocabulary.releases import LIVE, PREVIOUS, STAGED, Release
+from ml.progress import Progress, silent
 
 
 def load(paths: Iterable[Path | str], progress: Progress = silent) -> Release:

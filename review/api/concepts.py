@@ -79,7 +79,6 @@ class Search(Endpoint):
     @extend_schema(operation_id="search_concepts", parameters=[SearchQuery], responses=HitSerializer(many=True))
     def get(self, request: Request) -> Response:
         """Search the vocabulary, best first."""
-
         query = self.query(SearchQuery)
         filters = {"domains": query["domain"], "vocabularies": query["vocabulary"], "classes": query["concept_class"]}
         return Response(HitSerializer(search(query["q"], limit=query["limit"], **filters), many=True).data)
@@ -132,11 +131,14 @@ class RankedSerializer(serializers.Serializer):
     candidates = CandidateSerializer(many=True)
 
 
-def _rank(list_ids: set[int], terms: list[Term], options: dict[str, Any]) -> list[list[tuple[int, float, float]]]:
-    from review.learning import ranker_cache
+def _rank(list_ids: set[int], terms: list[Term], options: dict[str, Any]) -> list[dict[str, Any]]:
+    """Runs in the ranking process. It also builds the reply, which for a large one takes as long as the ranking."""
+    from review.learning import ranker_cache  # Web processes do not load the ranker.
 
     found = ranker_cache.limited_to(list_ids).rank_terms(terms, **options)
-    return [list(zip(ranked.keys, ranked.scores, ranked.confidences, strict=True)) for ranked in found]
+    ranked = candidates([list(zip(one.keys, one.scores, one.confidences, strict=True)) for one in found])
+    rows = [{"term": term, "candidates": best} for term, best in zip(terms, ranked, strict=True)]
+    return list(RankedSerializer(rows, many=True).data)
 
 
 class Rank(HeavyEndpoint):
@@ -156,6 +158,4 @@ class Rank(HeavyEndpoint):
             if unknown := [name for name in options[kind] if name not in known]:
                 raise UserError(f"“{unknown[0]}” is not one of the loaded {kind}: {', '.join(known)}.")
         list_ids = set(gate.lists_for(self.user).values_list("pk", flat=True))
-        ranked = candidates(RANKING.call(_rank, list_ids, terms, options))
-        rows = [{"term": term, "candidates": found} for term, found in zip(terms, ranked, strict=True)]
-        return Response(RankedSerializer(rows, many=True).data)
+        return Response(RANKING.call(_rank, list_ids, terms, options))
