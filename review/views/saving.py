@@ -22,6 +22,9 @@ def _stale(error: services.Stale) -> JsonResponse:
 def decide(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
     code_list, user, state = reading.open_code(request, list_id, code_id, Role.REVIEWER)
     answer, version = reading.posted_answer(request.POST), reading.number(request.POST.get("version"))
+    # An earlier attempt whose reply was lost is the reviewer's own answer, so replacing it is no collision.
+    if state.last and state.last.author_id == user.pk and state.last.request_id in request.POST.getlist("attempt"):
+        version = state.version
     try:
         saved = services.decide(
             state=state, user=user, answer=answer, version=version, request_id=request.POST.get("request_id", "")
@@ -44,9 +47,9 @@ def decide(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
 @require_POST
 def undo(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
     _, user, state = reading.open_code(request, list_id, code_id, Role.REVIEWER)
-    version = reading.number(request.POST.get("version"))
+    version, request_id = reading.number(request.POST.get("version")), request.POST.get("request_id", "")
     try:
-        saved = services.undo(state=state, user=user, version=version, request_id=request.POST.get("request_id", ""))
+        saved = services.undo(state=state, user=user, version=version, request_id=request_id, own_only=True)
     except services.Stale as error:
         return _stale(error)
     return JsonResponse({"version": saved.version})
@@ -71,6 +74,8 @@ def same_name(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
         user=user,
         answer=reading.posted_answer(request.POST),
         versions=versions,
+        same_name=True,
+        request_id=request.POST.get("request_id", ""),
     )
     undo_url = reverse("bulk-undo", args=[list_id, batch.pk])
     return JsonResponse({"size": batch.size, "skipped": batch.skipped, "undo": undo_url})

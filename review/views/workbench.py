@@ -1,11 +1,12 @@
 """The review screen, and the parts of it that its script fetches."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
-from django.urls import path
+from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_POST
 
 from mapper import gate
@@ -21,7 +22,7 @@ from review.decisions.selectors import get_state
 from review.learning import training_set
 from review.models import CodeState, Equivalence, Status, TargetRole
 from review.views import reading
-from review.workbench import candidates, search
+from review.workbench import candidates, resuming, search
 
 QUEUE_LENGTH = 14
 RELATIVES = 100
@@ -29,7 +30,7 @@ RELATIVES = 100
 
 @require_GET
 def workbench(request: HttpRequest, list_id: int) -> HttpResponse:
-    from mapper.ranking.artifacts import notices
+    from mapper.ranking.artifacts import notices  # Imported late, since the ranker is slow to import.
 
     code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
     view = filters.view_of(code_list, user, request.GET)
@@ -45,8 +46,18 @@ def workbench(request: HttpRequest, list_id: int) -> HttpResponse:
         "orders": search.ORDERS,
         "equivalences": [choice for choice in Equivalence if choice != Equivalence.UNMATCHED],
         "roles": TargetRole,
+        "undoable": [_undo_step(code_list, answer) for answer in resuming.own_answers(code_list, user)],
     }
     return render(request, "workbench/page.html", context)
+
+
+def _undo_step(code_list: CodeList, answer: resuming.OwnAnswer) -> dict[str, Any]:
+    """An entry of the script's `undoable` list."""
+    return {
+        "code": {"id": str(answer.code.pk), "name": answer.code.name or answer.code.export_code},
+        "version": answer.version,
+        "url": answer.batch_id and reverse("bulk-undo", args=[code_list.pk, answer.batch_id]),
+    }
 
 
 @require_POST
@@ -78,11 +89,13 @@ def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str
     (shown,) = visibility.show(code_list, user, [state])
     ranking = Candidates.objects.filter(pk=state.pk).first()
     best, more = candidates.screenful(ranking)
-    offered = [*candidates.current(shown), *best]
+    kept = resuming.details(shown, user)
+    offered = [*(replace(option, equivalence=kept.equivalence) for option in candidates.current(shown)), *best]
     # One key must not replace a person's answer with a candidate that nobody picked.
     answered = shown.answer and shown.status not in (Status.NOT_REVIEWED, Status.FLAGGED)
     return {
         "shown": shown,
+        "kept": kept,
         "must_choose": answered and not any(option.own for option in offered),
         "options": candidates.explained(offered, state.code, user),
         "more": more,

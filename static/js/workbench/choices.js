@@ -14,6 +14,8 @@ let walked = [];
 let retraced = [];
 let panes = new Map();
 let typing;
+// The keys of the targets in the tray.
+let collected = [];
 // Counts the changes of code and query, so that a late reply to an earlier one is dropped.
 let turn = 0;
 
@@ -23,15 +25,31 @@ const rows = () => [...list().querySelectorAll(".option")];
 export const selection = () => selected;
 export const focus = () => choices.focus({ preventScroll: true });
 export const own = () => candidates.querySelector("[data-own]");
+export const withEquivalence = () => [...candidates.querySelectorAll(".option")].filter((row) => row.dataset.equivalence);
 export const searching = () => !results.hidden || search.elements.q.value !== "";
 
 export function targetsOf(row) {
   return [...(row?.querySelectorAll(".part") ?? [])].map((part) => ({ ...part.dataset, name: part.querySelector(".name").textContent }));
 }
 
+const signature = (targets) => String(targets.map(({ key, role }) => `${key}:${role}`).sort());
+
+/** The row on screen that has exactly these targets. */
+export const rowOf = (targets) => rows().find((row) => signature(targetsOf(row)) === signature(targets));
+
+export function markCollected(targets) {
+  collected = targets.map((target) => target.key);
+  markRows();
+}
+
+function markRows() {
+  for (const row of rows()) row.classList.toggle("collected", targetsOf(row).every((part) => collected.includes(part.key)));
+}
+
 /** Start on a new code. Where the reviewer must choose, nothing is selected. */
 export function show(shown, html) {
   code = shown;
+  collected = [];
   panes = new Map();
   search.elements.q.value = "";
   search.elements.order.value = "";
@@ -42,10 +60,11 @@ export function show(shown, html) {
 function listChanged(first) {
   let digit = 0;
   for (const row of rows()) row.querySelector("kbd").textContent = "own" in row.dataset ? 0 : ++digit < 10 ? digit : "";
+  markRows();
   select(first);
 }
 
-function select(row = null) {
+export function select(row = null) {
   selected?.removeAttribute("aria-current");
   selected = row;
   row?.setAttribute("aria-current", "true");
@@ -134,7 +153,8 @@ export function leaveSearch() {
   results.hidden = true;
   candidates.hidden = false;
   choices.scrollTop = 0;
-  listChanged(code && "choose" in code ? null : rows()[0]);
+  // A highlighted row is approved with the tray's targets, so beside those only the reviewer may highlight one.
+  listChanged(collected.length || (code && "choose" in code) ? null : rows()[0]);
 }
 
 /** With `everything`, the same search with all its results, and the selection stays. */
@@ -144,14 +164,14 @@ async function runSearch({ everything = false } = {}) {
   const asked = ++turn;
   const html = await get(`${code.id}/options/`, [...new FormData(search), ...(everything ? [["all", 1]] : [])]);
   if (asked !== turn) return;
-  const kept = everything && selected && JSON.stringify(targetsOf(selected));
+  const kept = everything && selected && targetsOf(selected);
   [walked, retraced] = [[], []];
   results.innerHTML = html;
   results.hidden = false;
   candidates.hidden = true;
   choices.scrollTop = 0;
   for (const order of search.querySelectorAll("[data-axis]")) order.hidden = !order.selected && !results.querySelector(".axes");
-  listChanged(kept ? rows().find((row) => JSON.stringify(targetsOf(row)) === kept) : rows()[0]);
+  listChanged(kept ? rowOf(kept) : rows()[0]);
   showing();
 }
 

@@ -91,12 +91,19 @@ function actionFor(event) {
   if (document.querySelector("dialog[open]")) return rove(event, "#offers input");
   if (key === "Escape") return () => escape(target);
   if (target.matches("input, textarea")) return whileTyping(event);
-  if (target.matches("select")) return key === "Enter" ? choices.focus : null;
+  if (target.matches("select") && key === "Enter") return choices.focus;
+  // In the answer's own menus a letter keeps its meaning. The browser would pick the option that starts with it.
+  if (target.matches("#answer select") && /^\S$/u.test(key) && !shortcut) return actionOfKey(event) ?? (() => {});
+  if (target.matches("select")) return null;
   if (shortcut) return null;
   if (key === "Enter" && target.matches("a, button, summary")) return null;
   if (key.startsWith("Arrow") && target.closest("#side, #code")) return rove(event, "[data-walk]");
+  return actionOfKey(event);
+}
+
+function actionOfKey({ key, shiftKey }) {
   if (/^[0-9]$/.test(key)) return () => choices.pick(key);
-  return actions[(event.shiftKey && SHIFTED[key.toLowerCase()]) || KEYS[key.toLowerCase()]];
+  return actions[(shiftKey && SHIFTED[key.toLowerCase()]) || KEYS[key.toLowerCase()]];
 }
 
 document.addEventListener("keydown", (event) => {

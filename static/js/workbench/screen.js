@@ -35,7 +35,7 @@ export function render(parts) {
   const card = $("code").querySelector("article");
   code = card && { ...card.dataset };
   choices.show(code, parts.options);
-  draft.open(code?.id);
+  draft.open(code);
   renderTrail();
 
   const url = new URL(location);

@@ -1,6 +1,7 @@
 // Saving, undoing and moving on. The screen advances only once the server has the answer, and an answer that it
 // does not have is kept, through a reload or a new sign-in, until the reviewer sends it again or discards it.
 
+import { inTab } from "../kept.js";
 import * as choices from "./choices.js";
 import * as draft from "./draft.js";
 import { clearProblem, complain, report, say } from "./notices.js";
@@ -10,10 +11,11 @@ import { Failure, post, requestId } from "./server.js";
 
 const POLL_MS = 2000;
 const $ = (id) => document.getElementById(id);
-const UNSAVED = `unsaved ${$("bench").dataset.user} ${$("bench").dataset.url}`;
+const UNSAVED = `unsaved ${$("bench").dataset.url}`;
 const VERBS = { approved: "approval", flagged: "flag", no_match: "no match", not_clinical: "not clinical", not_reviewed: "clearing" };
 
-const undoable = [];
+// What U takes back, oldest first. It starts with the reviewer's answers from before this page was opened.
+const undoable = JSON.parse($("undoable").textContent);
 let busy = false;
 // The code on screen has been answered, but the next has not arrived.
 let outdated = false;
@@ -21,7 +23,7 @@ let outdated = false;
 let offered = null;
 let lastApproved = [];
 
-const unsaved = () => JSON.parse(sessionStorage.getItem(UNSAVED));
+const unsaved = () => inTab.get(UNSAVED);
 const plural = (count) => `${count} code${count === 1 ? "" : "s"}`;
 
 /** Run one thing at a time. Whatever comes meanwhile is dropped, never queued for a code that is not yet shown. */
@@ -37,7 +39,8 @@ async function alone(work) {
   } finally {
     busy = false;
     $("bench").removeAttribute("aria-busy");
-    if ($("undo")) $("undo").disabled = !undoable.length;
+    const last = undoable.at(-1);
+    if ($("undo")) Object.assign($("undo"), { disabled: !last, title: last ? `Undo your answer for “${last.code.name}”` : "" });
   }
 }
 
@@ -65,13 +68,14 @@ export const open = (id) => step(() => show(id));
 export function start() {
   const pending = unsaved();
   alone(async () => {
-    if (pending) draft.restore(pending.code.id, pending.answer);
     await show(pending?.code.id ?? screen.requested()).catch(async (failure) => {
       if (!failure.final) throw failure;
       await show();
       say("That code is not in this list.", "warning");
     });
-    if (pending) holdUnsaved(pending, new Failure(0, "It was kept for you."));
+    if (!pending) return;
+    if (screen.code?.id === pending.code.id) await draft.restore(pending.answer);
+    holdUnsaved(pending, new Failure(0, "It was kept for you."));
   });
   setInterval(awaitWork, POLL_MS);
 }
@@ -112,15 +116,28 @@ export function again() {
 export function decide(status) {
   if (!seen() || !screen.code || outdated) return;
   const answer = draft.answer(status);
-  if (status === "approved" && !answer.targets.length) return say("Select a candidate first, or search for one.", "warning");
-  step(() => save({ code: screen.code, answer, request: requestId() }));
+  if (isComplete(answer)) step(() => save({ code: screen.code, answer, request: requestId(), attempts: [] }));
+}
+
+function isComplete({ status, targets }) {
+  const complete = status !== "approved" || targets.length > 0;
+  if (!complete) say("Select a candidate first, or search for one.", "warning");
+  return complete;
+}
+
+/** Send what is on screen now. An earlier attempt may have arrived after all, so a changed answer names those. */
+function saveAgain(pending) {
+  const answer = screen.code?.id === pending.code.id ? draft.answer(pending.answer.status) : pending.answer;
+  const content = (each) => JSON.stringify([fieldsOf(each), each.comment]);
+  const changed = { ...pending, answer, request: requestId(), attempts: [...pending.attempts, pending.request] };
+  if (isComplete(answer)) alone(() => save(content(answer) === content(pending.answer) ? pending : changed));
 }
 
 /** Neighbouring codes often share a concept, which should not need a second search. */
 export function offerLast() {
   if (!screen.code) return;
   if (lastApproved.length === 1) choices.walk(lastApproved[0].key);
-  else if (lastApproved.length) draft.replaceTargets(lastApproved);
+  else if (lastApproved.length) draft.offer(lastApproved);
 }
 
 function fieldsOf({ status, equivalence, targets }) {
@@ -128,21 +145,23 @@ function fieldsOf({ status, equivalence, targets }) {
 }
 
 async function save(pending) {
-  const { code, answer, request } = pending;
-  sessionStorage.setItem(UNSAVED, JSON.stringify(pending));
+  const { code, answer, request, attempts } = pending;
+  const about = [["version", code.version], ["request_id", request], ...attempts.map((id) => ["attempt", id])];
+  inTab.set(UNSAVED, pending);
   let saved;
   try {
-    saved = await post(`${code.id}/decide/`, [...fieldsOf(answer), ["comment", answer.comment], ["version", code.version], ["request_id", request]]);
+    saved = await post(`${code.id}/decide/`, [...fieldsOf(answer), ["comment", answer.comment], ...about]);
   } catch (failure) {
     if (!failure.final) return holdUnsaved(pending, failure);
-    sessionStorage.removeItem(UNSAVED);
+    inTab.remove(UNSAVED);
     say("");
     return failure.status === 409 ? collide(pending, failure) : complain(`Not saved. ${failure.message}`);
   }
-  sessionStorage.removeItem(UNSAVED);
+  inTab.remove(UNSAVED);
   draft.forget(code.id);
   if (answer.status === "approved") lastApproved = answer.targets;
-  undoable.push({ code, version: saved.version });
+  // Confirming an answer stores nothing, so there is nothing to undo.
+  if (saved.version !== Number(code.version)) undoable.push({ code, version: saved.version });
   const names = answer.status === "approved" ? ` → ${answer.targets.map((target) => target.name).join(" + ")}` : "";
   say(`${saved.label}: ${code.name}${names}`, `status-${saved.status}`);
   if (answer.status === "not_reviewed") screen.unleave(code.id);
@@ -155,9 +174,9 @@ function holdUnsaved(pending, failure) {
   say("");
   complain(`Your answer (${VERBS[pending.answer.status]}) for “${pending.code.name}” is not saved yet. ${failure.message}`, {
     status: failure.status,
-    retry: () => alone(() => save(pending)),
+    retry: () => saveAgain(pending),
     discard() {
-      sessionStorage.removeItem(UNSAVED);
+      inTab.remove(UNSAVED);
       // The request may have arrived though its reply did not, so show what the server has.
       open(pending.code.id);
     },
@@ -165,9 +184,8 @@ function holdUnsaved(pending, failure) {
 }
 
 async function collide({ code, answer }, failure) {
-  draft.restore(code.id, { ...answer, targets: answer.status === "approved" ? answer.targets : [] });
-  await show(code.id).catch(() => {});
-  complain(`${failure.message} What you entered is kept below. Answer again to replace theirs, or skip to leave it.`);
+  await show(code.id).then(() => draft.restore(answer)).catch(() => {});
+  complain(`${failure.message} What you entered is still on screen. Answer again to replace theirs, or skip to leave it.`);
 }
 
 function takeBack(action) {
@@ -199,10 +217,11 @@ export function undoShown() {
 }
 
 export function postComment() {
-  const { code } = screen;
   step(async () => {
-    $("history").innerHTML = (await post(`${code.id}/comment/`, { comment: draft.answer("").comment })).history;
-    draft.clearComment();
+    const comment = draft.unsentComment();
+    if (!comment) return say("Type a comment first.", "warning");
+    $("history").innerHTML = (await post(`${screen.code.id}/comment/`, { comment })).history;
+    if (draft.unsentComment() === comment) draft.clearComment();
     clearProblem();
     say("Comment saved");
     choices.focus();
@@ -239,8 +258,9 @@ $("offers").addEventListener("submit", (event) => {
   const [ticked, { code, answer }] = [[...new FormData(event.target)], offered];
   $("offers").close();
   if (!ticked.length) return;
+  const fields = [...fieldsOf(answer), ...ticked, ["request_id", requestId()]];
   step(async () => {
-    const batch = await post(`${code.id}/same-name/`, [...fieldsOf(answer), ...ticked]);
+    const batch = await post(`${code.id}/same-name/`, fields);
     undoable.push({ code, url: batch.undo });
     offer("");
     const left = batch.skipped ? `; ${plural(batch.skipped)} had changed and stayed as they were` : "";

@@ -210,7 +210,9 @@ def test_codes_of_the_same_name_are_offered(bench, code_list):
     screen.shows(gas)
     assert [stored(pk) for pk in (first, twin, gas)] == [*[approved(SERUM_GLUCOSE)] * 2, ("not_reviewed", [])]
 
+    screen.page.reload()
     screen.answer("u")
+    expect(screen.page.locator("#said")).to_have_text("Undone on 1 code named Sugar")
     screen.shows(twin)
     assert [state(pk).status for pk in (first, twin)] == ["approved", "not_reviewed"]
 

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from mapper.codelists.models import SourceCode
 from mapper.codelists.rows import CodeRow
+from review.api import tokens
 from review.browse import filters, sort_keys
 from review.decisions import services
 from review.models import CodeState
@@ -105,3 +106,11 @@ def test_the_last_column_is_reached_without_losing_the_name_or_the_headings(watc
     for part in ("thead th:last-child", "tbody tr:last-child .name", "tbody tr:last-child td:last-child"):
         expect(page.locator(f"#codes {part}")).to_be_in_viewport(ratio=0.9)
     expect(page.get_by_role("link", name="Next page")).to_be_in_viewport()
+
+
+def test_the_largest_page_of_the_api_is_whole(client, code_list, reviewer):
+    ids = add_codes(code_list, 1001, ranked=False)
+    token = tokens.token_issue(user=reviewer, name="etl", read_only=True)
+    address = reverse("api-codes", args=[code_list.pk], query={"limit": 1000})
+    page = client.get(address, headers={"Authorization": f"Bearer {token}"}).json()
+    assert [code["id"] for code in page["results"]] == ids[:1000]

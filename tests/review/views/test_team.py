@@ -32,7 +32,7 @@ def test_two_browsers_collide_on_one_code(bench, code_list, reviewer2):
     two.answer()
     expect(two.problem).to_contain_text("reviewer1 changed this code")
     expect(two.page.locator("#code .notice")).to_contain_text(SERUM_GLUCOSE)
-    expect(two.page.locator("#targets")).to_contain_text(BLOOD_GLUCOSE)
+    expect(two.selected).to_have_text(BLOOD_GLUCOSE)
     expect(two.page.locator("#comment")).to_have_value("Whole blood, I think")
     assert stored(ids[0]) == approved(SERUM_GLUCOSE)
 
