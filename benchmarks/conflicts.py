@@ -21,7 +21,14 @@ from ml.knowledge import conflicts
 from ml.types import Entry, Term
 
 NEAR_MISSES = 5
-DOMAINS = {"labs": ("Measurement", "Observation"), "conditions": ("Condition",), "diseases": ("Condition",)}
+DOMAINS = {
+    "labs": ("Measurement", "Observation"),
+    "conditions": ("Condition",),
+    "diseases": ("Condition",),
+    "drugs": ("Drug",),
+    "procedures": ("Procedure",),
+    "fields": (),
+}
 
 Pairs = list[tuple[Term, Entry]]
 
@@ -92,7 +99,7 @@ def report(sets: data.Sets, entries: dict[int, Entry], domains: Sequence[str], s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bench", type=Path, help="the folder of mapped code lists and vocabularies")
-    parser.add_argument("suite", choices=data.SUITES)
+    parser.add_argument("suite", choices=DOMAINS)
     parser.add_argument("--keep", type=Path, help="keep the loaded vocabulary here between runs")
     parser.add_argument("--half", type=int, choices=(0, 1), help="only every other set of the suite")
     parser.add_argument(

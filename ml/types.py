@@ -47,6 +47,8 @@ class Entry(NamedTuple):
     example_units: str = ""
     common_rank: int = 0
     discouraged: bool = False
+    # The names among `sources` that only retired concepts have.
+    retired: tuple[str, ...] = ()
 
 
 class Link(NamedTuple):

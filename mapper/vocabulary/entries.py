@@ -10,14 +10,14 @@ from mapper.vocabulary.models import AXIS_COLUMNS, LEADS_TO, Relation
 from mapper.vocabulary.releases import Partition
 from ml.types import Axes, Entry, Link
 
-__all__ = ["Partition", "by_keys", "mappings_of_sources", "partitions", "stream"]
+__all__ = ["Partition", "by_keys", "by_names", "mappings_of_sources", "partitions", "stream"]
 
 _LEADS_TO = ", ".join(str(kind.value) for kind in LEADS_TO)
 _SOURCES = f"FROM relationship r CROSS JOIN concept s ON s.key = r.source WHERE r.kind IN ({_LEADS_TO})"
 _ENTRIES = f"""
 SELECT key, name, domain, vocabulary, concept_class, code,
     (SELECT json_group_array(name) FROM synonym WHERE key = c.key),
-    (SELECT json_group_array(json_array(s.code, s.name)) {_SOURCES} AND r.target = c.key),
+    (SELECT json_group_array(json_array(s.code, s.name, s.invalid_reason)) {_SOURCES} AND r.target = c.key),
     (SELECT json_group_array(target) FROM relationship WHERE source = c.key AND kind = {Relation.PARENT.value}),
     related_names, example_units, common_rank, discouraged, {", ".join(AXIS_COLUMNS)}
 FROM concept c WHERE standard = 'S' AND invalid_reason = ''
@@ -38,6 +38,12 @@ def by_keys(keys: Iterable[int]) -> dict[int, Entry]:
     """A key that is not a valid standard concept's is absent."""
     rows = _rows(f"{_ENTRIES} AND key IN (SELECT value FROM json_each(?))", json.dumps([int(key) for key in keys]))
     return {row[0]: _entry(row) for row in rows}
+
+
+def by_names(domain: str, names: Iterable[str]) -> list[Entry]:
+    """Reads through the whole domain, so callers keep the answer."""
+    sql = f"{_ENTRIES} AND domain = ? AND name IN (SELECT value FROM json_each(?)) ORDER BY key"
+    return list(map(_entry, _rows(sql, domain, json.dumps(list(names)))))
 
 
 def mappings_of_sources(pairs: Iterable[tuple[int, str]]) -> dict[tuple[int, str], list[Link]]:
@@ -63,6 +69,8 @@ def _rows(sql: str, *parameters: str) -> Iterator[Any]:
 
 def _entry(row: Any) -> Entry:
     key, name, domain, vocabulary, concept_class, code, synonyms, sources, parents, related, units, rank = row[:12]
+    sources = [] if sources == "[]" else json.loads(sources)
+    current = {name for _, name, invalid in sources if not invalid}
     return Entry(
         key,
         name,
@@ -71,11 +79,12 @@ def _entry(row: Any) -> Entry:
         concept_class,
         code,
         () if synonyms == "[]" else tuple(json.loads(synonyms)),
-        () if sources == "[]" else tuple(map(tuple, json.loads(sources))),
+        tuple((code, name) for code, name, _ in sources),
         () if parents == "[]" else tuple(json.loads(parents)),
         Axes(*row[13:]) if any(row[13:]) else None,
         related,
         units,
         rank,
         bool(row[12]),
+        tuple(name for _, name, _ in sources if name not in current),
     )

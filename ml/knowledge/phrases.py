@@ -16,17 +16,20 @@ class Match(NamedTuple):
 
 
 class Phrases:
-    """Phrases with their meanings. A single word may end in `*`, to match every word that starts so."""
+    """Phrases with their meanings. A single word may end in `*`, to match any ending, or start with one."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
         self._whole: dict[tuple[str, ...], frozenset[str]] = {}
         self._stems: dict[str, frozenset[str]] = {}
+        self._endings: dict[str, frozenset[str]] = {}
         self._longest: dict[str, int] = {}
         for phrase, meaning in pairs:
             parts = tuple(phrase_words(phrase))
             meanings = frozenset(meaning.split()) - {IGNORED}
             if len(parts) == 1 and phrase.endswith("*"):
                 self._stems[parts[0]] = self._stems.get(parts[0], frozenset()) | meanings
+            elif len(parts) == 1 and phrase.startswith("*"):
+                self._endings[parts[0]] = meanings
             elif parts:
                 self._whole[parts] = self._whole.get(parts, frozenset()) | meanings
                 self._longest[parts[0]] = max(len(parts), self._longest.get(parts[0], 0))
@@ -56,7 +59,8 @@ class Phrases:
         for length in self._stem_lengths:
             if (meanings := self._stems.get(word[:length])) is not None:
                 return Match(start, start + 1, meanings)
-        return None
+        ending = next((meanings for ending, meanings in self._endings.items() if word.endswith(ending)), None)
+        return None if ending is None else Match(start, start + 1, ending)
 
 
 @files.cached

@@ -8,6 +8,8 @@ from ml.types import Term
 
 KINDS: tuple[str, ...] = tuple(dict.fromkeys(kind for kind, _ in files.pairs("specimen_families.tsv")))
 _VESSELS = frozenset({"arterial", "venous", "capillary"})
+# Other specimen words in a panel's name often mean something else, as in "Respiratory virus antibodies".
+_PANEL_SPECIMENS = ({"urine"}, {"csf"}, {"stool"})
 
 # `S-`, `fP-`, `B -`, `S,P-`, `S/P-`, `P(aB)-` and `U—` at the start of a name.
 _PREFIX = re.compile(r"\s*([^\W\d_]{1,5}(?:[,/+][^\W\d_]{1,3})*)(?:\((\w{1,4})\))?\s{0,2}[-–—_]+\s*(?=\w)")
@@ -17,6 +19,14 @@ _SUFFIX = re.compile(r"(?:[,;]\s*([^\W\d_]{1,5}(?:/[^\W\d_]{1,3})*)|\(([^\W\d_]{
 def of_term(term: Term) -> frozenset[str]:
     """The kinds of specimen that a term states: in its specimen column, or else in its names."""
     return _of_column(term.specimen) or in_name(term.name) or in_name(term.local_name)
+
+
+def with_panel(term: Term) -> frozenset[str]:
+    """Like `of_term`, but the panel fills in what the code leaves open: a blood gas's vessel, or the whole specimen."""
+    own, panel = of_term(term), _of_words(term.category)
+    if not own:
+        return panel if panel & _VESSELS or panel in _PANEL_SPECIMENS else own
+    return own | panel if families(own) == {"blood"} and panel & _VESSELS and not own & _VESSELS else own
 
 
 @files.cached

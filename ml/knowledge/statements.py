@@ -14,6 +14,7 @@ _NUMBER = re.compile(r"(\d+)[a-d]?|(\d+)(?:st|nd|rd|th)")
 _ROMAN_GRADE = re.compile(r"([ivx]+)[a-d]?")
 _LETTERS_THEN_DIGITS = re.compile(r"\b([a-z]{2,}|[a-z](?=\d{1,2}\b))(\d+[a-d]?)\b")
 _DURATION = re.compile(r"(?<![\w./])(?<!\d,)(\d+(?:[.,]\d+)?|\.\d+)[ -]?(?:(h|hrs?|hours?|uur|std)|m|mins?|minutes?)\b")
+_PAIR = re.compile(r"(?<![\d.])(?<!\d-)(\d+)-(\d+)(?![.-]?\d)")  # 27-29 is also written 27.29.
 _CLAUSE = re.compile(r"[,;:()\[\]]| - ")
 _JOINERS = frozenset({"and", "or", "to"})
 _STEM = 6  # Words that share this many first letters count as one: "perforated" and "perforation".
@@ -32,7 +33,7 @@ def of(name: str) -> Statements:
     text = fold(name[:MAX_CHARACTERS])
     return Statements(
         _contrasts().by_group(text),
-        _numbers(phrase_words(_LETTERS_THEN_DIGITS.sub(r"\1 \2", _DURATION.sub(" time ", text)))),
+        _numbers(phrase_words(_PAIR.sub(r"\1.\2", _LETTERS_THEN_DIGITS.sub(r"\1 \2", _DURATION.sub(" time ", text))))),
         frozenset(float(amount.replace(",", ".")) * (60 if hours else 1) for amount, hours in _DURATION.findall(text)),
         *_polarity(text),
     )
@@ -43,6 +44,11 @@ def implied_kinds(name: str, group: str) -> frozenset[str]:
     """The kinds that any reading of the name's abbreviations gives: `LVH` implies the left."""
     text = name[:MAX_CHARACTERS]
     return frozenset().union(*(_contrasts().by_group(one).get(group, ()) for one in (text, *words.meanings_in(text))))
+
+
+@files.cached
+def stems(name: str) -> frozenset[str]:
+    return _stems(phrase_words(name[:MAX_CHARACTERS]))
 
 
 @files.cached
@@ -71,6 +77,8 @@ def _numbers(text: list[str]) -> dict[str, frozenset[str]]:
 
 
 def _number(word: str, after_label: bool) -> str:
+    if "." in word:
+        return word.replace(".", "-")
     if match := _NUMBER.fullmatch(word):
         return (match[1] or match[2]).lstrip("0") or "0"
     if (match := _ROMAN_GRADE.fullmatch(word)) and match[1] in _ROMAN and (len(match[1]) > 1 or after_label):
@@ -88,8 +96,8 @@ def _polarity(text: str) -> tuple[frozenset[str], dict[frozenset[str], str]]:
         for cue, following in zip(cues, [*cues[1:], None], strict=False):
             scope = parts[cue.end : following.start if following else None]
             reach = 1 if "word" in cue.meanings else len(scope) if cue.meanings & {"clause", "silent"} else 0
-            if "silent" not in cue.meanings and (stems := _stems(scope[:reach])):
-                denied[stems] = " ".join(scope[:reach])
+            if "silent" not in cue.meanings and (ruled_out := _stems(scope[:reach])):
+                denied[ruled_out] = " ".join(scope[:reach])
             affirmed.update(_stems(scope[reach:]))
     return frozenset(affirmed), denied
 

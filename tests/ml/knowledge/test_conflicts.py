@@ -6,8 +6,8 @@ from ml.knowledge.conflicts import check
 from ml.types import Axes, Entry, Term
 
 
-def lab(prop="MCnc", time="Pt", system="Ser/Plas", name="Glucose", **more):
-    return Entry(1, name, "Measurement", axes=Axes(name, prop, time, system, "Qn"), **more)
+def lab(prop="MCnc", time="Pt", system="Ser/Plas", name="Glucose", scale="Qn", **more):
+    return Entry(1, name, "Measurement", axes=Axes(name, prop, time, system, scale), **more)
 
 
 def ids(term, entry, domains=()):
@@ -37,6 +37,33 @@ def ids(term, entry, domains=()):
         (Term("Rubella IgM"), lab(name="Rubella virus IgG Ab"), ["type"]),
         (Term("Factor 8"), lab(name="Coagulation factor IX"), ["number"]),
         (Term("Factor 8"), lab(name="Coagulation factor VIII"), []),
+        (Term("Waxy casts", unit="#/lpf"), lab("Naric", name="Waxy casts by Microscopy high power field"), ["type"]),
+        (Term("Waxy casts", unit="/[LPF]"), lab("Naric", name="Waxy casts by Microscopy low power field"), []),
+        (Term("Platelets, manual"), lab(name="Platelets by Automated count"), ["type"]),
+        (Term("Platelets auto"), lab(name="Platelets by Manual count"), ["type"]),
+        (Term("Cancer Antigen 27.29"), lab(name="Cancer Ag 125"), ["number"]),
+        (Term("CA 15-3"), lab(name="Cancer Ag 19-9"), ["number"]),
+        (Term("CA27.29"), lab(name="Cancer Ag 27-29"), []),
+        (Term("CA199"), lab(name="Cancer Ag 19-9"), []),
+        (Term("S-Ca-12-5"), lab(name="Cancer Ag 125"), []),
+        (Term("IL-6"), lab(name="Interleukin 10"), ["number"]),
+        (Term("Quantitative VDRL"), lab("PrThr", scale="Ord"), ["scale"]),
+        (Term("Quantitative VDRL"), lab("Titr", scale="SemiQn"), []),
+        (Term("VDRL with reflex to titer"), lab("PrThr", scale="Ord"), []),
+        (Term("hCG qual"), lab(), ["scale"]),
+        (Term("RDW", unit="fL"), lab("DistWidth", example_units="%"), ["unit"]),
+        (Term("RDW", unit="%"), lab("DistWidth", example_units="fL"), ["unit"]),
+        (Term("RDW", unit="fl"), lab("DistWidth", example_units="fL"), []),
+        (Term("eGFR"), lab(name="GFR among black population"), ["population"]),
+        (Term("eGFR non-African American"), lab(name="GFR among black population"), ["population"]),
+        (Term("eGFR non-African American"), lab(name="GFR among non black population"), []),
+        (Term("eGFR if Black"), lab(name="GFR among black population"), []),
+        (Term("Hematocrit"), lab(name="Hematocrit of Blood from Fetus"), ["population"]),
+        (Term("pCO2", category="Arterial blood gas"), lab(system="BldV"), ["specimen"]),
+        (Term("pCO2", "Blood", category="VBG"), lab(system="BldA"), ["specimen"]),
+        (Term("pCO2, venous", category="Arterial blood gas"), lab(system="BldV"), []),
+        (Term("Glucose", category="Urinalysis"), lab(), ["specimen"]),
+        (Term("Glucose", "Serum", category="Urinalysis"), lab(), []),
     ],
 )
 def test_laboratory_checks(term, entry, expected):
@@ -92,6 +119,14 @@ def test_condition_checks(name, concept, expected):
 )
 def test_drug_checks(name, concept, expected):
     assert ids(Term(name), Entry(1, concept, "Drug")) == expected
+
+
+def test_a_match_through_a_retired_name_alone_is_a_conflict():
+    sources = (("1", "DOG BITE"), ("2", "Acidosis, renal tubular"))
+    entry = Entry(1, "Renal tubular acidosis", "Condition", sources=sources, retired=("DOG BITE",))
+    assert ids(Term("Bite of dog"), entry) == ["retired"]
+    assert ids(Term("Bite of dog"), entry._replace(retired=())) == []
+    assert ids(Term("Tubular acidosis"), entry._replace(retired=("Acidosis, renal tubular",))) == []
 
 
 def test_another_domain_is_a_warning_only_when_the_list_names_domains():

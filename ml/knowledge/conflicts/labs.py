@@ -1,0 +1,82 @@
+"""Checks against a LOINC term's axes. Each returns a sentence for the reviewer, or an empty string."""
+
+import re
+
+from ml.knowledge import files, phrases, specimens, statements, timing, units, words
+from ml.knowledge.conflicts.wording import listed
+from ml.types import Entry, Term
+
+_RESTRICTION = re.compile(r" among .*| from (?:Fetus|Donor)")
+
+
+def unit(term: Term, entry: Entry) -> str:
+    if entry.axes is None:
+        return ""
+    unit = term.unit or units.in_name(term.name)
+    allowed, measured = units.properties(unit), entry.axes.property
+    meanings = files.table("properties.tsv")
+    meaning = meanings.get(measured.lower())
+    if measured == "DistWidth":
+        return _width(unit, entry)
+    if not allowed or not meaning or any(meanings.get(other.lower()) == meaning for other in allowed):
+        return ""
+    if measured == "PrThr" and units.is_cut_off(unit):
+        return ""
+    if any(units.canonical(unit) == units.canonical(example) for example in entry.example_units.split(";")):
+        return ""
+    return f"The concept measures {meaning} ({measured}), which is not reported in {unit}."
+
+
+def _width(unit: str, entry: Entry) -> str:
+    """LOINC has one property for a distribution's width in fL and in percent. Only example units tell them apart."""
+    ours, theirs = units.canonical(unit), {units.canonical(example) for example in entry.example_units.split(";")}
+    differ = ours in ("fL", "%") and theirs == {"fL", "%"} - {ours}
+    return f"The concept is reported in {listed(theirs)}, and the code in {unit}." if differ else ""
+
+
+def specimen(term: Term, entry: Entry) -> str:
+    if entry.axes is None:
+        return ""
+    stated, system = specimens.with_panel(term), specimens.of_system(entry.axes.system)
+    if not stated or not system or specimens.compatible(stated, system):
+        return ""
+    if not term.specimen and stated <= specimens.in_name(entry.axes.component):
+        return ""  # The word names the analyte, as in "Horse serum proteins IgE".
+    return f"The code's specimen is {specimens.describe(stated)}, and the concept's is {specimens.describe(system)}."
+
+
+def time(term: Term, entry: Entry) -> str:
+    if entry.axes is None:
+        return ""
+    stated, aspect = timing.of_term(term), entry.axes.time
+    is_rate = entry.axes.property.endswith("Rat") and aspect == timing.POINT  # a collection of any length
+    if timing.contradicts(stated, aspect) and not is_rate and specimens.of_system(entry.axes.system) & timing.COLLECTED:
+        return f"The code is for {timing.describe(stated)}, and the concept for {timing.describe(aspect)}."
+    ours, theirs = statements.of(term.name).minutes, statements.of(entry.name).minutes
+    if ours and theirs and not ours & theirs:
+        return f"The code is timed at {min(ours):g} minutes, and the concept at {min(theirs):g}."
+    return ""
+
+
+def scale(term: Term, entry: Entry) -> str:
+    if entry.axes is None:
+        return ""
+    stated = phrases.of_file("scales.tsv").meanings(f"{term.name} ; {term.local_name}")
+    if stated == {"quantitative"} and entry.axes.property == "PrThr" and entry.axes.scale == "Ord":
+        return "The code is a quantitative test, and the concept only reports presence."
+    if stated == {"qualitative"} and entry.axes.scale == "Qn":
+        return "The code is a qualitative test, and the concept reports a quantity."
+    return ""
+
+
+def population(term: Term, entry: Entry) -> str:
+    """Some terms hold only for one group of people, or for a specimen from someone other than the patient."""
+    if entry.axes is None:
+        return ""
+    groups = phrases.of_file("populations.tsv")
+    restriction = _RESTRICTION.search(entry.name)
+    if not (theirs := groups.meanings(restriction[0]) if restriction else None):
+        return ""
+    text = " ; ".join((term.name, term.local_name, term.specimen, term.category))
+    ours = groups.meanings(text) or frozenset().union(*map(groups.meanings, words.meanings_in(text)))
+    return "" if ours & theirs else f"The concept is only for {listed(theirs)}, and the code does not say so."

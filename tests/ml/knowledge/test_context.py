@@ -1,0 +1,72 @@
+import pytest
+
+from ml.knowledge.conflicts import check
+from ml.types import Entry, Term
+
+
+def messages(term, concept, domain="Condition", **options):
+    found = check(term, Entry(1, concept, domain, options.pop("vocabulary", "SNOMED")), **options)
+    return [conflict.message for conflict in found if conflict.id in ("context", "domain")]
+
+
+CONTEXTS = {
+    "a suspicion": [
+        *("?Gout", "Gout?", "? Gout", "Gout ??", "(?) Gout", "Gout (?)", "¿Gota?", "Query gout", "R/O gout"),
+        *("Gout, suspected", "Probable gout", "Gout not ruled out", "V.a. Gicht", "Verdenking jicht", "Kihtiepäily"),
+        *("Sospecha de gota", "Подозрение на подагру", "痛風の疑い"),
+    ],
+    "a past history": ["History of gout", "Hx gout", "H/O: gout", "Previous gout", "Gout - resolved", "Z.n. Gicht"],
+    "a family history": ["Family history of gout", "FH: gout", "Gout in father", "Antécédents familiaux de goutte"],
+    "something denied or ruled out": ["Denies gout", "Gout ruled out", "No podagra", "Gout (excluded)", "Geen jicht"],
+    "a screening": ["Screening for gout", "Gout screen", "Dépistage de la goutte"],
+    "a risk": ["At risk of gout"],
+}
+
+
+@pytest.mark.parametrize(("kind", "name"), [(kind, name) for kind, names in CONTEXTS.items() for name in names])
+def test_a_context_conflicts_with_the_plain_disease(kind, name):
+    (message,) = messages(Term(name), "Gout")
+    assert message.startswith(f"The code is {kind} (")
+
+
+@pytest.mark.parametrize(
+    ("name", "concept", "conflicts"),
+    [
+        ("Hx of gout", "H/O: gout", False),
+        ("Hx of gout", "Family history of gout", True),
+        ("FH gout", "History of gout", True),
+        ("No history of gout", "History of gout", True),
+        ("Gout", "Suspected gout", True),
+        ("?Gout", "Suspected gout", False),
+        ("History of MI", "Old myocardial infarction", False),
+        ("Healed MI", "Old myocardial infarction", False),
+        ("No appetite", "Loss of appetite", False),
+        ("Chest pain, rule out MI", "Chest pain", False),
+        ("Chest pain, rule out MI", "Myocardial infarction", True),
+        ("History of stroke, diabetes", "Diabetes", True),
+        ("Sj?gren syndrome", "Sjögren's syndrome", False),
+        ("Do you have gout?", "Gout", False),
+        ("FH", "Familial hypercholesterolemia", False),
+        ("Anemia, not otherwise specified", "Anemia", False),
+    ],
+)
+def test_both_sides_are_read(name, concept, conflicts):
+    assert bool(messages(Term(name), concept)) == conflicts
+
+
+def test_the_local_name_and_the_category_count():
+    assert messages(Term("Gout", local_name="Jicht in anamnese"), "Gout")
+    assert messages(Term("Gout", category="Family history"), "Gout")
+    assert not messages(Term("Gout", category="Screening clinic"), "Gout")
+
+
+def test_tests_and_procedures_may_be_screenings():
+    assert not messages(Term("Drug screen"), "Drugs identified in Urine", "Observation", vocabulary="LOINC")
+    assert not messages(Term("Screening mammography"), "Mammography", "Procedure")
+    assert messages(Term("S/P appendectomy"), "Appendectomy", "Procedure")
+
+
+def test_a_history_concept_with_the_disease_as_its_value_has_no_conflict():
+    term = Term("History of gout")
+    assert not messages(term, "History of event", "Observation", domains=["Condition"])
+    assert not messages(term, "Gout", domains=["Observation"], role="MAPS_TO_VALUE")
