@@ -40,6 +40,7 @@ class DecisionSerializer(serializers.Serializer):
     targets = TargetSerializer(many=True)
     equivalence = serializers.CharField()
     comment = serializers.CharField()
+    comment_by = serializers.CharField(help_text="Who wrote the comment, if that was not the author.")
     author = serializers.CharField(source="author_name")
     machine = serializers.BooleanField()
     decided_at = serializers.DateTimeField()

@@ -14,12 +14,13 @@ from review.api.base import HeavyEndpoint
 from review.api.codes import FILTERS, CodeEndpoint, CodeSerializer
 from review.batches.undoing import take_back
 from review.browse import filters
-from review.decisions import answers, services
+from review.decisions import answers, bulk_actions, services
 from review.decisions.answers import Answer
 from review.decisions.targets import LiveTargets, TargetSpec
 from review.models import Batch, Equivalence, TargetRole
 
 TAGS = ["decisions"]
+KEPT = "An edit of the current mapping keeps this if you leave it out. Send it empty to remove it."
 
 
 class NewTargetSerializer(serializers.Serializer):
@@ -34,8 +35,8 @@ class NewTargetSerializer(serializers.Serializer):
 class AnswerSerializer(serializers.Serializer):
     status = serializers.ChoiceField([status.value for status in answers.ANSWERABLE])
     targets = serializers.ListField(child=NewTargetSerializer(), max_length=answers.MAX_TARGETS, default=list)
-    equivalence = serializers.ChoiceField(Equivalence.values, allow_blank=True, default="")
-    comment = serializers.CharField(max_length=answers.MAX_COMMENT, allow_blank=True, default="")
+    equivalence = serializers.ChoiceField(Equivalence.values, allow_blank=True, required=False, help_text=KEPT)
+    comment = serializers.CharField(max_length=answers.MAX_COMMENT, allow_blank=True, required=False, help_text=KEPT)
 
 
 class ChangeSerializer(serializers.Serializer):
@@ -56,7 +57,8 @@ def _answer(body: dict[str, Any]) -> Answer:
     named = [TargetSpec(**target) for target in body["targets"]]
     live = LiveTargets(named)
     targets = tuple(TargetSpec.of(live.require(target), target.role) for target in named)
-    return Answer(body["status"], targets, body["equivalence"], body["comment"])
+    texts = (body.get("equivalence", ""), body.get("comment", ""))
+    return Answer(body["status"], targets, *texts, erased=answers.erased_in(body))
 
 
 class Changing(CodeEndpoint):
@@ -103,12 +105,14 @@ class Comments(CodeEndpoint):
 
 class BulkSerializer(AnswerSerializer):
     count = serializers.IntegerField(min_value=0, help_text="How many codes the filters must match, as a safeguard.")
+    request_id = serializers.CharField(max_length=64, allow_blank=True, default="", help_text="Makes a retry safe.")
 
 
 class BatchSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     size = serializers.IntegerField(help_text="Codes that it changed.")
     skipped = serializers.IntegerField()
+    proposed = serializers.IntegerField(help_text="Those of the changed codes that await another person.")
 
 
 class Bulk(HeavyEndpoint):
@@ -122,11 +126,19 @@ class Bulk(HeavyEndpoint):
     def post(self, request: Request, **path: Any) -> Response:
         """Give one answer to every code that the filters match. A wrong `count` is refused, with the right one."""
         code_list, body, as_of = self.code_list(Role.REVIEWER), self.body(BulkSerializer), services.mark()
+        if earlier := bulk_actions.sent_before(code_list, self.user, body["request_id"]):
+            bulk_actions.finish(earlier)
+            return Response(BatchSerializer(earlier).data, status=201)
         states = filters.view_of(code_list, self.user, request.query_params).qs
         if (count := states.count()) != body["count"]:
             raise UserError(f"The filters match {count} codes, so nothing was changed. Send that as the count.")
         batch = services.decide_many(
-            code_list=code_list, states=states, user=self.user, answer=_answer(body), as_of=as_of
+            code_list=code_list,
+            states=states,
+            user=self.user,
+            answer=_answer(body),
+            as_of=as_of,
+            request_id=body["request_id"],
         )
         return Response(BatchSerializer(batch).data, status=201)
 

@@ -15,7 +15,6 @@ from review.auto_accept import accepting
 from review.decisions import assignment, resuming, services
 from review.models import Batch
 
-JOB = "take_back"
 # A step takes back one part of what the batch did, and returns on how many codes. After a crash the steps run again
 # from the first, perhaps in two processes at once, so each must be safe to repeat.
 UndoStep = Callable[[Batch, User | None, Progress], int]
@@ -65,7 +64,7 @@ def take_back(batch: Batch, user: User, *, wait: bool = False, next_url: str = "
         kind.check(batch)
     with transaction.atomic():
         services.undo_begin(batch)
-        job = resuming.queue(JOB, batch, user, title=kind.title, next_url=next_url, standby=here)
+        job = resuming.queue(resuming.UNDO_JOB, batch, user, title=kind.title, next_url=next_url, standby=here)
     if not here:
         return TakenBack(job=job)
     count = finish(batch, user)

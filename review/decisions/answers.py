@@ -1,7 +1,8 @@
 """An answer as plain data, and the rules that make one acceptable."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from mapper.errors import UserError
 from mapper.vocabulary.models import Concept
@@ -19,6 +20,8 @@ class Answer:
     targets: tuple[TargetSpec, ...] = ()
     equivalence: str = ""
     comment: str = ""
+    # Which of "comment" and "equivalence" the person left empty on purpose. An edit keeps the old value of the others.
+    erased: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, decision: Decision) -> "Answer":
@@ -35,7 +38,13 @@ class Answer:
         return self.status == other.status and self.mapping == other.mapping and len(stated) < 2
 
     def repeats(self, other: "Answer") -> bool:
-        return self.agrees_with(other) and (self.equivalence, self.comment) == (other.equivalence, other.comment)
+        same_words = self.comment.split() == other.comment.split()
+        return self.agrees_with(other) and self.equivalence == other.equivalence and same_words
+
+
+def erased_in(sent: Mapping[str, Any]) -> tuple[str, ...]:
+    """`Answer.erased` for a form or an API request: a field that is sent empty is erased, and one left out is kept."""
+    return tuple(name for name in ("comment", "equivalence") if name in sent and not sent[name].strip())
 
 
 def credited(comment: str, comment_by: str) -> str:
@@ -51,31 +60,39 @@ def clean_comment(text: str) -> str:
     return text.strip()
 
 
+def clean_request_id(value: str) -> str:
+    if len(value) > 64 or not value.isprintable():
+        raise UserError("A request id is printable text of up to 64 characters.")
+    return value
+
+
 def checked(answer: Answer, live: LiveTargets | None = None) -> Answer:
     """A person's answer as it will be stored. Pass `live` when the targets were looked up for many answers at once."""
     if answer.status not in ANSWERABLE:
         raise UserError(f"An answer must be one of: {', '.join(ANSWERABLE)}.")
     if answer.equivalence not in ("", *Equivalence.values):
         raise UserError(f"The equivalence must be one of: {', '.join(Equivalence.values)}.")
-    comment = clean_comment(answer.comment)
+    answer = replace(answer, comment=clean_comment(answer.comment))
     if answer.status == Status.NO_MATCH:
-        return Answer(answer.status, (), Equivalence.UNMATCHED.value, comment)
+        return replace(answer, targets=(), equivalence=Equivalence.UNMATCHED.value)
     if answer.status not in (Status.APPROVED, Status.FLAGGED):
-        return Answer(answer.status, (), "", comment)
+        return replace(answer, targets=(), equivalence="")
 
     if len(answer.targets) > MAX_TARGETS:
         raise UserError(f"A code may have up to {MAX_TARGETS} targets.")
     if any(target.role not in TargetRole.values for target in answer.targets):
         raise UserError(f"A target's role must be one of: {', '.join(TargetRole.values)}.")
     if answer.status == Status.FLAGGED:
-        return Answer(answer.status, _distinct(answer.targets), "", comment)
+        describes_targets = answer.targets and answer.equivalence != Equivalence.UNMATCHED
+        equivalence = answer.equivalence if describes_targets else ""
+        return replace(answer, targets=_distinct(answer.targets), equivalence=equivalence)
     if not any(target.role == TargetRole.MAPS_TO for target in answer.targets):
         raise UserError("An approval needs a concept with the role Event. If none fits, mark the code as no match.")
     if answer.equivalence == Equivalence.UNMATCHED:
         raise UserError("An approved code cannot be unmatched. Mark it as no match instead.")
     live = live or LiveTargets(answer.targets)
     targets = _distinct(_approvable(target, live.require(target)) for target in answer.targets)
-    return replace(answer, targets=targets, comment=comment)
+    return replace(answer, targets=targets)
 
 
 def _approvable(target: TargetSpec, concept: Concept) -> TargetSpec:

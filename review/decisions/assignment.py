@@ -1,8 +1,8 @@
-"""Giving codes to reviewers, and taking that back. Callers go through `services`, which checks the role."""
+"""Giving codes to reviewers, and taking that back. Callers check the role first."""
 
 from collections.abc import Sequence
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from mapper import bulk
 from mapper.accounts.models import User
@@ -19,27 +19,26 @@ def reviewers_of(code_list: CodeList) -> QuerySet[User]:
     return User.objects.filter(Q(pk__in=members) | Q(is_superuser=True), is_active=True).order_by("username")
 
 
-def deal(code_list: CodeList, states: QuerySet[CodeState], people: Sequence[User], user: User) -> int:
-    """To each of the people in turn, most frequent codes first, or to nobody. Returns how many."""
-    if strangers := set(people) - set(reviewers_of(code_list)):
+def note(code_list: CodeList, user_ids: Sequence[int]) -> str:
+    """What an assignment to these people is called. They must all be reviewers of the list."""
+    people = User.objects.in_bulk(user_ids)
+    if strangers := set(people.values()) - set(reviewers_of(code_list)):
         raise UserError(f"{strangers.pop()} is not a reviewer of this list.")
-    ordered = states.order_by("-frequency", "pk").values_list("pk", "code_list_id")
-    ids = [pk for pk, code_list_id in ordered if code_list_id == code_list.pk]
-    if not ids:
-        return 0
-    note = f"Assigned to {', '.join(map(str, people))}" if people else "Unassigned"
-    batch = Batch.objects.create(code_list=code_list, kind=Batch.Kind.ASSIGN, author=user, note=note)
-    for chunk in chunks(enumerate(ids)):
-        given = {pk: people[turn % len(people)].pk if people else None for turn, pk in chunk}
-        with counters.locked(code_list.pk, in_turn=True):
-            rows = [
-                {"batch_id": batch.pk, "code_id": pk, "before": before, "after": given[pk]}
-                for pk, before in _assignees(list(given)).items()
-            ]
-            bulk.insert(Assignment, rows).execute()
-            _store(given)
-            Batch.objects.filter(pk=batch.pk).update(size=F("size") + len(rows))
-    return len(ids)
+    return f"Assigned to {', '.join(str(people[pk]) for pk in user_ids)}" if user_ids else "Unassigned"
+
+
+def deal(batch: Batch, code_ids: list[int], user_ids: Sequence[int], first_turn: int = 0) -> int:
+    """Give the codes to each of the people in turn, or to nobody, while holding the list's lock.
+
+    Returns how many changed hands.
+    """
+    before = _assignees(code_ids)
+    turns = [(turn, pk) for turn, pk in enumerate(code_ids, first_turn) if pk in before]
+    after = {pk: user_ids[turn % len(user_ids)] if user_ids else None for turn, pk in turns}
+    rows = [{"batch_id": batch.pk, "code_id": pk, "before": before[pk], "after": after[pk]} for pk in after]
+    bulk.insert(Assignment, rows).execute()
+    _store(after)
+    return sum(before[pk] != after[pk] for pk in after)
 
 
 def undo(batch: Batch, user: User | None = None, progress: Progress = silent) -> int:
@@ -64,7 +63,7 @@ def undo(batch: Batch, user: User | None = None, progress: Progress = silent) ->
             standing = [row for pk, row in own.items() if pk not in following and now[pk] == row.after]
             _store({row.code_id: row.before if row.before in reviewers else None for row in standing})
             Assignment.objects.filter(pk__in=[row.pk for row in own.values()]).delete()
-        undone += len(standing)
+        undone += sum(row.before != row.after for row in standing)
     return undone
 
 

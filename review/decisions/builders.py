@@ -1,27 +1,22 @@
-"""Turning answers into history rows and steps, for `review.decisions.services` to store."""
+"""Turning answers into history rows and transitions, ready to be stored."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
 
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList, SourceCode
-from mapper.errors import UserError
-from mapper.ranking.models import Candidates
+from mapper.codelists.models import CodeList, Policy, SourceCode
 from mapper.vocabulary import lookup
-from review.decisions import answers, policy, visibility
+from review.decisions import edits, policy, visibility
 from review.decisions.answers import Answer
-from review.decisions.targets import LiveTargets, TargetSpec
 from review.decisions.transitions import THIS, Position, Transition
-from review.models.decisions import FINAL, Batch, CodeState, Decision, Status, TargetRole
+from review.models.decisions import FINAL, Batch, CodeState, Decision, Status
 
 MACHINE_NAME = "<auto>"
-# The statuses that `as_shown` passes over, without a target to add and with one.
-NOT_APPROVED_AS_SHOWN = (Status.DISPUTED, *FINAL)
-NOT_EXTENDED = (Status.DISPUTED, Status.NO_MATCH, Status.NOT_CLINICAL)
+SENDING_BACK = (Batch.Kind.UPLOAD, Batch.Kind.UPGRADE)
 
 
 @dataclass(frozen=True)
@@ -63,61 +58,42 @@ def on_screen(ids: Sequence[int]) -> dict[int, dict[str, Any]]:
     }
 
 
-def person_row(user: User, seen: dict[str, Any], release: str, **fields: Any) -> Decision:
-    return Decision(author_id=user.pk, author_name=user.get_username(), seen=seen, vocabulary_release=release, **fields)
+def outcome_of(
+    code_list: CodeList, state: CodeState, user: User, answer: Answer, disputants: Collection[int]
+) -> policy.Outcome | None:
+    """What this person's answer does to the code, or None if it would change nothing."""
+    current = visibility.current_answer(code_list, state, user)
+    answer = edits.completed(answer, current, retired=state.status == Status.INVALID_TARGET)
+    if repeats_own_proposal(code_list, state, user, answer):
+        return None
+    return policy.outcome(code_list.policy, state, user, answer, current, disputants)
 
 
-def answer_step(code_list: CodeList, state: CodeState, user: User, answer: Answer, row: Decision) -> Transition:
-    answer, to, compared, row.agreed = policy.outcome(code_list.policy, state, user, answer)
-    row.status, row.equivalence, row.comment = answer.status, answer.equivalence, answer.comment
-    row.proposal = THIS in (to.proposal_id, to.rival_id)
-    row.compared_with = compared.author_id if compared else None
+def repeats_own_proposal(code_list: CodeList, state: CodeState, user: User, answer: Answer) -> bool:
+    """After a change to single review, the same answer completes the proposal instead."""
+    last = state.last
+    if last is None or not last.proposal or last.author_id != user.pk or code_list.policy == Policy.SINGLE:
+        return False
+    return answer.repeats(Answer.of(last))
+
+
+def answered(code_list: CodeList, state: CodeState, user: User, outcome: policy.Outcome, **fields: Any) -> Transition:
+    answer, to, compared, agreed = outcome
+    # A hidden answer is never named as a comment's source, unless it has just been agreed with and so is in the open.
+    sources = [*visibility.answers_on(code_list, state, user), compared if agreed else None]
+    row = Decision(
+        status=answer.status,
+        equivalence=answer.equivalence,
+        comment=answer.comment,
+        comment_by=edits.comment_by(answer.comment, user, sources),
+        author_id=user.pk,
+        author_name=user.get_username(),
+        proposal=THIS in (to.proposal_id, to.rival_id),
+        compared_with=compared.author_id if compared else None,
+        agreed=agreed,
+        **fields,
+    )
     return Transition(state, row, to, answer.targets)
-
-
-def as_shown(
-    code_list: CodeList, user: User, states: list[CodeState], adding: TargetSpec | None = None
-) -> dict[int, Answer]:
-    """The answer that each code shows this person, with one more target if `adding`. Only valid answers are there."""
-    firsts = dict(Candidates.objects.filter(pk__in=[state.pk for state in states]).values_list("pk", "mapping"))
-    concepts = lookup.by_keys({key for mapping in firsts.values() for key, _ in mapping})
-    offered = {}
-    for shown in visibility.show(code_list, user, states):
-        mapping = firsts.get(shown.code.pk, [])
-        current = Answer.of(shown.answer) if shown.answer else None
-        if shown.status in (NOT_EXTENDED if adding else NOT_APPROVED_AS_SHOWN):
-            continue
-        if adding and shown.status == Status.FLAGGED and current is None:
-            continue  # A colleague's flag, hidden by blind review.
-        if current and current.status in FINAL:
-            answer = current
-        elif current and current.targets:
-            answer = replace(current, status=Status.APPROVED)
-        elif mapping and all(key in concepts for key, _ in mapping):
-            answer = Answer(Status.APPROVED, tuple(TargetSpec.of(concepts[key], role) for key, role in mapping))
-        else:
-            continue
-        if adding is None:
-            offered[shown.code.pk] = answer
-        elif current and current.status == Status.FLAGGED:
-            # A flag stays a flag, and never claims a candidate.
-            offered[shown.code.pk] = _extended(current, adding)
-        elif answer.status == Status.APPROVED and (answer is not current or adding.identity not in answer.mapping):
-            offered[shown.code.pk] = _extended(answer, adding)
-    live = LiveTargets(target for answer in offered.values() for target in answer.targets)
-    approvals = {}
-    for pk, answer in offered.items():
-        try:
-            approvals[pk] = answers.checked(answer, live)
-        except UserError:
-            continue
-    return approvals
-
-
-def _extended(answer: Answer, target: TargetSpec) -> Answer:
-    """An equivalence was stated for the events as they were, so another event ends it."""
-    equivalence = "" if target.role == TargetRole.MAPS_TO else answer.equivalence
-    return replace(answer, targets=(*answer.targets, target), equivalence=equivalence)
 
 
 def recorded_row(batch: Batch, recorded: Recorded, seen: dict[str, Any], release: str) -> Decision:
@@ -135,7 +111,10 @@ def recorded_row(batch: Batch, recorded: Recorded, seen: dict[str, Any], release
     )
 
 
-def recorded_position(recorded: Recorded) -> Position:
+def recorded_transition(batch: Batch, state: CodeState, recorded: Recorded, row: Decision) -> Transition:
     status = recorded.answer.status
     settled = status in FINAL and not recorded.machine if recorded.settled is None else recorded.settled
-    return Position(status, THIS, settled=settled)
+    # A code that is sent back to review still rests on its answer, with that answer's author, comment and equivalence.
+    sent_back = batch.kind in SENDING_BACK and status in (Status.REOPENED, Status.INVALID_TARGET)
+    to = Position(status, state.decision_id if sent_back and state.decision_id else THIS, settled=settled)
+    return Transition(state, row, to, recorded.answer.targets, raises_version=batch.kind != Batch.Kind.AUTO_ACCEPT)

@@ -56,12 +56,6 @@ def caught_up(code_list: CodeList, stored: Ledger | None) -> Ledger:
     return ledger
 
 
-def shown_status(state: CodeState) -> str:
-    """`CodeState.shown`, also for a state that has changed in memory."""
-    hidden = state.check_sample and state.status == Status.AUTO_ACCEPTED
-    return Status.NOT_REVIEWED.value if hidden else str(state.status)
-
-
 @contextmanager
 def changing(ledger: Ledger, states: Iterable[CodeState]) -> Iterator[None]:
     """Change states in memory inside this, and the totals follow."""
@@ -103,7 +97,7 @@ def _count_codes(ledger: Ledger, ids: list[int], sign: int) -> None:
 
 def _count_states(ledger: Ledger, states: list[CodeState], sign: int) -> None:
     for state in states:
-        bands, band = ledger.bands.setdefault(shown_status(state), {}), str(band_of(state.frequency))
+        bands, band = ledger.bands.setdefault(state.shown_status, {}), str(band_of(state.frequency))
         codes, records = bands.pop(band, (0, 0))
         if codes + sign:
             bands[band] = [codes + sign, records + sign * state.frequency]

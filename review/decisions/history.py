@@ -6,6 +6,7 @@ from datetime import datetime
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList
 from review.decisions import visibility
+from review.decisions.answers import credited
 from review.models.decisions import Batch, CodeState, Comment, Decision, Status, Target
 
 _HOW = {
@@ -40,7 +41,7 @@ def of_code(code_list: CodeList, user: User, state: CodeState) -> list[Event]:
     """Newest first."""
     rows = Decision.objects.filter(code_id=state.pk).select_related("batch").order_by("pk")
     comments = Comment.objects.filter(code_id=state.pk).select_related("author").order_by("pk")
-    if visibility.is_blind(code_list, state, user):
+    if visibility.is_blind(code_list, state, user, reviews=visibility.reviews(code_list, user)):
         rows, comments = rows.filter(author=user), comments.filter(author=user)
     if state.check_sample:
         rows = rows.exclude(machine=True, status=Status.AUTO_ACCEPTED)
@@ -74,7 +75,7 @@ def _event(row: Decision, undone: bool) -> Event:
         at=row.decided_at,
         author=row.author_name,
         title=f"{title} ({how})" if how else title,
-        comment=row.comment,
+        comment=credited(row.comment, row.comment_by),
         status=row.status,
         targets=tuple(row.targets.all()),
         equivalence=row.equivalence,

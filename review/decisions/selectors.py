@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 
+from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 
+from mapper import gate
+from mapper.accounts.models import User
 from mapper.bulk import chunks
-from mapper.codelists.models import CodeList
+from mapper.codelists.models import CodeList, Role
 from mapper.ranking.models import Candidates
-from review.decisions import counters
+from review.decisions import counters, visibility
 from review.decisions.transitions import store
 from review.models.decisions import Batch, CodeState, Status
 
@@ -24,6 +27,22 @@ def get_state(code_list: CodeList, code_id: int) -> CodeState:
     if not 0 < code_id <= code_list.visible_through:
         raise Http404("This list has no such code.")
     return get_object_or_404(CodeState.objects.select_related("code", "assignee"), code_list=code_list, pk=code_id)
+
+
+def list_for(user: User, code_list_id: int, role: Role) -> CodeList:
+    """The list, if the user has the role on it. It is read afresh, so that its policy is the one in force."""
+    code_list = gate.lists_for(user, role).filter(pk=code_list_id).first()
+    if code_list is None:
+        raise PermissionDenied(f"This needs the {role.label} role on the list.")
+    return code_list
+
+
+def read_states(code_list: CodeList, ids: Iterable[int]) -> list[CodeState]:
+    """These codes of the list, with their answers loaded."""
+    # By primary key alone: with the list in the query, SQLite would walk one of the list's indexes.
+    states = [state for state in CodeState.objects.filter(pk__in=ids) if state.code_list_id == code_list.pk]
+    visibility.load_answers(states)
+    return states
 
 
 def half_applied(code_list: CodeList) -> QuerySet[Batch]:

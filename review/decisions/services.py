@@ -5,7 +5,6 @@ Callers fetch the list through the gate; the functions that act for a person che
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from django.core.exceptions import PermissionDenied
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
@@ -15,12 +14,13 @@ from mapper.bulk import chunks
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
-from review.decisions import answers, assignment, builders, counters, policy, transitions, visibility
+from review.decisions import answers, builders, bulk_actions, counters, policy, transitions, visibility
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
+from review.decisions.bulk_actions import BulkAction
+from review.decisions.selectors import list_for, read_states
 from review.decisions.targets import TargetSpec
-from review.decisions.transitions import Transition
-from review.decisions.undo import steps_back
+from review.decisions.undo import reversals
 from review.models.decisions import Batch, Claim, CodeState, Comment, Decision, PendingAction, Status
 
 
@@ -34,19 +34,26 @@ class Stale(UserError):
 
 
 def decide(*, state: CodeState, user: User, answer: Answer, version: int, request_id: str = "") -> CodeState:
-    """Store one person's answer under the list's policy, and return the new state. A repeat changes nothing."""
-    code_list = _authorised(user, state.code_list_id, Role.REVIEWER)
-    answer = answers.checked(answer)
-    row = builders.person_row(
-        user, builders.on_screen([state.pk])[state.pk], builders.release_label(), request_id=_request_id(request_id)
-    )
+    """Store one person's answer under the list's policy, and return the new state.
+
+    An answer that would change nothing, such as a repeat or the confirmation of a settled mapping, is not stored.
+    """
+    code_list = list_for(user, state.code_list_id, Role.REVIEWER)
+    answer, request_id = answers.checked(answer), answers.clean_request_id(request_id)
+    fields = {"seen": builders.on_screen([state.pk])[state.pk], "vocabulary_release": builders.release_label()}
     with counters.locked(code_list.pk) as ledger:
-        (state,) = _read(code_list, [state.pk])
-        if _was_stored(state, user, request_id) or _repeats(code_list, state, user, answer):
+        (state,) = read_states(code_list, [state.pk])
+        if _was_stored(state, user, request_id):
             return state
-        if state.version != version and not _only_met_a_blind_answer(code_list, state, user, version):
+        stale = state.version != version and not _only_met_a_blind_answer(code_list, state, user, version)
+        if stale and (state.last is None or state.last.author_id != user.pk):
             raise Stale(visibility.show(code_list, user, [state])[0])
-        transitions.take(ledger, [builders.answer_step(code_list, state, user, answer, row)])
+        disputants = policy.undone_disputes(code_list.policy, [state]).get(state.pk, ())
+        if (outcome := builders.outcome_of(code_list, state, user, answer, disputants)) is None:
+            return state
+        if stale:  # The person changed the code in another tab, and this is not that answer sent again.
+            raise Stale(visibility.show(code_list, user, [state])[0])
+        transitions.apply(ledger, [builders.answered(code_list, state, user, outcome, request_id=request_id, **fields)])
         Claim.objects.filter(pk=state.pk).delete()
     return state
 
@@ -55,10 +62,10 @@ def undo(
     *, state: CodeState, user: User, version: int | None = None, request_id: str = "", own_only: bool = False
 ) -> CodeState:
     """Take back the person's own latest answer on a code. A list admin may take back anyone's, unless `own_only`."""
-    code_list = _authorised(user, state.code_list_id, Role.REVIEWER)
+    code_list = list_for(user, state.code_list_id, Role.REVIEWER)
     with counters.locked(code_list.pk) as ledger:
-        (state,) = _read(code_list, [state.pk])
-        if _was_stored(state, user, _request_id(request_id)):
+        (state,) = read_states(code_list, [state.pk])
+        if _was_stored(state, user, answers.clean_request_id(request_id)):
             return state
         shown = visibility.show(code_list, user, [state])[0]
         if version is not None and state.version != version:
@@ -74,9 +81,9 @@ def undo(
             raise UserError("The latest answer on this code is not yours, so nothing was undone.")
         if not shown.may_undo and gate.role_on(user, code_list) != Role.ADMIN:
             raise UserError("Only its author or a list admin can undo this answer.")
-        (step,) = steps_back([state], user)
-        step.row.request_id = request_id
-        transitions.take(ledger, [step])
+        (reversal,) = reversals([state], user)
+        reversal.row.request_id = request_id
+        transitions.apply(ledger, [reversal])
     return state
 
 
@@ -97,47 +104,12 @@ def decide_many(
     same_name: bool = False,
     request_id: str = "",
 ) -> Batch:
-    """Give many codes one answer under the list's policy, or with None approve what each one shows.
+    """Give many codes one answer under the list's policy, or with None approve what each one shows, and wait.
 
-    That is its current targets, else its first candidate, and with them the target of `adding`. The batch's `size`
-    counts the codes that changed, and `skipped` those that someone else answered meanwhile or that cannot take the
-    answer.
+    The batch's `size` counts the codes that changed, and `skipped` the others. See `bulk_actions.BulkAction`.
     """
-    code_list = _authorised(user, code_list.pk, Role.REVIEWER)
-    common = answers.checked(answer) if answer else None
-    ids, release = list(states.order_by().values_list("pk", flat=True)), builders.release_label()
-    note = Status(common.status).label if common else "Added a target" if adding else "Approved as shown"
-    batch = Batch.objects.create(
-        code_list=code_list,
-        kind=Batch.Kind.BULK,
-        author=user,
-        note=note,
-        as_shown=not common,
-        same_name=same_name,
-        request_id=_request_id(request_id),
-    )
-
-    def unchanged(state: CodeState) -> bool:
-        if versions is not None and versions.get(state.pk) != state.version:
-            return False
-        return as_of is None or state.last is None or state.last.machine or state.last.pk <= as_of
-
-    for chunk in chunks(sorted(ids)):
-        seen = builders.on_screen(chunk)
-        rows = {pk: builders.person_row(user, seen[pk], release, batch=batch) for pk in chunk}
-        with counters.locked(code_list.pk, in_turn=True) as ledger:
-            fresh = [state for state in _read(code_list, chunk) if unchanged(state)]
-            given = dict.fromkeys(chunk, common) if common else builders.as_shown(code_list, user, fresh, adding)
-            taken = []
-            for state in fresh:
-                if state.pk in given and not _repeats(code_list, state, user, given[state.pk]):
-                    try:
-                        taken.append(builders.answer_step(code_list, state, user, given[state.pk], rows[state.pk]))
-                    except (policy.NeedsThirdPerson, policy.Archived):
-                        continue
-            transitions.take(ledger, taken)
-            _batch_count(batch, len(taken), len(chunk) - len(taken))
-    return batch
+    action = BulkAction(answers.checked(answer) if answer else None, adding, versions=versions, as_of=as_of)
+    return bulk_actions.start(code_list, states, user, action, request_id=request_id, same_name=same_name)
 
 
 def record_many(*, batch: Batch, rows: Iterable[Recorded], counted: bool = True) -> list[int]:
@@ -153,7 +125,7 @@ def record_many(*, batch: Batch, rows: Iterable[Recorded], counted: bool = True)
         seen = builders.on_screen(list(by_code))
         made = {pk: builders.recorded_row(batch, by_code[pk], shown, release) for pk, shown in seen.items()}
         with counters.locked(batch.code_list_id, in_turn=True) as ledger:
-            states, taken = CodeState.objects.in_bulk(by_code), []
+            states, changes = CodeState.objects.in_bulk(by_code), []
             for pk, recorded in by_code.items():
                 state = states.get(pk)
                 if (
@@ -165,18 +137,10 @@ def record_many(*, batch: Batch, rows: Iterable[Recorded], counted: bool = True)
                 ):
                     skipped.append(pk)
                 else:
-                    taken.append(
-                        Transition(
-                            state,
-                            made[pk],
-                            builders.recorded_position(recorded),
-                            recorded.answer.targets,
-                            not accepting,
-                        )
-                    )
-            transitions.take(ledger, taken)
+                    changes.append(builders.recorded_transition(batch, state, recorded, made[pk]))
+            transitions.apply(ledger, changes)
             if counted:
-                _batch_count(batch, len(taken), len(by_code) - len(taken))
+                _batch_count(batch, len(changes), len(by_code) - len(changes))
     return skipped
 
 
@@ -204,9 +168,9 @@ def answers_undo(
     for chunk in chunks(ids):
         progress(undone, len(ids), "Taking answers back")
         with counters.locked(batch.code_list_id, in_turn=True) as ledger:
-            taken = steps_back(list(_standing(batch, chunk).select_related("last__batch")), user)
-            transitions.take(ledger, taken)
-        undone += len(taken)
+            changes = reversals(list(_standing(batch, chunk).select_related("last__batch")), user)
+            transitions.apply(ledger, changes)
+        undone += len(changes)
     return undone
 
 
@@ -229,19 +193,19 @@ def settle(*, batch: Batch, among: Iterable[int] | None = None) -> int:
 
 
 def assign(*, code_list: CodeList, states: QuerySet[CodeState], assignee: User | None, user: User) -> int:
-    """Give codes to a reviewer, or with None to nobody. Returns how many."""
-    return assignment.deal(_authorised(user, code_list.pk, Role.ADMIN), states, [assignee] if assignee else [], user)
+    """Give codes to a reviewer, or with None to nobody. Returns how many changed hands."""
+    return _deal(code_list, states, [assignee] if assignee else [], user)
 
 
 def share_out(*, code_list: CodeList, states: QuerySet[CodeState], reviewers: Sequence[User], user: User) -> int:
     """Deal codes in turn, most frequent first, so that each reviewer gets as many, and as many that matter."""
     if not reviewers:
         raise UserError("Choose at least one reviewer to share the codes among.")
-    return assignment.deal(_authorised(user, code_list.pk, Role.ADMIN), states, list(dict.fromkeys(reviewers)), user)
+    return _deal(code_list, states, reviewers, user)
 
 
 def comment_add(*, state: CodeState, user: User, text: str) -> Comment:
-    _authorised(user, state.code_list_id, Role.REVIEWER)
+    list_for(user, state.code_list_id, Role.REVIEWER)
     if not (text := answers.clean_comment(text)):
         raise UserError("The comment is empty.")
     newest = Comment.objects.filter(code_id=state.pk, author=user).order_by("pk").last()
@@ -250,40 +214,14 @@ def comment_add(*, state: CodeState, user: User, text: str) -> Comment:
     return Comment.objects.create(code_id=state.pk, author=user, text=text)
 
 
-def _authorised(user: User, code_list_id: int, role: Role) -> CodeList:
-    """The list, read again so that its policy is the one in force."""
-    code_list = gate.lists_for(user, role).filter(pk=code_list_id).first()
-    if code_list is None:
-        raise PermissionDenied(f"This needs the {role.label} role on the list.")
-    return code_list
-
-
-def _request_id(value: str) -> str:
-    if len(value) > 64 or not value.isprintable():
-        raise UserError("A request id is printable text of up to 64 characters.")
-    return value
-
-
-def _read(code_list: CodeList, ids: Sequence[int]) -> list[CodeState]:
-    # By primary key alone: with the list in the query, SQLite would walk one of the list's indexes.
-    states = [state for state in CodeState.objects.filter(pk__in=ids) if state.code_list_id == code_list.pk]
-    visibility.load_answers(states)
-    return states
+def _deal(code_list: CodeList, states: QuerySet[CodeState], people: Sequence[User], user: User) -> int:
+    action = BulkAction(assignees=list(dict.fromkeys(person.pk for person in people)))
+    return bulk_actions.start(code_list, states, user, action).size
 
 
 def _was_stored(state: CodeState, user: User, request_id: str) -> bool:
     stored = Decision.objects.filter(code_id=state.pk, request_id=request_id).values_list("author_id", flat=True)
     return bool(request_id) and user.pk in stored
-
-
-def _repeats(code_list: CodeList, state: CodeState, user: User, answer: Answer) -> bool:
-    """The code already stands on this very answer from this person."""
-    last = state.last
-    if last is None or last.author_id != user.pk or last.machine or last.undoes:
-        return False
-    if last.proposal and code_list.policy == Policy.SINGLE:
-        return False
-    return answer.repeats(Answer.of(last))
 
 
 def _only_met_a_blind_answer(code_list: CodeList, state: CodeState, user: User, version: int) -> bool:

@@ -20,7 +20,7 @@ _UNTOUCHED = (Status.NOT_REVIEWED, Status.AUTO_ACCEPTED)
 
 
 class Position(NamedTuple):
-    """The part of a CodeState that a step changes and an undo restores."""
+    """The part of a CodeState that a transition changes and an undo restores."""
 
     status: str = Status.NOT_REVIEWED.value
     decision_id: int | None = None
@@ -51,41 +51,41 @@ def store(states: Iterable[CodeState], *fields: str) -> None:
         statement.execute()
 
 
-def _insert(steps: Sequence[Transition]) -> None:
+def _insert(transitions: Sequence[Transition]) -> None:
     """The ledger is held, so the newest row of each code is the one just added."""
     names = [field.attname for field in Decision._meta.concrete_fields if not field.primary_key]
-    bulk.insert(Decision, [{name: getattr(step.row, name) for name in names} for step in steps]).execute()
-    added = Decision.objects.filter(code_id__in=[step.state.pk for step in steps])
+    bulk.insert(Decision, [{name: getattr(each.row, name) for name in names} for each in transitions]).execute()
+    added = Decision.objects.filter(code_id__in=[each.state.pk for each in transitions])
     ids = dict(added.values_list("code_id").annotate(Max("pk")))
-    for step in steps:
-        step.row.pk = ids[step.state.pk]
-    targets = [target.as_columns() | {"decision_id": step.row.pk} for step in steps for target in step.targets]
+    for each in transitions:
+        each.row.pk = ids[each.state.pk]
+    targets = [target.as_columns() | {"decision_id": each.row.pk} for each in transitions for target in each.targets]
     bulk.insert(Target, targets).execute()
 
 
-def take(ledger: Ledger, steps: Sequence[Transition]) -> None:
-    """Store steps, at most one to a code, for states that were read while holding this ledger."""
-    if not steps:
+def apply(ledger: Ledger, transitions: Sequence[Transition]) -> None:
+    """Store transitions, at most one to a code, for states that were read while holding this ledger."""
+    if not transitions:
         return
-    befores = [Position.of(step.state) for step in steps]
-    for step, before in zip(steps, befores, strict=True):
-        step.row.code_id, step.row.before = step.state.pk, list(before)
-    _insert(steps)
+    befores = [Position.of(each.state) for each in transitions]
+    for each, before in zip(transitions, befores, strict=True):
+        each.row.code_id, each.row.before = each.state.pk, list(before)
+    _insert(transitions)
 
-    states = [step.state for step in steps]
+    states = [each.state for each in transitions]
     with counters.changing(ledger, states):
-        for step, before in zip(steps, befores, strict=True):
-            for field, value in step.to._asdict().items():
-                setattr(step.state, field, step.row.pk if field.endswith("_id") and value == THIS else value)
-            step.state.version += step.raises_version
-            counters.count_answer(ledger, step.undone or step.row, -1 if step.undone else 1)
-            ledger.revision += Status.APPROVED in (before.status, step.to.status)
+        for each, before in zip(transitions, befores, strict=True):
+            for field, value in each.to._asdict().items():
+                setattr(each.state, field, each.row.pk if field.endswith("_id") and value == THIS else value)
+            each.state.version += each.raises_version
+            counters.count_answer(ledger, each.undone or each.row, -1 if each.undone else 1)
+            ledger.revision += Status.APPROVED in (before.status, each.to.status)
     store(states, *Position._fields, "version")
 
     code_ids = [
-        step.state.pk
-        for step, before in zip(steps, befores, strict=True)
-        if before.status not in _UNTOUCHED or step.to.status not in _UNTOUCHED
+        each.state.pk
+        for each, before in zip(transitions, befores, strict=True)
+        if before.status not in _UNTOUCHED or each.to.status not in _UNTOUCHED
     ]
     if code_ids:
         send = partial(decided.send_robust, CodeState, code_list_id=ledger.code_list_id, code_ids=code_ids)

@@ -10,18 +10,20 @@ from review.decisions.transitions import Position, Transition
 from review.models.decisions import Batch, CodeState, Decision, Status
 
 
-def steps_back(states: list[CodeState], user: User | None) -> list[Transition]:
-    """The steps that take back each state's last row. Without a user, the machine takes them."""
+def reversals(states: list[CodeState], user: User | None) -> list[Transition]:
+    """The transitions that take back each state's last row. Without a user, they are the machine's."""
     lasts = {state.pk: state.last for state in states if state.last is not None}
     positions = _past_undone_batches({pk: Position(*last.before) for pk, last in lasts.items()})
     invalid = _with_invalid_targets(positions)
     batches = Batch.objects.filter(pk__in={last.batch_id for last in lasts.values() if last.batch_id})
     accepting = set(batches.filter(kind=Batch.Kind.AUTO_ACCEPT).values_list("pk", flat=True))
-    taken = []
+    found = []
     for state in states:
         last, to = lasts[state.pk], positions[state.pk]
         if to.decision_id in invalid:
             to = to._replace(status=Status.INVALID_TARGET, settled=False, check_sample=False)
+        if to.rival_id:  # Version 0.2.0 stored a flagged dispute as a flag.
+            to = to._replace(status=Status.DISPUTED)
         row = Decision(
             status=Status.NOT_REVIEWED if to.check_sample and to.status == Status.AUTO_ACCEPTED else to.status,
             undoes=last.pk,
@@ -29,8 +31,8 @@ def steps_back(states: list[CodeState], user: User | None) -> list[Transition]:
             author_id=user.pk if user else None,
             author_name=user.get_username() if user else "",
         )
-        taken.append(Transition(state, row, to, raises_version=last.batch_id not in accepting, undone=last))
-    return taken
+        found.append(Transition(state, row, to, raises_version=last.batch_id not in accepting, undone=last))
+    return found
 
 
 def _past_undone_batches(positions: dict[int, Position]) -> dict[int, Position]:

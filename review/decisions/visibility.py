@@ -4,16 +4,18 @@ Two things are hidden. On a blind list, other people's answers and comments stay
 done, except from the third person who reconciles it. And an auto-accept that was drawn for checking looks undecided.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from django.db.models import F, Prefetch, Q, QuerySet
 
+from mapper import gate
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList, Policy, SourceCode
+from mapper.codelists.models import CodeList, Policy, Role, SourceCode
 from review.decisions import policy
-from review.decisions.counters import shown_status
-from review.models.decisions import DONE, PENDING, CodeState, Decision, Status, Target
+from review.models.decisions import DONE, PENDING, Batch, CodeState, Decision, Status, Target
+
+_UNFINISHED = tuple(status for status in Status.values if status not in DONE)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Shown:
     decision: Decision | None
     # The answers awaiting a second or third person that this person may see.
     proposals: tuple[Decision, ...]
+    why_reopened: str
     # Other people's answers and comments are hidden.
     blind: bool
     may_reconcile: bool
@@ -45,14 +48,18 @@ class Shown:
         return self.decision or (self.proposals[-1] if self.proposals else None)
 
 
+def _secret_statuses(code_list: CodeList) -> Collection[str]:
+    """The shown statuses under which a code's answers and comments are kept from the list at large."""
+    return _UNFINISHED if code_list.policy == Policy.DUAL else ()
+
+
 def is_secret(code_list: CodeList, shown: str) -> bool:
-    """Whether the answers and comments on a code of this shown status are kept from the list at large."""
-    return code_list.policy == Policy.DUAL and shown not in DONE
+    return shown in _secret_statuses(code_list)
 
 
 def in_the_open(code_list: CodeList) -> Q:
-    """The states whose decision every member of the list may see."""
-    return Q(shown=F("status")) & (Q(shown__in=DONE) if code_list.policy == Policy.DUAL else Q())
+    """The states that are neither secret nor disguised for a check."""
+    return Q(shown=F("status")) & ~Q(shown__in=_secret_statuses(code_list))
 
 
 def revealed_by(code_list: CodeList, new_policy: str) -> int:
@@ -63,8 +70,35 @@ def revealed_by(code_list: CodeList, new_policy: str) -> int:
     return hidden.count()
 
 
-def is_blind(code_list: CodeList, state: CodeState, user: User) -> bool:
-    return is_secret(code_list, shown_status(state)) and not policy.may_reconcile(state, user)
+def is_blind(code_list: CodeList, state: CodeState, user: User, *, reviews: bool) -> bool:
+    """Whether other people's answers are hidden from this person. Only someone who `reviews` can reconcile."""
+    return is_secret(code_list, state.shown_status) and not (reviews and policy.is_third_person(state, user))
+
+
+def reviews(code_list: CodeList, user: User) -> bool:
+    return (gate.role_on(user, code_list) or 0) >= Role.REVIEWER
+
+
+def answers_on(code_list: CodeList, state: CodeState, user: User, *, reviews: bool = True) -> list[Decision]:
+    """Those of the code's waiting answers, and lastly its decision, that this person may see."""
+    if state.shown_status != state.status:
+        return []
+    blind = is_blind(code_list, state, user, reviews=reviews)
+    return [row for row in (*policy.pending(state), state.decision) if row and (not blind or row.author_id == user.pk)]
+
+
+def current_answer(code_list: CodeList, state: CodeState, reviewer: User) -> Decision | None:
+    """The answer that this reviewer's next one would edit. Neither side of a colleagues' dispute is that."""
+    rows = answers_on(code_list, state, reviewer)
+    if policy.is_third_person(state, reviewer):
+        rows = [row for row in rows if not row.proposal]
+    return rows[-1] if rows else None
+
+
+def note_of(code_list: CodeList, batch: Batch, user: User) -> str:
+    """What a batch is called. A bulk action's note names its answer, so on a blind list only its author reads it."""
+    secret = code_list.policy == Policy.DUAL and batch.kind == Batch.Kind.BULK and batch.author_id != user.pk
+    return "Answered in bulk" if secret else batch.note
 
 
 def load_answers(states: list[CodeState]) -> None:
@@ -91,26 +125,28 @@ def show(code_list: CodeList, user: User, states: Iterable[CodeState]) -> list[S
         state.code = codes.get(state.pk) or state.code
         state.assignee = people.get(state.assignee_id)
     load_answers(page)
-    return [_shown(code_list, user, state) for state in page]
+    # The role matters only on a disputed code, so most pages are spared its query.
+    reviewing = any(state.rival_id for state in page) and reviews(code_list, user)
+    return [_shown(code_list, user, state, reviewing) for state in page]
 
 
-def _shown(code_list: CodeList, user: User, state: CodeState) -> Shown:
-    status, blind = shown_status(state), is_blind(code_list, state, user)
-
-    def visible(row: Decision | None) -> bool:
-        return row is not None and status == state.status and (not blind or row.author_id == user.pk)
-
+def _shown(code_list: CodeList, user: User, state: CodeState, reviewing: bool) -> Shown:
+    rows, last = answers_on(code_list, state, user, reviews=reviewing), state.last
+    blind = is_blind(code_list, state, user, reviews=reviewing)
+    # The machine's row repeats the old comment after its reason, so it is as secret as that comment.
+    reopening = last if state.status == Status.REOPENED and last != state.decision and not blind else None
     return Shown(
         code=state.code,
-        status=status,
+        status=state.shown_status,
         settled=state.settled,
         version=state.version,
         assignee=state.assignee,
         confidence=state.confidence,
         has_conflict=state.has_conflict,
-        decision=state.decision if visible(state.decision) else None,
-        proposals=tuple(row for row in policy.pending(state) if visible(row)),
+        decision=state.decision if state.decision in rows else None,
+        proposals=tuple(row for row in rows if row.proposal),
+        why_reopened=reopening.comment if reopening else "",
         blind=blind,
-        may_reconcile=policy.may_reconcile(state, user),
-        may_undo=state.last is not None and state.last.author_id == user.pk and not state.last.machine,
+        may_reconcile=reviewing and policy.is_third_person(state, user),
+        may_undo=last is not None and last.author_id == user.pk and not last.machine,
     )

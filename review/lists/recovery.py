@@ -38,12 +38,14 @@ def recoverable(release: Release) -> Iterator[Recovery]:
         for (state, decision), mapping in zip(decisions.items(), mappings, strict=True):
             if state.status != Status.INVALID_TARGET or not live.valid(mapping):
                 continue
-            imported = decision.status == Status.INVALID_TARGET and decision.batch_id not in switches
+            last = state.last or decision
+            queued = last.status == Status.INVALID_TARGET and last.batch_id in switches
+            imported = decision.status == Status.INVALID_TARGET and not queued
             if not imported and any(change_of(target, live.concept(target), release) for target in mapping):
                 continue
             answer = replace(Answer.of(decision), targets=tuple(map(live.refreshed, mapping)))
-            if decision.status == Status.INVALID_TARGET and not imported:
-                yield Recovery(state.pk, state.code_list_id, decision.batch_id, None)
+            if queued:
+                yield Recovery(state.pk, state.code_list_id, last.batch_id, None)
             elif row := _as_first_given(state, decision, answer):
                 yield Recovery(state.pk, state.code_list_id, decision.batch_id, row)
 

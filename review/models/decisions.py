@@ -266,6 +266,12 @@ class CodeState(models.Model):
     def __str__(self) -> str:
         return f"{self.code_id}: {self.status}"
 
+    @property
+    def shown_status(self) -> str:
+        """The `shown` column, also for a state that has changed in memory."""
+        disguised = self.check_sample and self.status == Status.AUTO_ACCEPTED
+        return Status.NOT_REVIEWED.value if disguised else str(self.status)
+
     @staticmethod
     def copies(code: SourceCode) -> dict[str, Any]:
         """The values of the `COPIED` fields for this code."""

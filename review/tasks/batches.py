@@ -2,13 +2,22 @@
 
 from typing import Any
 
+from mapper.codelists.models import Role
 from mapper.jobs.runner import Run, handler
 from review.batches import undoing
-from review.decisions import resuming
+from review.decisions import bulk_actions, resuming
 from review.models import Batch
 
 
-@handler(undoing.JOB, needs=None)
+@handler(resuming.APPLY_JOB, needs=Role.REVIEWER)
+def bulk_action(run: Run) -> dict[str, Any]:
+    batch = Batch.objects.get(pk=run.params["batch"])
+    with resuming.again_if_disk_full(run.job, batch):
+        bulk_actions.finish(batch, run.progress)
+    return {"batch": batch.pk, "size": batch.size, "skipped": batch.skipped}
+
+
+@handler(resuming.UNDO_JOB, needs=None)
 @handler("unaccept", needs=None)  # Version 0.2.0 queued the undo of auto-accepts under this name.
 def take_back(run: Run) -> dict[str, Any]:
     batch = Batch.objects.get(pk=run.params["batch"])

@@ -1,12 +1,15 @@
 """Bulk actions from the code table. Each shows what it will change before it runs."""
 
 import hashlib
+import uuid
+from collections import Counter
+from dataclasses import replace
+from typing import Any
 
 from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.template.defaultfilters import pluralize
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
@@ -15,15 +18,18 @@ from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
 from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
-from review.browse import stats
-from review.decisions import answers, assignment, builders, services, visibility
+from review.batches import listing
+from review.browse import filters, stats
+from review.decisions import answers, assignment, bulk_actions, resuming, services, visibility
 from review.decisions.answers import Answer
+from review.decisions.bulk_actions import BulkAction
 from review.decisions.targets import TargetSpec
 from review.models import Batch, CodeState, Status, TargetRole
 from review.views import batches, reading
 from review.workbench import candidates, search
 
 PREVIEW = 50
+PREVIEWED = ("pk", "shown", "frequency", "assignee", "has_conflict")
 AS_SHOWN, ADD, ASSIGN = "as_shown", "add", "assign"
 ANSWERS = {
     AS_SHOWN: "Approve as shown",
@@ -34,9 +40,6 @@ ANSWERS = {
     Status.NOT_CLINICAL.value: "Mark as not clinical",
     Status.NOT_REVIEWED.value: "Clear",
 }
-# The actions that build on what each code shows, and the statuses that they leave out.
-LEFT_OUT = {AS_SHOWN: builders.NOT_APPROVED_AS_SHOWN, ADD: builders.NOT_EXTENDED}
-UNDOABLE = (Batch.Kind.BULK, Batch.Kind.ASSIGN)
 
 
 def actions_for(admin: bool) -> dict[str, str]:
@@ -50,9 +53,10 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id, Role.ADMIN if action == ASSIGN else Role.REVIEWER)
     if action not in actions_for(admin=True):
         raise UserError("Choose what to do with the codes.")
+    user, request_id = gate.person(request.user), form.get("request_id", "")
+    if earlier := bulk_actions.sent_before(code_list, user, request_id):  # A double click, or a reload.
+        return _report(request, earlier)
     view, states = reading.selected(request, code_list)
-    if action in LEFT_OUT:
-        states = states.exclude(shown__in=LEFT_OUT[action])
     kept = {name: form.get(name, "") for name in ("action", "scope", "role")} | {"code": ",".join(form.getlist("code"))}
     context = {"code_list": code_list, "action": action, "title": actions_for(admin=True)[action], "kept": kept}
 
@@ -69,33 +73,59 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
     if action in answers.ANSWERABLE:
         answer = answers.checked(Answer(action, (target,) if target else (), comment=form.get("comment", "")))
 
-    as_of = services.mark()
-    fingerprint = _fingerprint(states, with_candidates=action in LEFT_OUT)
-    if form.get("fingerprint") == fingerprint:
-        if action == ASSIGN:
-            _assign(request, code_list, states)
-        else:
-            _answer_all(request, code_list, states, answer, target if action == ADD else None)
-        return _back(request, list_id)
+    people = assignment.reviewers_of(code_list)
+    chosen = people.filter(pk__in=reading.numbers(form.getlist("person"))).values_list("pk", flat=True)
+    asked = BulkAction(answer, target if action == ADD else None, list(chosen) if action == ASSIGN else None)
 
-    head = visibility.show(code_list, view.user, view.sortable(states).order_by(*view.order)[:PREVIEW])
-    firsts = candidates.first_candidates([row.code.pk for row in head])
-    summary = stats.summary(code_list, states)
-    context |= {
+    as_of, fingerprint = services.mark(), _fingerprint(states, with_candidates=action in (AS_SHOWN, ADD))
+    if form.get("fingerprint") == fingerprint:
+        asked = replace(asked, as_of=reading.number(form.get("as_of")))
+        back = _table_url(request, list_id)
+        batch = bulk_actions.start(code_list, states, user, asked, request_id=request_id, wait=False, next_url=back)
+        return _report(request, batch)
+
+    previewed = {"fingerprint": fingerprint, "as_of": as_of, "request_id": uuid.uuid4().hex}
+    context |= _preview(view, states, asked) | {
         "targets": [target] if target else [],
-        "summary": summary,
-        "count": summary.codes,
-        "answered": sum(share.codes for share in summary.statuses if share.status != Status.NOT_REVIEWED),
-        "undecided": sum(s.codes for s in summary.statuses if s.status not in (Status.APPROVED, Status.FLAGGED)),
-        "assigned": action == ASSIGN and states.exclude(assignee=None).count(),
-        "conflicts": action == AS_SHOWN and states.filter(has_conflict=True).count(),
         "changed": "fingerprint" in form,
-        "kept": kept | {"concept": form.get("concept", ""), "fingerprint": fingerprint, "as_of": as_of},
+        "kept": kept | {"concept": form.get("concept", "")} | previewed,
         "comment": form.get("comment", ""),
-        "people": assignment.reviewers_of(code_list),
-        "rows": [{"shown": row, "first": firsts.get(row.code.pk)} for row in head],
+        "people": people,
     }
     return render(request, "codes/confirm.html", context)
+
+
+def _preview(view: filters.CodeFilter, states: QuerySet[CodeState], action: BulkAction) -> dict[str, Any]:
+    """Every figure here is about the codes that would change, not about all that were chosen."""
+    code_list = view.code_list
+    preview = bulk_actions.preview(code_list, states, view.user, action)
+    columns = view.sortable(states).order_by(*view.order).values_list(*PREVIEWED, named=True)
+    changing = [row for row in columns if row.pk in preview.changing]
+    ids = [row.pk for row in changing[:PREVIEW]]
+    head = sorted(CodeState.objects.filter(pk__in=ids), key=lambda state: ids.index(state.pk))
+    firsts, statuses = candidates.first_candidates(ids), Counter(row.shown for row in changing)
+    return {
+        "count": len(changing),
+        "left_alone": preview.left_alone.most_common(),
+        "records": sum(row.frequency for row in changing),
+        "list_records": stats.list_records(stats.of_list(code_list)),
+        "answered": len(changing) - statuses[Status.NOT_REVIEWED],
+        "approved": statuses[Status.APPROVED],
+        "undecided": len(changing) - statuses[Status.APPROVED] - statuses[Status.FLAGGED],
+        "assigned": sum(row.assignee is not None for row in changing),
+        "conflicts": sum(row.has_conflict for row in changing),
+        "rows": [
+            {"shown": shown, "first": firsts.get(shown.code.pk)}
+            for shown in visibility.show(code_list, view.user, head)
+        ],
+    }
+
+
+def _report(request: HttpRequest, batch: Batch) -> HttpResponse:
+    if job := resuming.latest_job(batch):
+        return redirect(job.next_url)
+    batches.say_what_changed(request, batch)
+    return redirect(_table_url(request, batch.code_list_id))
 
 
 def _named(text: str) -> Concept | None:
@@ -111,7 +141,7 @@ def _pick(request: HttpRequest, code_list: CodeList, text: str, context: dict) -
     if not concepts:
         problem = f"“{text[:50]}” is not the concept id or LOINC code of a standard concept, and no name matches it."
         messages.error(request, f"{problem} Nothing was changed.")
-        return _back(request, code_list.pk)
+        return redirect(_table_url(request, code_list.pk))
     return render(request, "codes/pick.html", context | {"text": text, "concepts": concepts.values()})
 
 
@@ -121,46 +151,15 @@ def _fingerprint(states: QuerySet[CodeState], with_candidates: bool) -> str:
     return hashlib.sha256(repr(list(states.order_by("pk").values_list(*fields))).encode()).hexdigest()
 
 
-def _codes(count: int) -> str:
-    return f"{count:,} code{pluralize(count)}"
-
-
-def _answer_all(
-    request: HttpRequest,
-    code_list: CodeList,
-    states: QuerySet[CodeState],
-    answer: Answer | None,
-    adding: TargetSpec | None,
-) -> None:
-    user, as_of = gate.person(request.user), reading.number(request.POST.get("as_of"))
-    batch = services.decide_many(
-        code_list=code_list, states=states, user=user, answer=answer, as_of=as_of, adding=adding
-    )
-    messages.success(request, f"{batch.note}: {_codes(batch.size)}.")
-    if batch.skipped:
-        reasons = "already so, answered by a colleague meanwhile, or with nothing valid to approve"
-        messages.warning(request, f"Left alone: {_codes(batch.skipped)} ({reasons}).")
-
-
-def _assign(request: HttpRequest, code_list: CodeList, states: QuerySet[CodeState]) -> None:
-    user = gate.person(request.user)
-    people = list(assignment.reviewers_of(code_list).filter(pk__in=reading.numbers(request.POST.getlist("person"))))
-    if people:
-        count = services.share_out(code_list=code_list, states=states, reviewers=people, user=user)
-    else:
-        count = services.assign(code_list=code_list, states=states, assignee=None, user=user)
-    messages.success(request, f"Assigned {_codes(count)} to {', '.join(map(str, people)) or 'nobody'}.")
-
-
-def _back(request: HttpRequest, list_id: int) -> HttpResponse:
-    return redirect(reverse("codes", args=[list_id], query=request.GET))
+def _table_url(request: HttpRequest, list_id: int) -> str:
+    return reverse("codes", args=[list_id], query=request.GET)
 
 
 @require_POST
 def bulk_undo(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id, Role.REVIEWER)
-    batch = get_object_or_404(Batch, pk=batch_id, code_list=code_list, kind__in=UNDOABLE)
-    return batches.undo_and_return(request, batch, reverse("codes", args=[list_id], query=request.GET))
+    batch = get_object_or_404(Batch, pk=batch_id, code_list=code_list, kind__in=listing.FROM_THE_TABLE)
+    return batches.undo_and_return(request, batch, _table_url(request, list_id))
 
 
 urlpatterns = [

@@ -12,6 +12,7 @@ from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import Role
 from mapper.codelists.stored_cells import OWN_COLUMNS
+from review.batches import listing
 from review.browse import filters, stats
 from review.browse.filters import COLUMN_SORT
 from review.decisions import assignment, visibility
@@ -20,7 +21,6 @@ from review.views import bulk, reading
 from review.workbench import candidates
 
 PAGE_SIZE = 50
-RECENT_BATCHES = 3
 LARGEST_FIRST = ("frequency", "confidence", "conflict")
 
 
@@ -65,7 +65,6 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
     columns = [*filled, *code_list.extra_columns]
     # Specimen and unit stand beside the name. The other columns follow the answer.
     near = len({"specimen", "unit"}.intersection(filled))
-    batches = Batch.objects.filter(code_list=code_list, kind__in=bulk.UNDOABLE, undone_at=None, size__gt=0)
     context = {
         "code_list": code_list,
         "view": view,
@@ -95,9 +94,7 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
         "roles": TargetRole,
         "list_records": stats.list_records(stats.of_list(code_list)),
         "actions": bulk.actions_for(admin) if reading.has_role(user, code_list, Role.REVIEWER) else {},
-        "batches": (batches if admin else batches.filter(author=user, kind=Batch.Kind.BULK))
-        .select_related("author")
-        .order_by("-pk")[:RECENT_BATCHES],
+        "batches": listing.recent(code_list, user),
     }
     return render(request, "codes/table.html", context)
 

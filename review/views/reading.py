@@ -11,7 +11,7 @@ from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
 from review.browse import filters
-from review.decisions.answers import Answer
+from review.decisions.answers import Answer, erased_in
 from review.decisions.selectors import get_state, states_of
 from review.decisions.targets import targets_for
 from review.models import CodeState
@@ -40,7 +40,8 @@ def pairs(texts: Iterable[str]) -> list[tuple[int, str]]:
 
 def posted_answer(form: QueryDict) -> Answer:
     targets = targets_for(pairs(form.getlist("target")))
-    return Answer(form.get("status", ""), targets, form.get("equivalence", ""), form.get("comment", ""))
+    texts = (form.get("equivalence", ""), form.get("comment", ""))
+    return Answer(form.get("status", ""), targets, *texts, erased=erased_in(form))
 
 
 def open_code(

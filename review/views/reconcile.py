@@ -65,7 +65,7 @@ def _choose(request: HttpRequest, code_list: CodeList, user: User, state: CodeSt
     chosen = next((answer for answer in shown.proposals if answer.pk == side), None)
     if chosen is None or not shown.may_reconcile:
         raise UserError("Only a third person can choose, and only between the code's two answers.")
-    answer = replace(Answer.of(chosen), comment=request.POST.get("comment") or chosen.comment)
+    answer = replace(Answer.of(chosen), comment=request.POST.get("comment", ""))
     services.decide(state=state, user=user, answer=answer, version=version)
 
 

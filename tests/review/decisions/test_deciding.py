@@ -74,11 +74,11 @@ def test_bad_answers_are_refused_with_the_cause(ids, reviewer):
     assert not Decision.objects.exists()
 
 
-def test_equivalence_never_carries_over_and_a_flag_claims_none(ids, reviewer):
+def test_equivalence_never_carries_over_to_another_code(ids, reviewer):
     answer(ids[0], reviewer, approval(A, equivalence="WIDER"))
     answer(ids[1], reviewer, approval(B))
     answer(ids[2], reviewer, replace(approval(A, equivalence="WIDER"), status=Status.FLAGGED))
-    assert [state(pk).decision.equivalence for pk in ids[:3]] == ["WIDER", "", ""]
+    assert [state(pk).decision.equivalence for pk in ids[:3]] == ["WIDER", "", "WIDER"]
     assert not state(ids[2]).settled
 
 

@@ -1,0 +1,64 @@
+"""A list's batches, as one person may see them and take them back."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from django.db.models import Q, QuerySet
+from django.template.defaultfilters import pluralize
+
+from mapper import gate
+from mapper.accounts.models import User
+from mapper.codelists.models import CodeList, Role
+from review.batches.undoing import KINDS
+from review.decisions import visibility
+from review.models import Batch
+
+# What the code table does. The notes of these say in full what happened.
+FROM_THE_TABLE = (Batch.Kind.BULK, Batch.Kind.ASSIGN)
+RECENT = 3
+
+
+class ListedBatch(NamedTuple):
+    batch: Batch
+    summary: str
+    # A bulk action that has not reached its last code.
+    under_way: bool
+
+
+def undoable_by(code_list: CodeList, user: User) -> QuerySet[Batch]:
+    """Those that are undone already are included, and table actions that changed nothing are not."""
+    batches = code_list.batches.filter(kind__in=KINDS).exclude(kind__in=FROM_THE_TABLE, size=0, pending=None)
+    role = gate.role_on(user, code_list) or 0
+    own = Q(kind=Batch.Kind.BULK, author=user) if role >= Role.REVIEWER else Q(pk__in=[])
+    return batches if role == Role.ADMIN else batches.filter(own)
+
+
+def recent(code_list: CodeList, user: User) -> list[ListedBatch]:
+    """For the bar above the code table. Same-name answers are small and many, and would crowd out the rest."""
+    batches = undoable_by(code_list, user).filter(kind__in=FROM_THE_TABLE, undone_at=None, same_name=False)
+    return listed(code_list, user, batches.order_by("-pk").values_list("pk", flat=True)[:RECENT])
+
+
+def listed(code_list: CodeList, user: User, ids: Iterable[int]) -> list[ListedBatch]:
+    batches = Batch.objects.filter(pk__in=ids).select_related("author", "pending").order_by("-pk")
+    return [
+        ListedBatch(batch, summary(code_list, batch, user), hasattr(batch, "pending"))
+        for batch in batches.defer("pending__action", "pending__code_ids")
+    ]
+
+
+def summary(code_list: CodeList, batch: Batch, user: User) -> str:
+    """What the batch changed, in a few words."""
+    note, decided = visibility.note_of(code_list, batch, user), batch.size - batch.proposed
+    if batch.kind not in FROM_THE_TABLE:
+        title = batch.get_kind_display().capitalize() + (f" ({note})" if note else "")
+        return f"{title}: {codes(batch.size)}" if batch.size else title
+    if not batch.proposed:
+        return f"{note}: {codes(decided)}"
+    if not decided:
+        return f"Proposed ({note.lower()}): {codes(batch.proposed)}"
+    return f"{note}: {codes(decided)}, and proposed for {batch.proposed:,} more"
+
+
+def codes(count: int) -> str:
+    return f"{count:,} code{pluralize(count)}"
