@@ -17,6 +17,7 @@ from mapper.progress import Progress, silent
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from mapper.vocabulary.releases import Release
+from review.decisions.answers import credited
 from review.decisions.targets import COLUMNS, LiveTargets, TargetSpec
 from review.decisions.visibility import is_secret
 from review.models import Batch, Carried, CodeState, Comment, Decision, Status, Target
@@ -25,7 +26,7 @@ from review.records.types import MAPPED, Record
 
 PAGE = 2000
 _STATE = ("shown", "status", "settled", "version", "last_id", "decision_id", "assignee__username")
-_ANSWER = ("code_id", "machine", "author_name", "equivalence", "comment", "decided_at", "batch__kind")
+_ANSWER = ("code_id", "machine", "author_name", "equivalence", "comment", "comment_by", "decided_at", "batch__kind")
 
 
 def live_release() -> Release:
@@ -37,7 +38,7 @@ def live_release() -> Release:
 def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = True) -> Iterator[Record]:
     """In the order of upload. `drafts` adds discussions, scores, and suggestions for the undecided codes."""
     # The ids are read first. Just after an import PostgreSQL has no statistics, and would sort the list for each page.
-    codes = code_list.codes().exclude(state__status="archived")
+    codes = code_list.codes().exclude(state__status=Status.ARCHIVED)
     ids = array("q", codes.order_by("id").values_list("id", flat=True).iterator())
     columns = ("id", "export_code", *(f"state__{name}" for name in _STATE), *FIELDS)
     for done in range(0, len(ids), PAGE):
@@ -64,9 +65,10 @@ def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> None:
     for decision_id, *values in stored.values_list("decision_id", *COLUMNS):
         targets[decision_id].append(values)
     decided = Decision.objects.filter(pk__in=decision_ids).values_list("pk", *_ANSWER)
-    for pk, code_id, *answer, when, kind in decided:
+    for pk, code_id, *answer, comment, comment_by, when, kind in decided:
         record = page[code_id]
-        record.machine, record.author, record.equivalence, record.comment = answer
+        record.machine, record.author, record.equivalence = answer
+        record.comment = credited(comment, comment_by)
         record.decided_at = to_millis(when)
         author, time = record.author, record.decided_at
         if kind == Batch.Kind.IMPORT:
