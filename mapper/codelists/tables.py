@@ -1,9 +1,8 @@
 """The one reader of CSV, TSV and Excel files. Every cell comes back as text."""
 
 import csv
-import io
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -11,18 +10,23 @@ from pathlib import Path
 from typing import Any
 
 from mapper.codelists import columns, limits, workbooks
+from mapper.codelists.text_files import TextFile
 from mapper.errors import UserError
 
 # A row with its line in the file, or its number in the sheet.
-Record = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 
-# Single-byte code pages cannot be told apart in a short list, so any other has to be named.
-_DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# Rewrites the lines of a format that is not quite CSV, one for one.
+Mender = Callable[[Iterable[str]], Iterator[str]]
+
+# The csv module's own limit would refuse a long discussion in our exports. `_split` limits the whole row instead.
+csv.field_size_limit(2**31 - 1)
+
 _SEPARATORS = ",;\t|"
 _HEAD = 40
 
 
-class _QuoteError(UserError):
+class QuoteError(UserError):
     """The text is not well-formed CSV."""
 
 
@@ -48,111 +52,107 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
 
-def read_table(path: Path, sheet: str | None = None, *, encoding: str = "", header_line: int | None = None) -> Table:
-    """Read by content, whatever the file's name. The header is looked for unless its line is given; 0 means none."""
-    start = _read(path, 4)
+def read_table(
+    path: Path, sheet: str | None = None, *, encoding: str = "", header_line: int | None = None, roomy: bool = False
+) -> Table:
+    """Read by content, whatever the file's name. The header is looked for unless its line is given; 0 means none.
+
+    `roomy` allows for the added columns and long discussions of our own exports. See `check_limits`.
+    """
+    start = _start(path)
     if start == workbooks.XLSX_START:
         with workbooks.open_xlsx(path) as sheets:
-            return _from_sheets(sheets, sheet, header_line)
+            return _from_sheets(sheets, sheet, header_line, roomy)
     if start == workbooks.XLS_START:
         with workbooks.open_xls(path) as sheets:
-            table = _from_sheets(sheets, sheet, header_line)
+            table = _from_sheets(sheets, sheet, header_line, roomy)
         table.notes.append(
             "In an .xls file, leading zeros that are only a number format are lost. An .xlsx keeps them."
         )
         return table
-    text, used = _decode(path, encoding)
-    table = from_text(text, header_line)
-    if not encoding and not used.lower().startswith("utf") and not text.isascii():
-        table.notes.append(f"The file was read as {used}. If letters look wrong, name its encoding.")
-    return table
+    return from_text(TextFile(path, encoding), header_line, roomy=roomy)
 
 
-def decode(path: Path, encoding: str = "") -> str:
-    """A text file's content, within the limits."""
-    return _decode(path, encoding)[0]
+def is_workbook(path: Path) -> bool:
+    return _start(path) in (workbooks.XLSX_START, workbooks.XLS_START)
 
 
-def _read(path: Path, size: int = -1) -> bytes:
+def check_limits(table: Table) -> None:
+    """Hold a table that was read as `roomy` to the usual limits, once it is known not to be one of our exports."""
+    records = chain([(table.header_line, table.headers)], zip(table.lines, table.rows, strict=True))
+    deque(within_limits(records), maxlen=0)
+
+
+def _start(path: Path) -> bytes:
     try:
         if path.stat().st_size > limits.MAX_BYTES:
             raise UserError(f"The file is larger than the limit of {limits.MAX_BYTES // 10**6} MB.")
         with path.open("rb") as file:
-            return file.read(size)
+            return file.read(4)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _decode(path: Path, encoding: str) -> tuple[str, str]:
-    import chardet
-
-    data = _read(path)
-    if not data:
-        raise UserError("The file is empty.")
-    if data.count(b"\n") > limits.MAX_ROWS + _HEAD:
-        raise UserError(f"The file has more than the limit of {limits.MAX_ROWS:,} rows.")
-    used = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_DETECTED)["encoding"]
-    if not used:
-        raise UserError("The file is not a CSV, TSV or Excel table: it holds NUL bytes or other binary data.")
-    try:
-        text = data.decode(used).removeprefix("\ufeff")
-    except LookupError as error:
-        raise UserError(f"“{used}” is not the name of a text encoding.") from error
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UserError(f"Line {line} is not {used} text. Name the file's encoding, or save it as UTF-8.") from error
-    if (position := text.find("\0")) >= 0:
-        line = text.count("\n", 0, position) + 1
-        raise UserError(f"Line {line} holds a NUL byte, which text cannot contain. Remove it and try again.")
-    return text, used
-
-
-def from_text(text: str, header_line: int | None = None) -> Table:
-    sample = text[:100_000]
+def from_text(file: TextFile, header_line: int | None = None, *, mend: Mender = iter, roomy: bool = False) -> Table:
+    sample = list(mend(file.head()))
     heads = {separator: _head(sample, separator) for separator in _SEPARATORS}
     separator = max(heads, key=lambda candidate: _fit(heads[candidate]))
     head = heads[separator]
     header = head[_header_index(head)][1] if head else []
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
+
+    def split(**dialect: Any) -> list[NumberedRow]:
+        return list(within_limits(_split(mend(file.lines()), separator, **dialect), roomy))
+
     try:
-        records = list(_within_limits(_split(text, separator, skipinitialspace=spaced, strict=True)))
-    except _QuoteError:
+        records = split(skipinitialspace=spaced, strict=True)
+    except QuoteError:
         # Databases write tab-separated files with no quoting, where a quote is only a character.
-        records = list(_within_limits(_split(text, "\t", quoting=csv.QUOTE_NONE))) if separator == "\t" else []
+        records = split(quoting=csv.QUOTE_NONE) if separator == "\t" else []
         if len({len(cells) for _, cells in records}) != 1:
             raise
-    if len(records) > 1 and not text.endswith(("\n", "\r")):
+    if len(records) > 1 and not file.ends_whole:
         last_line, last = records[-1]
         if len(last) < min(len(cells) for _, cells in records[-1 - min(_HEAD, len(records) // 2) : -1]):
             raise UserError(f"The file seems cut short: it ends in the middle of line {last_line}.")
-    return from_records(records, header_line)
+    table = from_records(records, header_line)
+    table.notes += file.notes()
+    return table
 
 
-def _head(sample: str, separator: str) -> list[Record]:
+def _head(sample: list[str], separator: str) -> list[NumberedRow]:
     with suppress(UserError):
         return list(islice(_split(sample, separator), _HEAD))
     return []
 
 
-def _split(text: str, separator: str, **dialect: Any) -> Iterator[Record]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, **dialect)
-    line = 1
+def _split(lines: Iterable[str], separator: str, **dialect: Any) -> Iterator[NumberedRow]:
+    line, length = 1, 0
+
+    def measured() -> Iterator[str]:
+        """Inside quotes, one row can span any number of lines."""
+        nonlocal length
+        for text in lines:
+            if (length := length + len(text)) > limits.MAX_ROW_LENGTH:
+                cause = f"a row longer than the limit of {limits.MAX_ROW_LENGTH:,} characters"
+                raise QuoteError(f"Line {line} has a quote that is never closed, or {cause}.")
+            yield text
+
+    reader = csv.reader(measured(), delimiter=separator, **dialect)
     try:
         for cells in reader:
             if "".join(cells).strip():
                 yield line, cells
-            line = reader.line_num + 1
+            line, length = reader.line_num + 1, 0
     except csv.Error as error:
-        if "field limit" in str(error):
-            cause = f"has a quote that is never closed, or a cell of over {limits.MAX_CELL_LENGTH:,} characters"
-        elif "end of data" in str(error):
+        if "end of data" in str(error):
             cause = "has a quote that is never closed, or the file is cut short there"
         else:
             cause = 'has a stray quote. Put the whole cell in quotes, and write a quote inside it as ""'
-        raise _QuoteError(f"Line {line} {cause}.") from error
+        raise QuoteError(f"Line {line} {cause}.") from error
 
 
-def _fit(head: list[Record]) -> tuple[int, bool, int, int]:
+def _fit(head: list[NumberedRow]) -> tuple[int, bool, int, int]:
     """How much these first rows look like a table: known headers, several columns, and rows of the same width."""
     if not head:
         return 0, False, 0, 0
@@ -161,7 +161,7 @@ def _fit(head: list[Record]) -> tuple[int, bool, int, int]:
     return len(columns.guess(header)), len(header) > 1, alike, len(header)
 
 
-def _header_index(head: list[Record]) -> int:
+def _header_index(head: list[NumberedRow]) -> int:
     """The row with the most known column names, or else the first that is as full as a usual row."""
     filled = [[cell for cell in cells if cell.strip()] for _, cells in head]
     usual = Counter(map(len, filled)).most_common(1)[0][0]
@@ -174,7 +174,7 @@ def _header_index(head: list[Record]) -> int:
     return next(index for index, cells in enumerate(filled) if len(cells) >= usual)
 
 
-def _from_sheets(sheets: workbooks.Sheets, wanted: str | None, header_line: int | None) -> Table:
+def _from_sheets(sheets: workbooks.Sheets, wanted: str | None, header_line: int | None, roomy: bool) -> Table:
     """Unless one is wanted, the first sheet that has rows under known headers."""
     if not sheets:
         raise UserError("The workbook has no visible sheet.")
@@ -185,7 +185,7 @@ def _from_sheets(sheets: workbooks.Sheets, wanted: str | None, header_line: int 
     filled = {name: [(line, cells) for line, cells in head if any(cells)] for name, head in heads.items()}
     name = max(filled, key=lambda name: (len(filled[name]) > 1, min(_fit(filled[name])[0], 2)))
     try:
-        records = list(_within_limits(chain(heads[name], enumerate(sheets[name], _HEAD + 1))))
+        records = list(within_limits(chain(heads[name], enumerate(sheets[name], _HEAD + 1)), roomy))
         table = from_records(records, header_line, ragged=True)
     except UserError as error:
         raise SheetError(f"Sheet “{name}”: {error}", name, list(sheets)) from error
@@ -195,9 +195,10 @@ def _from_sheets(sheets: workbooks.Sheets, wanted: str | None, header_line: int 
     return table
 
 
-def _within_limits(records: Iterable[Record]) -> Iterator[Record]:
+def within_limits(records: Iterable[NumberedRow], roomy: bool = False) -> Iterator[NumberedRow]:
     """The rows that hold anything."""
     rows = widest = 0
+    most_columns = limits.MAX_COLUMNS + limits.EXPORT_COLUMNS * roomy
     for line, cells in records:
         joined = "".join(cells)
         rows += bool(joined.strip())
@@ -205,21 +206,21 @@ def _within_limits(records: Iterable[Record]) -> Iterator[Record]:
             raise UserError(f"The file has more than the limit of {limits.MAX_ROWS:,} rows.")
         if not joined.strip():
             continue
-        if len(cells) > limits.MAX_COLUMNS:
-            if any(cells[limits.MAX_COLUMNS :]):
+        if len(cells) > most_columns:
+            if any(cells[most_columns:]):
                 raise UserError(f"Line {line} has more than the limit of {limits.MAX_COLUMNS} columns.")
-            del cells[limits.MAX_COLUMNS :]
+            del cells[most_columns:]
         widest = max(widest, len(cells))
         if rows * widest > limits.MAX_CELLS:
             raise UserError(f"The file has more than the limit of {limits.MAX_CELLS:,} cells.")
-        if len(joined) > limits.MAX_CELL_LENGTH and max(map(len, cells)) > limits.MAX_CELL_LENGTH:
+        if not roomy and len(joined) > limits.MAX_CELL_LENGTH and max(map(len, cells)) > limits.MAX_CELL_LENGTH:
             raise UserError(f"Line {line} has a cell of more than {limits.MAX_CELL_LENGTH:,} characters.")
         if "\0" in joined:
             raise UserError(f"Line {line} holds a NUL byte, which text cannot contain. Remove it and try again.")
         yield line, cells
 
 
-def from_records(records: list[Record], header_line: int | None = None, *, ragged: bool = False) -> Table:
+def from_records(records: list[NumberedRow], header_line: int | None = None, *, ragged: bool = False) -> Table:
     """Find the header and square the rows. Only a sheet is `ragged`: in text, a cell too many means shifted cells."""
     if not records:
         raise UserError("It is empty." if ragged else "The file is empty.")

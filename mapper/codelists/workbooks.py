@@ -26,6 +26,9 @@ _FAULTS = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError),
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
+_MAX_ELEMENT_BYTES = 4 * limits.MAX_ROW_LENGTH
+_ROW_OR_TEXT = re.compile(rb"<(\w+:)?(row|si)[ >]")
+_NEVER_READ = re.compile(r"xl/(media|embeddings|pivotCache|externalLinks|drawings|model|calcChain|comments|vbaProject)")
 _ZERO_PADDED = re.compile(r"0+(\.0+)?")
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f]|005[Ff])_")
 
@@ -46,11 +49,7 @@ def open_xlsx(path: Path) -> Iterator[Sheets]:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-        if expanded_size(path) > limits.MAX_EXPANDED_BYTES:
-            raise UserError(f"The workbook unpacks to more than the limit of {limits.MAX_EXPANDED_BYTES // 10**6} MB.")
-        if not any(name.startswith("xl/") for name in names):
-            raise UserError("This is a zip archive, not an Excel workbook. Give the table as a .csv or .xlsx file.")
+            _check_parts(archive)
         with (
             warnings.catch_warnings(action="ignore"),
             path.open("rb") as file,
@@ -59,6 +58,21 @@ def open_xlsx(path: Path) -> Iterator[Sheets]:
             yield {sheet.title: _xlsx_rows(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
     except _FAULTS as error:
         raise UserError(_DAMAGED) from error
+
+
+def _check_parts(archive: zipfile.ZipFile) -> None:
+    """openpyxl holds each row, each text and the styles whole, in many times the memory that their XML takes."""
+    if sum(part.file_size for part in archive.infolist()) > limits.MAX_EXPANDED_BYTES:
+        raise UserError(f"The workbook unpacks to more than the limit of {limits.MAX_EXPANDED_BYTES // 10**6} MB.")
+    if not any(name.startswith("xl/") for name in archive.namelist()):
+        raise UserError("This is a zip archive, not an Excel workbook. Give the table as a .csv or .xlsx file.")
+    for part in archive.infolist():
+        if part.file_size > _MAX_ELEMENT_BYTES and not _NEVER_READ.match(part.filename):
+            with archive.open(part) as xml:
+                while block := xml.read(_MAX_ELEMENT_BYTES):
+                    if len(block) == _MAX_ELEMENT_BYTES and not _ROW_OR_TEXT.search(block):
+                        size = _MAX_ELEMENT_BYTES // 10**6
+                        raise UserError(f"The workbook has a row, a cell or formatting past the limit of {size} MB.")
 
 
 def _xlsx_rows(sheet: Any) -> Iterator[list[str]]:

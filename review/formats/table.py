@@ -13,8 +13,9 @@ from mapper.errors import UserError
 from mapper.millis import from_millis
 from review.decisions.targets import TargetSpec
 from review.models import Status
-from review.records import marker, parsing
-from review.records.parsing import Cells, ImportOptions, NeedsColumns, ParsedFile
+from review.records import answers, marker, parsing, words
+from review.records.answers import Cells
+from review.records.parsing import ImportOptions, NeedsColumns, ParsedFile
 from review.records.types import CONTEXT, ExportSummary, Heading, Record
 from review.records.writing import ExportFormat
 
@@ -53,8 +54,12 @@ SPELLINGS = {
     "target_vocabulary": "target_vocabulary target_vocabulary_id vocabulary_id",
     "target_name": "target_name target_concept_name concept_name loinc_name long_common_name",
     "target_domain": "target_domain target_domain_id domain_id",
-    "status": "mapping_status review_status status",
-    "role": "target_role mapping_type role relationship_id",
+    "source_vocabulary": "source_vocabulary_id source_vocabulary",
+    "status": """mapping_status review_status approval_status map_status match_status validation_status qa_status
+        mapping_state review_state status decision""",
+    "approval": "approved is_approved accepted verified validated confirmed reviewed",
+    "role": "target_role mapping_type role",
+    "relationship": "relationship_id relationship relationship_type predicate_id predicate",
     "equivalence": "equivalence",
     "comment": "comment comments",
     "author": "decided_by status_set_by approved_by reviewed_by mapped_by author reviewer",
@@ -71,8 +76,6 @@ CHOOSABLE = {name: label for name, label in columns.LABELS.items() if name != "t
     "comment": "Comment",
 }
 EXCEL_ROWS = 1_048_576
-_WORDS = {"status": parsing.STATUSES, "role": parsing.ROLES}
-_YES = ("1", "1.0", "true", "yes")
 
 
 def read(table: Table, options: ImportOptions) -> ParsedFile:
@@ -85,13 +88,15 @@ def read(table: Table, options: ImportOptions) -> ParsedFile:
         at = {name: header for name, header in HEADERS.items() if header in table.headers} | {"marker": marker.COLUMN}
     else:
         at = choose_columns(table, options.columns)
+        if fold(at.get("source_vocabulary", "")) in map(fold, options.key or ()):
+            at.pop("source_vocabulary", None)  # As a part of the key, it keeps several vocabularies in one list.
     found = ParsedFile("plain table", table, at, exact_names=ours, free_columns=not ours)
     if not {"target", "target_code"} & at.keys():
         raise NeedsColumns("the targets", found)
     if not {"code", "name"} & at.keys():
         raise NeedsColumns("the codes or their names", found)
     for record, given, marks in parsing.rows(found):
-        parsing.answer(record, given, found.problems)
+        answers.read(record, given, found.problems)
         if record.status == Status.NOT_REVIEWED and not record.targets:
             record.targets = tuple(map(TargetSpec.named, marks.get("suggested", ())))
         if given.get("discussion", "").strip():
@@ -108,26 +113,28 @@ def choose_columns(table: Table, given: Columns) -> Columns:
     if "machine" in guessed:
         guessed |= parsing.guess(free, {"rank": "rank", "score": "confidence", "raw_score": "score"})
     guessed = columns.guess([header for header in free if header not in guessed.values()]) | guessed
+    if "status" in given:  # The user has said where the statuses are, or that there are none.
+        guessed.pop("approval", None)
     if "target_code" in named:  # The user's choice must not lose to a guessed id column.
         guessed.pop("target", None)
     return {name: header for name, header in guessed.items() if name not in given} | named
 
 
 def _fits(table: Table, name: str, header: str) -> bool:
-    """A column called `status` or `role` may be about something else, which its values show."""
-    if name not in _WORDS or fold(header) in ("mappingstatus", "reviewstatus", "targetrole"):
+    """A column called `role` or `mapping_type` may be about something else, which its values show."""
+    if name != "role" or fold(header) == "targetrole":
         return True
     index = table.headers.index(header)
-    return any(fold(value) in _WORDS[name] for value in {cells[index] for cells in table.rows})
+    return any(fold(value) in words.ROLES for value in {cells[index] for cells in table.rows})
 
 
 def _read_flags(record: Record, given: Cells) -> None:
-    record.machine |= given.get("machine", "").strip().lower() in _YES
+    record.machine |= words.is_yes(given.get("machine", ""))
     if "settled" in given:
-        record.settled = given["settled"].strip().lower() in _YES or not record.machine
+        record.settled = words.is_yes(given["settled"]) or not record.machine
     if "rank" in given:  # The candidates that `map_codes` writes: nobody has decided any of them.
         record.settled = False
-        if parsing.number(given["rank"]) != 1:
+        if answers.number(given["rank"]) != 1:
             record.targets = ()
         if not (record.machine and record.targets):
             record.status, record.machine = Status.NOT_REVIEWED.value, False
@@ -179,7 +186,7 @@ def _rows(
         source = (record.code, row.name, *map(row.value, CONTEXT), row.frequency)
         state = (record.status, int(record.settled), int(record.machine))
         when = from_millis(record.decided_at).isoformat(timespec="milliseconds") if record.decided_at else ""
-        said = (record.equivalence, record.comment, parsing.signed(record), when, record.reviewer, record.discussion)
+        said = (record.equivalence, record.comment, answers.signed(record), when, record.reviewer, record.discussion)
         marks = marker.write(record, heading.keying, supplied=row.supplied, suggested=row.suggested)
         others = (*(row.extra.get(name, "") for name in heading.extra_columns), marks)
         # A suggestion in the target columns would be taken for a mapping.

@@ -7,16 +7,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
-from mapper.codelists import columns
+from mapper.codelists import columns, tables
 from mapper.codelists.columns import fold
-from mapper.codelists.keys import Keying
 from mapper.codelists.rows import EXTRA
 from mapper.codelists.tables import Table
+from mapper.codelists.text_files import TextFile
 from mapper.csv_writing import as_text
 from ml.types import MAPS_TO
 from review.decisions.targets import TargetSpec
 from review.models import Equivalence, Status, TargetRole
-from review.records import cdm, marker, parsing
+from review.records import answers, cdm, marker, parsing, words
 from review.records.parsing import ImportOptions, ParsedFile
 from review.records.types import CONTEXT, MAPPED, ExportSummary, Heading, Record
 from review.records.writing import ExportFormat, note_formulas
@@ -63,6 +63,8 @@ DIRECTION = (
 )
 
 _HEADER = re.compile(r"^(?=.*sourceCode)(?=.*(?:mappingStatus|matchScore)).*", re.MULTILINE)
+_PADDING = re.compile(r"(?<!;);+(?=[\r\n]|\Z)")
+_OLD_QUOTE = re.compile(r'\\[\\"]')
 _ADD_INFO = re.compile("^add[ _]?info:", re.IGNORECASE)
 _ESCAPE = re.compile(r"\\([\\nr])")
 _UNESCAPED = {"\\": "\\", "n": "\n", "r": "\r"}
@@ -70,15 +72,30 @@ _ESCAPED = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r", '"': '""'})
 _SPECIAL = re.compile(r'[\\\n\r",]')
 
 
-def standard_csv(text: str) -> str:
-    """A Usagi file with old quotes or a spreadsheet's padding, as CSV. Empty for text that needs no such change."""
-    header = _HEADER.search("\n".join(line[:10_000] for line in text[:100_000].splitlines()[:40]))
-    padded = bool(header and "," in header[0] and header[0].rstrip().endswith(";"))
-    if not header or not (padded or '\\"' in text):
-        return ""
-    if padded:  # A spreadsheet that splits at semicolons has filled each line up to the widest.
-        text = re.sub(r"(?<!;);+(?=[\r\n]|\Z)", "", text)
-    return re.sub(r'\\[\\"]', lambda found: '""' if found[0] == '\\"' else found[0], text)
+def is_dialect(head: Sequence[str]) -> bool:
+    """Whether a text file that starts with these lines is in Usagi's dialect of CSV."""
+    return bool(_header_line(head))
+
+
+def as_table(file: TextFile, header_line: int | None) -> Table:
+    header = _header_line(file.head())
+    # A spreadsheet that splits at semicolons fills each line up to the widest.
+    padded = "," in header and header.rstrip().endswith(";")
+
+    def unpadded(lines: Iterable[str]) -> Iterator[str]:
+        return (_PADDING.sub("", line) if padded else line for line in lines)
+
+    def with_standard_quotes(lines: Iterable[str]) -> Iterator[str]:
+        return (_OLD_QUOTE.sub(lambda m: '""' if m[0] == '\\"' else m[0], line) for line in unpadded(lines))
+
+    try:
+        return tables.from_text(file, header_line, mend=with_standard_quotes, roomy=True)
+    except tables.QuoteError:  # The backslash was the last character of its cell, and escaped nothing.
+        return tables.from_text(file, header_line, mend=unpadded, roomy=True)
+
+
+def _header_line(head: Sequence[str]) -> str:
+    return next(filter(_HEADER.match, (line[:10_000] for line in head[:40])), "")
 
 
 def recognises(headers: Sequence[str]) -> bool:
@@ -96,6 +113,8 @@ def read(table: Table, options: ImportOptions) -> ParsedFile:
     added = [header for header in table.headers if header.startswith(ADD_INFO)]
     own = [header for header in table.headers if header not in added]
     at = parsing.guess(own, SPELLINGS)
+    if options.columns.get("frequency") == "":
+        at.pop("frequency", None)
     details = [h for h in own if h not in at.values() and _DETAIL.fullmatch(fold(h))]
     at |= {f"ignored {header}": header for header in details}
     at |= parsing.guess(added, {name: name for name in CONTEXT} | {"marker": marker.COLUMN})
@@ -110,15 +129,15 @@ def read(table: Table, options: ImportOptions) -> ParsedFile:
         name: parsing.extra_name(h, ADD_INFO) for name, h in others.items() if name in CONTEXT and name not in at
     }
     for record, given, marks in parsing.rows(found, ADD_INFO):
-        parsing.answer(record, given, found.problems)
+        answers.read(record, given, found.problems)
         for name, header in aliases.items():
             setattr(record.row, name, record.row.extra[header][:200])
         if record.status == Status.NOT_REVIEWED:
             record.usagi_status = _AUTO_MAPPED.get(fold(given.get("status", "")), "")
+        if record.row.extra.get(_VALUE_CODE) and "marker" not in at:
+            record.row.split_by = [EXTRA + _VALUE_CODE]
         if marks:
             _restore_answer(record, marks)
-    if not found.keying and any(record.row.extra.get(_VALUE_CODE) for record in found.records):
-        found.keying = Keying((EXTRA + _VALUE_CODE,))
     return found
 
 
@@ -141,7 +160,7 @@ def _restore_answer(record: Record, marks: marker.Marks) -> None:
     status = marks.get("status", [""])[0]
     if not untouched or status not in Status.values:
         return
-    record.status, record.settled = parsing.STATUSES[fold(status)], "settled" in marks
+    record.status, record.settled = words.STATUSES[fold(status)], "settled" in marks
     if record.status == Status.NOT_REVIEWED:
         record.targets, record.score = (), 0.0
     for text in marks.get("target", ()):
@@ -197,7 +216,7 @@ def _lines(heading: Heading, record: Record) -> Iterator[str]:
     )
     context = (*map(row.value, CONTEXT), *(row.extra.get(name, "") for name in heading.extra_columns), marks)
     entry = (record.code, row.name, frequency, ";".join(supplied), *context, f"{record.score:.2f}", status)
-    said = (record.equivalence or "UNREVIEWED", parsing.signed(record), record.decided_at)
+    said = (record.equivalence or "UNREVIEWED", answers.signed(record), record.decided_at)
     for target in targets:
         concept = (target.concept_id, target.name, target.domain, target.role)
         yield _line((*entry, *said, *concept, record.comment, target.created_by, target.created_at, record.reviewer))

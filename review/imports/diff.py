@@ -4,25 +4,22 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from django.db.models import Q
 
 from mapper.bulk import chunks
-from mapper.codelists import files, reading, tables
+from mapper.codelists import files, reading
 from mapper.codelists.changes import DECISIVE
 from mapper.codelists.columns import listing
 from mapper.codelists.keys import Keying
 from mapper.codelists.models import CodeList
 from mapper.codelists.problems import Problems
-from mapper.codelists.tables import Table
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
 from review.decisions.targets import LiveTargets
-from review.formats import stcm, table, usagi
+from review.formats import usagi
 from review.imports import matching
 from review.models import Equivalence, Status, Target
 from review.models.decisions import DONE
@@ -74,20 +71,6 @@ class ImportPlan:
     @property
     def conflicts_digest(self) -> str:
         return hashlib.sha256(" ".join(conflict.token for conflict in self.conflicts).encode()).hexdigest()[:20]
-
-
-def read(path: Path, options: ImportOptions) -> ParsedFile:
-    """A file's rows, whichever of the formats it is in."""
-    content = _table(path, options)
-    module = usagi if usagi.recognises(content.headers) else stcm if stcm.recognises(content.headers) else table
-    return module.read(content, options)  # type: ignore[no-any-return]
-
-
-def _table(path: Path, options: ImportOptions) -> Table:
-    with suppress(UserError):  # A workbook is not text, and any other fault is met again below.
-        if text := usagi.standard_csv(tables.decode(path, options.encoding)):
-            return tables.from_text(text, options.header_line)
-    return tables.read_table(path, options.sheet, encoding=options.encoding, header_line=options.header_line)
 
 
 def plan(
@@ -233,8 +216,7 @@ def _place(result: ImportPlan, record: Record, here: Record | None) -> None:
 
 
 def _agrees(record: Record, here: Record, found: ParsedFile) -> bool:
-    # SOURCE_TO_CONCEPT_MAP says nothing about a code's value or unit.
-    comparable = here.events if found.source_vocabularies else here.targets
+    comparable = here.events if found.events_only else here.targets
     return (
         (record.status == here.status or {record.status, here.status} == MAPPED)
         and record.mapping == {target.identity for target in comparable}

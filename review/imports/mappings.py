@@ -14,7 +14,7 @@ from mapper.progress import Progress, silent
 from review.decisions import counters, services
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
-from review.imports import diff, staging
+from review.imports import diff, readers, staging
 from review.imports.diff import ImportPlan
 from review.imports.report import Report
 from review.models import Batch, Carried, CodeState, Status
@@ -26,7 +26,7 @@ __all__ = ["ImportOptions", "NeedsColumns", "Report", "import_into_named_list", 
 
 def preview(*, path: Path, code_list: CodeList | None, options: ImportOptions, progress: Progress = silent) -> Report:
     progress(0, 0, "Reading the file")
-    return Report.of(diff.plan(diff.read(path, options), code_list, options, progress))
+    return Report.of(diff.plan(readers.read(path, options), code_list, options, progress))
 
 
 def import_mappings(
@@ -41,7 +41,7 @@ def import_mappings(
     """Add the file's new codes and record its answers, all or nothing. A repeat changes nothing."""
     options = options or ImportOptions()
     progress(0, 0, "Reading the file")
-    return _import(diff.read(path, options), code_list, user, options, file_name or path.name, progress)
+    return _import(readers.read(path, options), code_list, user, options, file_name or path.name, progress)
 
 
 def import_into_named_list(
@@ -56,7 +56,7 @@ def import_into_named_list(
     """As `import_mappings`, creating the list if need be. A failed import leaves no new list behind."""
     existed = CodeList.objects.filter(name=staging.list_name(name)).exists()
     progress(0, 0, "Reading the file")
-    found = diff.read(path, options)
+    found = readers.read(path, options)
     code_list = staging.get_or_create_list(name, found.source_vocabulary)
     try:
         report = _import(found, code_list, user, options, file_name or path.name, progress)

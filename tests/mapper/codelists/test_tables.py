@@ -113,7 +113,7 @@ def test_an_accent_far_down_a_file_counts(saved):
         (b"PK\x03\x04 and no more", "not a whole Excel workbook"),
         (b"\xd0\xcf\x11\xe0 and no more", "not a whole Excel workbook"),
         ("code,name\n1," + "x" * 40_000 + "\n", "Line 2 has a cell of more than"),
-        ("code,name\n1," + "x" * 400_000 + "\n", "Line 2 .* cell of over"),
+        ("code,name\n1," + "x" * 2_000_000 + "\n", "Line 2 has a row longer than the limit"),
     ],
     ids=lambda value: repr(value[:24]),
 )

@@ -47,7 +47,7 @@ links = st.lists(
 )
 said = st.fixed_dictionaries(
     {
-        "status": st.sampled_from(sorted(set(Status.values) - {Status.PROPOSED, Status.DISPUTED})),
+        "status": st.sampled_from(sorted(set(Status.values) - {Status.PROPOSED, Status.DISPUTED, Status.ARCHIVED})),
         "links": links,
         "equivalence": st.sampled_from(["", *Equivalence.values]),
         "comment": texts,

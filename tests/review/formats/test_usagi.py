@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from mapper.vocabulary import loading, sample
-from review.records import parsing
+from review.records import answers
 from tests.review.formats.helpers import UNIT, USAGI, A, B, bring, exported, records, rows, standing, titles
 
 SAMPLES = Path(__file__).resolve().parents[4] / "shared" / "usagi-samples"
@@ -32,8 +32,9 @@ def test_a_real_file_imports_whole_and_goes_out_as_it_came(db, tmp_path, number)
     (path,) = SAMPLES.glob(f"{number}-*.csv")
     with path.open(encoding="utf-8-sig", newline="") as file:
         given = list(csv.DictReader(file))
-    ids = {int(row.get("conceptId") or row["target_concept_id"]) for row in given} - {0}
-    concepts = {str(i): sample.Row(i, f"Concept {i}", str(i), *sample.KINDS["condition"]) for i in ids}
+    codes = {int(row.get("conceptId") or row["target_concept_id"]): row.get("conceptCode") for row in given}
+    kind = sample.KINDS["condition"]
+    concepts = {str(i): sample.Row(i, f"Concept {i}", code or str(i), *kind) for i, code in codes.items() if i}
     loading.load([sample.write_athena(tmp_path, concepts)])
 
     bring(path.read_bytes())
@@ -77,7 +78,7 @@ def test_a_file_that_a_spreadsheet_saved_again(vocabulary):
     header = "sourceCode;sourceName;sourceFrequency;matchScore;mappingStatus;statusSetOn;conceptId;mappingType\r\n"
     code = "1;Température;3000000000"
     text = f"{header}{code};0,5;APPROVED;1,64E+12;{A};EVENT\r\n{code};;APPROVED;;{UNIT};UNIT\r\n"
-    assert titles(bring(text.encode("cp1252"))) == [parsing.ROUNDED_TIME]
+    assert titles(bring(text.encode("cp1252"))) == [answers.ROUNDED_TIME]
     record = records()["1"]
     assert (record.name, record.row.frequency, record.score) == ("Température", 3_000_000_000, 0.5)
     assert record.decided_at == 1_640_000_000_000

@@ -8,7 +8,7 @@ from mapper.jobs.models import Job
 from mapper.vocabulary import sample
 from review.decisions import services
 from review.exports import releases
-from review.imports import diff, mappings, matching, staging
+from review.imports import diff, mappings, matching, readers, staging
 from review.learning import training_set
 from review.models import Batch, CodeState, Decision
 from tests.review.decisions.helpers import answer, auto_accept, new_list
@@ -58,10 +58,10 @@ def test_a_number_in_a_column_of_codes_is_not_taken_for_an_id():
     assert standing() == {"1": ("invalid_target", [None]), "2": ("approved", [B])}
 
 
-def test_a_status_column_counts_only_when_it_is_about_the_mapping():
+def test_a_status_column_counts_unless_the_user_says_that_there_is_none():
     bring(f"code,name,concept_id,status\n1,One,{A},Approved\n2,Two,{A},ask Monday\n")
     assert [status for status, _ in standing().values()] == ["approved", "not_reviewed"]
-    bring(f"code,name,concept_id,status\n1,One,{A},Active\n", "Other")
+    bring(f"code,name,concept_id,status\n1,One,{A},Active\n", "Other", columns={"status": ""})
     assert records("Other")["1"].status == "approved"
     assert records("Other")["1"].row.extra == {"status": "Active"}
 
@@ -330,7 +330,7 @@ def test_a_killed_import_keeps_its_conflict_choices_when_it_starts_again(monkeyp
     bring(f"{TABLE}1,One,{A}\n")
     (path := tmp_path / "file.csv").write_text(text := f"{TABLE}1,One,{B}\n")
     options = mappings.ImportOptions()
-    take = [conflict.token for conflict in diff.plan(diff.read(path, options), the_list(), options).conflicts]
+    take = [conflict.token for conflict in diff.plan(readers.read(path, options), the_list(), options).conflicts]
     kill_before_commit(monkeypatch, text, take=take)
     bring(text, take=take)
     assert standing()["1"] == ("approved", [B])

@@ -1,0 +1,112 @@
+"""Reading a file of mappings, whichever format it is in. To read another table format, add it to `TABLE_FORMATS`."""
+
+from pathlib import Path
+
+from mapper.bulk import chunks
+from mapper.codelists import reading, tables
+from mapper.codelists.columns import listing
+from mapper.codelists.tables import Table
+from mapper.codelists.text_files import TextFile
+from mapper.errors import UserError
+from review.decisions.targets import LiveTargets, TargetSpec
+from review.formats import fhir, redcap, snap2snomed, sssom, stcm, usagi
+from review.formats import table as plain_table
+from review.models import Status
+from review.records import answers, parsing, snapshot
+from review.records.parsing import ImportOptions, ParsedFile
+from review.records.types import Record
+
+# Each has `recognises(headers)` and `read(table, options)`. A table that none recognises is a plain one.
+TABLE_FORMATS = (usagi, stcm, sssom, snap2snomed)
+TWO_CONCEPTS = (
+    "A row's target id and target code are not the same concept, so the code is flagged with both. "
+    "If you corrected one of them, empty the other."
+)
+
+
+def read(path: Path, options: ImportOptions) -> ParsedFile:
+    found = _parse(path, options)
+    if not found.is_our_export:
+        tables.check_limits(found.table)
+    _choose_source_vocabulary(found, options.source_vocabulary)
+    for page in chunks(found.records, snapshot.PAGE):
+        _flag_two_concepts(page, found)
+    return found
+
+
+def code_table(table: Table) -> Table:
+    """A REDCap dictionary as a plain list of codes. Any other table is returned as it is."""
+    return redcap.code_table(table) if redcap.recognises(table.headers) else table
+
+
+def _parse(path: Path, options: ImportOptions) -> ParsedFile:
+    if tables.is_workbook(path):
+        return _parse_table(
+            tables.read_table(path, options.sheet, header_line=options.header_line, roomy=True), options
+        )
+    file = TextFile(path, options.encoding)
+    head = file.head()
+    if fhir.recognises(head):
+        return fhir.read(file)
+    if sssom.has_metadata(head):
+        table = tables.from_text(file, options.header_line, mend=sssom.without_metadata, roomy=True)
+        return sssom.read(table, options, head)
+    if usagi.is_dialect(head):
+        return _parse_table(usagi.as_table(file, options.header_line), options)
+    return _parse_table(tables.from_text(file, options.header_line, roomy=True), options)
+
+
+def _parse_table(table: Table, options: ImportOptions) -> ParsedFile:
+    reading.refuse_scan_report(table)
+    if redcap.recognises(table.headers):
+        table = redcap.code_table(table)
+        found = ParsedFile("REDCap dictionary", table, plain_table.choose_columns(table, {}), has_answers=False)
+        list(parsing.rows(found))
+        return found
+    module = next((module for module in TABLE_FORMATS if module.recognises(table.headers)), plain_table)
+    return module.read(table, options)  # type: ignore[no-any-return]
+
+
+def _choose_source_vocabulary(found: ParsedFile, wanted: str) -> None:
+    """Keep the records of the wanted one. If there are several and none is wanted, the caller has to ask."""
+    spellings: dict[str, str] = {}
+    for record in found.records:
+        if record.source_vocabulary:
+            record.source_vocabulary = spellings.setdefault(
+                record.source_vocabulary.casefold(), record.source_vocabulary
+            )
+    found.source_vocabularies = sorted(spellings.values())
+    if len(spellings) == 1 and not wanted:
+        found.source_vocabulary = found.source_vocabularies[0]
+    elif spellings and wanted:
+        if wanted.casefold() not in spellings:
+            raise UserError(f"The file has no source vocabulary “{wanted}”. It has: {listing(spellings.values())}.")
+        found.source_vocabulary = spellings[wanted.casefold()]
+        others = found.source_vocabulary if len(spellings) == 1 else ""
+        found.records = [r for r in found.records if (r.source_vocabulary or others) == found.source_vocabulary]
+
+
+def _flag_two_concepts(page: list[Record], found: ParsedFile) -> None:
+    """People correct a target's code in a spreadsheet and leave its id, or the reverse. Nothing shows which."""
+    both = [(record, t) for record in page for t in record.targets if t.concept_id and t.code not in ("", record.code)]
+    live = LiveTargets(target for _, target in both)
+    for record, target in both:
+        concept = live.concept(target)
+        if concept is None or _is_same_code(target.code, concept.code):
+            continue
+        by_code = TargetSpec.named(target.code)
+        if not by_code.vocabulary:
+            by_code = TargetSpec(vocabulary=target.vocabulary, code=target.code)
+        record.targets = (TargetSpec.of(concept, target.role), by_code._replace(role=target.role))
+        found.problems.add(TWO_CONCEPTS, record.row.line, f"{target.concept_id} is {concept.code}, not {target.code}")
+        if record.status != Status.NOT_REVIEWED:
+            record.status = Status.FLAGGED.value
+
+
+def _is_same_code(written: str, code: str) -> bool:
+    """Allowing for what a spreadsheet does to a code unasked."""
+    if answers.is_spoiled(written) or written.casefold().removeprefix("loinc:") == code.casefold():
+        return True
+    value, real = answers.number(written), answers.number(code)
+    # A spreadsheet keeps fifteen digits of a number.
+    return value is not None and real is not None and abs(value - real) <= abs(real) * 1e-14 * (len(code) > 15)
