@@ -13,14 +13,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+# The greatest chance that a batch below the required precision passes: the manual's "90% confidence".
 RISK = 0.1
+# The share of that risk that a first attempt may take. Most batches pass at once, so it gets most of it.
 FIRST_ATTEMPT = 0.85
 # The stake is split evenly over bets that the batch has these shares of the errors that would fail it.
 BETS = np.array([0.2, 0.4, 0.6])
-# No bet keeps less than this share of its money after one error.
+# A bet keeps at least this share of its money after an error, so that one error cannot end the test.
 RESERVE = 0.1
 # The test gives up when this share of its stake is left. Giving up sooner would fail good batches that start badly.
 GIVE_UP = 0.02
+# These only absorb rounding, and keep divisions and logarithms finite.
+_TINY, _ALMOST_ONE = 1e-9, 1 - 1e-12
 
 
 @dataclass(frozen=True)
@@ -38,15 +42,15 @@ def risk_after(failures: int) -> float:
 
 def failing_errors(size: int, precision: float) -> int:
     """The fewest errors that put a batch below the required precision."""
-    return math.floor(size * (1 - precision) + 1e-9) + 1
+    return math.floor(size * (1 - precision) + _TINY) + 1
 
 
 def log_wealth(wrong: NDArray[np.float64], size: int, precision: float) -> NDArray[np.float64]:
     """The logarithm of what a stake of 1 has become after each answer. `wrong` is 1 for an error."""
     failing = failing_errors(size, precision)
     seen = np.cumsum(wrong) - wrong
-    errors_left = np.maximum(failing - seen, 1e-9)
-    claimed = np.minimum(errors_left / (size - np.arange(len(wrong))), 1 - 1e-12)
+    errors_left = np.maximum(failing - seen, _TINY)
+    claimed = np.minimum(errors_left / (size - np.arange(len(wrong))), _ALMOST_ONE)
     kept = np.maximum((BETS[:, None] * failing - seen) / errors_left, RESERVE)
     steps = wrong * np.log(kept) + (1 - wrong) * (np.log1p(-kept * claimed) - np.log1p(-claimed))
     return np.logaddexp.reduce(np.cumsum(steps, axis=1), axis=0) - math.log(len(BETS))

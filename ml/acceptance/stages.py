@@ -1,6 +1,6 @@
 """How a frozen batch is checked: its surest codes first, then wider parts of it for as long as that saves work.
 
-Each stage holds the one before, and is tested only if that one passed. Testing in a fixed sequence costs no extra
+Each stage includes the one before, and is tested only if that one passed. Testing in a fixed sequence costs no extra
 risk, and one random order of the whole batch gives every stage its sample, so no answer is wasted.
 """
 
@@ -13,7 +13,10 @@ import numpy as np
 from ml.acceptance import sequential
 from ml.acceptance.threshold import Curve
 
-GROWTH = 1.25
+# Each stage is this many times the size of the one before, and a check has up to this many stages.
+GROWTH, MOST_STAGES = 1.25, 8
+# In estimating how many more answers a check needs, the expected error rate counts as much as this many answers.
+EXPECTATION_WEIGHT = 100
 # A batch is pooled with later ones until its check is expected to spare people this share of its first stage.
 # Every check has a fixed cost, so one large batch settles more codes than two small ones.
 WORTHWHILE = 0.85
@@ -42,7 +45,7 @@ class CheckStep:
 
 def outlook(curve: Curve, count: int, precision: float, risk: float) -> Outlook:
     """Plan the check of the first `count` codes of the curve. It starts with the stage that should save most work."""
-    sizes = sorted({math.ceil(count / GROWTH**step) for step in range(8)})
+    sizes = sorted({math.ceil(count / GROWTH**step) for step in range(MOST_STAGES)})
     saved = [
         size - np.mean([sequential.checks_needed(size, rate, precision, risk) for rate in curve.error_rates(size)])
         for size in sizes
@@ -85,6 +88,6 @@ def advance(
     return CheckStep(confirmed)
 
 
-def _blend(expected: float, right: Sequence[bool], weight: int = 100) -> float:
-    """The error rate to plan on: what was expected counts as much as `weight` answers."""
-    return (expected * weight + len(right) - sum(right)) / (weight + len(right))
+def _blend(expected: float, right: Sequence[bool]) -> float:
+    """The error rate to plan on: a weighted mean of the expected one and that of the answers so far."""
+    return (expected * EXPECTATION_WEIGHT + len(right) - sum(right)) / (EXPECTATION_WEIGHT + len(right))

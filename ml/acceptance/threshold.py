@@ -1,7 +1,7 @@
 """Where a list's threshold goes: confidences, corrected by what people have decided on that list.
 
 The correction is a smooth curve added to the confidence's log odds. Its prior says how far confidence drifts between
-institutions, so with no decisions the threshold is cautious, and each decision moves it towards the list's own truth.
+institutions, so with no decisions the threshold is cautious, and each decision moves it towards what holds there.
 """
 
 from dataclasses import dataclass
@@ -17,21 +17,27 @@ MARGIN = 1.0
 # The prior, in log odds. A new list is taken to be somewhat harder than its confidences say, and more so at the top.
 DRIFT = -0.15
 DRIFT_PER_LOG_ODDS = -0.05
+# Standard deviations of the prior: for the whole curve, for its tilt, and for local bends.
 SPREAD_OF_LEVEL = 0.5
 SPREAD_OF_SLOPE = 0.12
 SPREAD_OF_SHAPE = 0.25
+# Bends at confidences further apart than this, in log odds, have little to do with each other.
+BEND_WIDTH = 2
 # However much is known of the decided codes, those still waiting may differ from them by this much.
 SPREAD_OF_WAITING = 0.15
 # However sure the codes above it are, a code's own chance of being wrong may be at most this many times what the
 # list allows, and never above the second figure.
 OWN_RISK, WORST_RISK = 2.0, 0.3
 
+# The fit stops when no part of the curve moves by more than the tolerance.
+_MOST_STEPS, _TOLERANCE = 50, 1e-4
+# The curve is straight between these log odds, which span confidences from 0.2% to 99.9%.
 _KNOTS = np.linspace(-6, 7, 14)
 _PRIOR_MEAN = DRIFT + DRIFT_PER_LOG_ODDS * np.maximum(_KNOTS, 0)
 _PRIOR_PRECISION = np.linalg.inv(
     SPREAD_OF_LEVEL**2
     + SPREAD_OF_SLOPE**2 * np.outer(_KNOTS, _KNOTS)
-    + SPREAD_OF_SHAPE**2 * np.exp(-np.abs(_KNOTS[:, None] - _KNOTS) / 2)
+    + SPREAD_OF_SHAPE**2 * np.exp(-np.abs(_KNOTS[:, None] - _KNOTS) / BEND_WIDTH)
 )
 # Five equally likely values of a standard normal.
 _QUANTILES = np.array([NormalDist().inv_cdf(share) for share in (0.1, 0.3, 0.5, 0.7, 0.9)])
@@ -66,14 +72,14 @@ class ListCorrection:
             return float((np.logaddexp(0, shifted) - outcome * shifted).sum() + offset @ _PRIOR_PRECISION @ offset / 2)
 
         shift = _PRIOR_MEAN
-        for _ in range(50):  # Newton's method; a step that overshoots is halved.
+        for _ in range(_MOST_STEPS):  # Newton's method; a step that overshoots is halved.
             chance = _chance(odds + basis @ shift)
             curvature = _PRIOR_PRECISION + (basis.T * (chance * (1 - chance))) @ basis
             step = np.linalg.solve(curvature, basis.T @ (outcome - chance) - _PRIOR_PRECISION @ (shift - _PRIOR_MEAN))
-            while np.abs(step).max() > 1e-4 and loss(shift + step) > loss(shift):
+            while np.abs(step).max() > _TOLERANCE and loss(shift + step) > loss(shift):
                 step /= 2
             shift = shift + step
-            if np.abs(step).max() <= 1e-4:
+            if np.abs(step).max() <= _TOLERANCE:
                 break
         self._shift, self._covariance = shift, np.linalg.inv(curvature)
 
