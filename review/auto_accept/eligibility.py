@@ -1,14 +1,16 @@
 """Which codes the machine may accept at all, whatever the threshold."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db.models import Count, Exists, Max, Min, OuterRef, Sum
+from django.db.models import Exists, Max, Min, OuterRef, Sum
 
 from mapper.bulk import chunks
 from mapper.codelists.models import CodeList
+from mapper.errors import UserError
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import entries, lookup
 from ml.knowledge import conflicts
@@ -18,9 +20,12 @@ from review.decisions.selectors import states_of
 from review.decisions.targets import COLUMNS, TargetSpec
 from review.models.decisions import Decision, Status
 
+# A wrong mapping of a code with over this share of the list's records would do too much harm to leave to the machine.
 HEAVY_SHARE = 0.005
 # This many waiting codes with one name, specimen and unit are one guess made many times, often on a vague name.
 REPEATS = 4
+# Their scores are sums of weights. Every other ranker's is a share or a probability.
+UNBOUNDED_RANKERS = ("whoosh",)
 REASONS = {
     "conflict": "The candidate conflicts with the code",
     "near_tie": "Another candidate is nearly as good",
@@ -47,6 +52,12 @@ class Typed(NamedTuple):
     ranker: str
     threshold: float
 
+    def require_possible(self) -> None:
+        bounded = self.ranker not in UNBOUNDED_RANKERS
+        if not 0 < self.threshold <= (1 if bounded else math.inf):
+            scores = "above 0 and at most 1" if bounded else "above 0"
+            raise UserError(f"A {self.ranker} score is {scores}, so {self.threshold:g} cannot be its threshold.")
+
 
 @dataclass
 class RankedCodes:
@@ -61,20 +72,29 @@ class RankedCodes:
         return [(REASONS.get(reason, reason), count) for reason, count in counts.most_common()]
 
 
-def options(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False) -> RankedCodes:
-    """Unless an admin has `asked`, the machine also stays off the codes where a person has taken something back."""
-    waiting = states_of(code_list).filter(status=Status.NOT_REVIEWED)
+def options(
+    code_list: CodeList, typed: Typed | None = None, *, asked: bool = False, as_waiting: Collection[int] = ()
+) -> RankedCodes:
+    """The codes that wait, and the accepted ones in `as_waiting`, which are judged as if they did.
+
+    Unless an admin has `asked`, the machine also stays off the codes where a person has taken something back.
+    """
+    statuses = (Status.NOT_REVIEWED, Status.AUTO_ACCEPTED) if as_waiting else (Status.NOT_REVIEWED,)
+    waiting = states_of(code_list).filter(status__in=statuses)
     in_hand = set(queue.held_ids(code_list))
     in_hand.update(pk for skipped in code_list.acceptances.values_list("skipped", flat=True) for pk in skipped)
     if not asked:
         by_people = Decision.objects.filter(code_id=OuterRef("pk"), author__isnull=False)
         in_hand.update(waiting.filter(Exists(by_people)).values_list("pk", flat=True))
+    in_hand.difference_update(as_waiting)
     limit = heaviest_allowed(code_list)
     columns = ["confidence", "mapping", "conflicts", "doubts", *(["firsts"] if typed else [])]
-    rows = waiting.values_list("pk", "frequency", *_NAME, *(f"code__candidates__{name}" for name in columns))
+    rows = waiting.values_list("pk", "status", "frequency", *_NAME, *(f"code__candidates__{name}" for name in columns))
 
     found, rivals, names = [], {}, {}
-    for pk, frequency, name, specimen, unit, confidence, mapping, failed, doubts, *firsts in rows.iterator():
+    for pk, status, frequency, name, specimen, unit, confidence, mapping, failed, doubts, *firsts in rows.iterator():
+        if status == Status.AUTO_ACCEPTED and pk not in as_waiting:
+            continue
         names[pk] = (name, specimen, unit)
         if not mapping or (typed and typed.ranker not in firsts[0]):
             continue
@@ -95,22 +115,21 @@ def options(code_list: CodeList, typed: Typed | None = None, *, asked: bool = Fa
 
 
 def heaviest_allowed(code_list: CodeList) -> float:
-    """A code with no frequency is not known to be heavy, and frequencies that are all the same say nothing."""
+    """The highest frequency that may be accepted. Frequencies that are missing or all the same set no limit."""
     known = code_list.codes().aggregate(total=Sum("frequency"), least=Min("frequency"), most=Max("frequency"))
-    return float("inf") if known["least"] == known["most"] else HEAVY_SHARE * float(known["total"])
+    return math.inf if known["least"] == known["most"] else HEAVY_SHARE * float(known["total"])
 
 
 def _unvouched(code_list: CodeList, free: list[RankedCode], names: Mapping[int, tuple[str, ...]]) -> set[int]:
-    """The codes that repeat a name to which no person has yet given their mapping."""
+    """The codes whose name is repeated, where no person has yet given a code of that name the same mapping."""
     counts = Counter(names.values())
     repeated = [option for option in free if counts[names[option.code_id]] >= REPEATS]
-    waiting = states_of(code_list).filter(status=Status.NOT_REVIEWED)
-    common = waiting.order_by().values("name_key").annotate(codes=Count("pk")).filter(codes__gte=REPEATS)
-    approved = people_decided(code_list).filter(status=Status.APPROVED, name_key__in=common.values("name_key"))
+    approved = people_decided(code_list).filter(status=Status.APPROVED)
     target = (f"decision__targets__{field}" for field in COLUMNS)
     mappings = defaultdict(set)
-    for pk, name, specimen, unit, *fields in approved.values_list("pk", *_NAME, *target):
-        mappings[pk, (name, specimen, unit)].add(TargetSpec.from_columns(*fields).identity)
+    for pk, name, specimen, unit, *fields in approved.values_list("pk", *_NAME, *target).iterator():
+        if counts[name, specimen, unit] >= REPEATS:
+            mappings[pk, (name, specimen, unit)].add(TargetSpec.from_columns(*fields).identity)
     given = {(name, frozenset(mapping)) for (_, name), mapping in mappings.items()}
     concepts = lookup.by_keys({key for option in repeated for key, _ in option.mapping})
     offers = ((option.code_id, approval_of(option.mapping, concepts)) for option in repeated)
@@ -119,7 +138,6 @@ def _unvouched(code_list: CodeList, free: list[RankedCode], names: Mapping[int, 
 
 def _examined(code_list: CodeList, rivals: dict[int, RankedCode]) -> list[RankedCode]:
     """Where a ranker's own first candidate is not the one on top, it needs its own confidence and conflict checks."""
-
     found = []
     for chunk in chunks(rivals):
         concepts = entries.by_keys({rivals[pk].mapping[0][0] for pk in chunk})

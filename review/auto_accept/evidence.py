@@ -1,9 +1,9 @@
-"""What a list's own decisions say about its confidences and scores. No answer here was known to the ranker."""
+"""How often a list's confidences and scores proved right, on codes that were ranked before their answer was known."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import Min, Q, QuerySet
 
 from mapper.codelists.models import CodeList
 from mapper.vocabulary import lookup
@@ -13,20 +13,22 @@ from review.decisions.answers import Answer
 from review.decisions.selectors import states_of
 from review.decisions.targets import TargetSpec
 from review.decisions.visibility import with_targets
-from review.models.decisions import FINAL, Batch, CodeState, Decision, Status
+from review.learning.training_set import IN_BULK
+from review.models.decisions import FINAL, CodeState, Decision, Status
 
 # Decisions that the live model has not been trained on are read newest first, up to this many.
 NEWEST = 3000
-# A bulk approval of whatever each code shows says nothing about whether that was right.
-UNSEEN = Q(batch__kind=Batch.Kind.BULK) & ~Q(batch__note=Status.APPROVED.label)
 
 
 class KnownResult(NamedTuple):
+    """How a code was ranked, and whether its decision bore that out."""
+
     confidence: float
     # The first candidate was among the targets.
     right: bool
     # The mapping on offer had exactly the targets, as a check demands.
     whole: bool
+    # A conflict or a doubt would have kept the code from being accepted.
     blocked: bool
     # {ranker: (the score of its first candidate, whether that was right)}
     firsts: Mapping[str, tuple[float, bool]]
@@ -34,13 +36,20 @@ class KnownResult(NamedTuple):
 
 def trials(code_list: CodeList) -> list[KnownResult]:
     """The live model's out-of-fold answers, and for other decisions what was on screen when they were made."""
-    from mapper.ranking import training
+    from mapper.ranking import training  # It loads the whole ranker, which most commands never need.
 
-    decided = dict(people_decided(code_list).values_list("pk", "decision_id"))
+    decided = dict(_judgements(code_list).values_list("pk", "decision_id"))
     held_out = {row.code_id: row for row in training.held_out(code_list) if row.code_id in decided}
     others = sorted(pk for code_id, pk in decided.items() if pk and code_id not in held_out)[-NEWEST:]
     scored = [KnownResult(row.confidence, row.right, row.whole, row.blocked, row.firsts) for row in held_out.values()]
     return scored + _as_seen(others)
+
+
+def _judgements(code_list: CodeList) -> QuerySet[CodeState]:
+    """A bulk answer is one judgement, so its first code stands for it. Approving whatever was shown is none."""
+    decided = people_decided(code_list)
+    chosen = decided.filter(IN_BULK, decision__batch__as_shown=False).order_by().values("decision__batch")
+    return decided.filter(~IN_BULK | Q(pk__in=chosen.annotate(first=Min("pk")).values("first")))
 
 
 def people_decided(code_list: CodeList) -> QuerySet[CodeState]:
@@ -56,7 +65,7 @@ def approval_of(mapping: Iterable[tuple[int, str]], concepts: "Mapping[int, Conc
 
 
 def _as_seen(decision_ids: list[int]) -> list[KnownResult]:
-    seen = Decision.objects.filter(pk__in=decision_ids).exclude(UNSEEN)
+    seen = Decision.objects.filter(pk__in=decision_ids)
     rows = [row for row in with_targets(seen) if row.seen.get("confidence") is not None]
     keys = {key for row in rows for key, _ in (*row.seen["mapping"], *row.seen["firsts"].values())}
     concepts = lookup.by_keys(keys)

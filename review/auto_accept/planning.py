@@ -1,5 +1,6 @@
 """What auto-accept would do to a list now. The preview shows a plan, and accepting carries out the same plan."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from django.db.models import Max
@@ -49,16 +50,22 @@ class AcceptancePlan:
         return [trial.firsts[self.typed.ranker] for trial in free if self.typed.ranker in trial.firsts]
 
 
-def plan(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False) -> AcceptancePlan:
-    options, trials = eligibility.options(code_list, typed, asked=asked), evidence.trials(code_list)
+def plan(
+    code_list: CodeList, typed: Typed | None = None, *, asked: bool = False, as_waiting: Collection[int] = ()
+) -> AcceptancePlan:
+    """See `eligibility.options` for `asked` and `as_waiting`."""
+    options = eligibility.options(code_list, typed, asked=asked, as_waiting=as_waiting)
+    trials = evidence.trials(code_list)
     calibration = calibrate(trials)
-    pool = None if typed else pool_of(code_list)
-    pooled = [member.confidence for member in pool.still_accepted() if not member.doubted] if pool else []
+    pooled: list[float] = []
     if typed:
         batch = [option.confidence for option in options.free if option.score >= typed.threshold]
     else:
+        members = pool.still_accepted() if (pool := pool_of(code_list)) else []
+        pooled = [member.confidence for member in members if not member.doubted and member.code_id not in as_waiting]
         floor = raised_to(code_list)
         waiting = [option.confidence for option in options.free if option.confidence > floor]
+        # New codes join the pool and are checked with it, so the threshold is judged on the two together.
         lowest = _earned(sorted(pooled + waiting, reverse=True), trials, calibration, code_list.required_precision)
         batch = sorted(pooled + [confidence for confidence in waiting if confidence >= lowest], reverse=True)
     curve = calibration.curve(batch)
@@ -68,7 +75,7 @@ def plan(code_list: CodeList, typed: Typed | None = None, *, asked: bool = False
 def _earned(
     confidences: list[float], trials: list[KnownResult], whole: threshold.ListCorrection, precision: float
 ) -> float:
-    """The threshold. New codes join the pool and are checked with it, so it is judged on the two together."""
+    """The lowest of these confidences at which the list's decisions allow codes to be accepted."""
     first = calibrate(trials, whole=False).curve(confidences)
     count = threshold.how_many(confidences, first, whole.curve(confidences), precision)
     return confidences[count - 1] if count else float("inf")
@@ -86,7 +93,7 @@ def calibrate(trials: list[KnownResult], *, whole: bool = True) -> threshold.Lis
 
 
 def model_version() -> str:
-    from mapper.ranking import service
+    from mapper.ranking import service  # It loads the whole ranker, which most commands never need.
 
     return service.version()
 
@@ -98,6 +105,6 @@ def raised_to(code_list: CodeList) -> float:
 
 
 def risk(code_list: CodeList) -> float:
-    """What the list's next check may risk. Every check since the last one that passed has spent some."""
+    """The chance that the next check may take of passing a bad batch. Each failure since the last pass lowers it."""
     begun = code_list.acceptances.filter(checked__gt=0).order_by("-frozen_at").values_list("confirmed", flat=True)
     return sequential.risk_after(next((count for count, confirmed in enumerate(begun) if confirmed), len(begun)))

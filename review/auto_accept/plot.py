@@ -37,8 +37,9 @@ def of(plan: AcceptancePlan) -> Plot | None:
     taken = [option.score for option in plan.accepted]
     total = states.filter(status=Status.NOT_REVIEWED).count()
     if plan.typed is None:
-        machine = states.filter(status=Status.AUTO_ACCEPTED).values_list("decision__seen__accepted", flat=True)
-        earlier = [then["confidence"] for then in machine if then]
+        # Codes that an admin accepted at a typed score say nothing about the list's own threshold.
+        machine = states.filter(status=Status.AUTO_ACCEPTED, decision__batch__acceptance__ranker="")
+        earlier = [then["confidence"] for then in machine.values_list("decision__seen__accepted", flat=True) if then]
         rows, taken, total = rows + [(value, value) for value in earlier], taken + earlier, total + len(earlier)
     if not rows:
         return None

@@ -12,7 +12,6 @@ from review.learning import rank_jobs
 
 @handler("accept")
 def accept(run: Run) -> dict[str, Any]:
-
     typed = Typed(*run.params["typed"]) if run.params["typed"] else None
     count = accepting.accept(
         code_list=rank_jobs.list_of(run),

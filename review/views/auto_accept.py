@@ -1,5 +1,6 @@
 """A list admin's page for auto-accept: what it will do, what it has done, and typed thresholds."""
 
+from collections import Counter
 from typing import Any
 
 from django import forms
@@ -14,36 +15,46 @@ from mapper import gate
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
 from mapper.jobs import runner
+from mapper.ranking.models import ModelVersion
 from ml.types import RANKERS
-from review.auto_accept import accepting, checking, planning, plot
+from review.auto_accept import accepting, evidence, planning, plot
 from review.auto_accept.eligibility import Typed
 from review.auto_accept.planning import AcceptancePlan
 from review.decisions.selectors import states_of
-from review.learning import rank_jobs
+from review.learning import rank_jobs, triggers
 from review.models import Phase, Status
 from review.views import batches
 
 BATCHES_SHOWN = 50
+# These know nothing but what a trained model has learnt from decisions.
+TRAINED_RANKERS = ("maxent", "whoosh")
 
 
 class TypedForm(forms.Form):
     ranker = forms.ChoiceField(choices=[(ranker, ranker) for ranker in RANKERS], initial="maxent")
     threshold = forms.FloatField(label="Lowest score", widget=forms.NumberInput(attrs={"placeholder": "0.46"}))
 
-    def typed(self) -> "Typed | None":
+    def clean(self) -> None:
+        if not self.errors:
+            try:
+                Typed(**self.cleaned_data).require_possible()
+            except UserError as error:
+                self.add_error("threshold", str(error))
 
+    def typed(self) -> Typed | None:
         return Typed(**self.cleaned_data) if self.is_valid() else None
 
 
 @require_safe
 def overview(request: HttpRequest, list_id: int) -> HttpResponse:
-
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
     form = TypedForm(request.GET if "threshold" in request.GET else None)
     plan = planning.plan(code_list, form.typed(), asked=True)
     picture = plot.of(plan)
     threshold = picture.threshold if picture else plan.threshold
-    large = ("members", "order", "skipped")
+    accepted, settled = _standing_counts(code_list)
+    acceptances = code_list.acceptances.select_related("batch__author").defer("members", "order", "skipped")
+    is_open = acceptances.filter(batch__undo_started_at=None).exclude(phase=Phase.CLOSED)
     context = {
         "code_list": code_list,
         "form": form,
@@ -55,16 +66,41 @@ def overview(request: HttpRequest, list_id: int) -> HttpResponse:
         "reasons": plan.options.reasons(threshold) if threshold is not None else [],
         "may_waive": plan.typed and code_list.policy == Policy.SINGLE,
         "ranking": rank_jobs.is_ranking(code_list),
-        "open": checking.standing(code_list).exclude(phase=Phase.CLOSED).defer(*large),
-        "batches": code_list.acceptances.select_related("batch__author").defer(*large).reverse()[:BATCHES_SHOWN],
-        "totals": states_of(code_list)
-        .filter(status=Status.AUTO_ACCEPTED)
-        .aggregate(accepted=Count("pk"), settled=Count("pk", filter=Q(settled=True))),
+        "why_none": _why_none(plan) if plan.typed and not plan.count else "",
+        "decided": evidence.people_decided(code_list).count(),
+        "open": [(batch, accepted[batch.pk]) for batch in is_open],
+        "batches": [(batch, settled[batch.pk]) for batch in acceptances.reverse()[:BATCHES_SHOWN]],
+        "totals": {"accepted": accepted.total(), "settled": settled.total()},
     }
     return render(request, "auto_accept/overview.html", context)
 
 
-def _preview(plan: "AcceptancePlan") -> dict[str, Any] | None:
+def _standing_counts(code_list: CodeList) -> tuple[Counter[int], Counter[int]]:
+    """By batch, how many codes are auto-accepted now, and how many of those are settled."""
+    standing = states_of(code_list).filter(status=Status.AUTO_ACCEPTED).order_by().values_list("decision__batch")
+    rows = list(standing.annotate(codes=Count("pk"), settled_codes=Count("pk", filter=Q(settled=True))))
+    return Counter({pk: codes for pk, codes, _ in rows}), Counter({pk: settled for pk, _, settled in rows})
+
+
+def _why_none(plan: AcceptancePlan) -> str:
+    """Why a typed threshold accepts nothing."""
+    assert plan.typed
+    ranker, scores = plan.typed.ranker, [option.score for option in (*plan.options.free, *plan.options.held_back)]
+    if scores and max(scores) >= plan.typed.threshold:
+        return "every code that reaches this score is left to people, for the reasons below."
+    if scores:
+        return f"the highest {ranker} score of a waiting code is {max(scores):g}."
+    if not states_of(plan.code_list).filter(status=Status.NOT_REVIEWED).exists():
+        return "no code is waiting for an answer."
+    if ranker in TRAINED_RANKERS and not ModelVersion.objects.filter(active=True).exists():
+        return (
+            f"{ranker} has not been trained, so it has scored nothing. It learns from people's approvals, and is "
+            f"first trained at {triggers.FEWEST} of them, or when a site admin chooses Train now on the Learning page."
+        )
+    return f"{ranker} has scored none of the waiting codes. They are not ranked yet, or it has no candidate for them."
+
+
+def _preview(plan: AcceptancePlan) -> dict[str, Any] | None:
     if not plan.count:
         return None
     outlook = plan.outlook()
@@ -72,7 +108,7 @@ def _preview(plan: "AcceptancePlan") -> dict[str, Any] | None:
     return {"checks": outlook.checks, "surest": surest, "precision": plan.curve.precision[plan.batch_size - 1]}
 
 
-def _on_reviewed(plan: "AcceptancePlan", threshold: float | None) -> dict[str, Any]:
+def _on_reviewed(plan: AcceptancePlan, threshold: float | None) -> dict[str, Any]:
     reviewed = plan.reviewed()
     taken = [right for score, right in reviewed if threshold is not None and score >= threshold]
     precision = sum(taken) / len(taken) if taken else None
@@ -81,19 +117,24 @@ def _on_reviewed(plan: "AcceptancePlan", threshold: float | None) -> dict[str, A
 
 @require_POST
 def apply(request: HttpRequest, list_id: int) -> HttpResponse:
-
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
-    typed, waive = TypedForm(request.POST).typed(), "waive" in request.POST
-    if typed is None and ("threshold" in request.POST or "ranker" in request.POST):
-        raise UserError("A typed threshold needs one of the rankers and a number.")
+    form, waive = TypedForm(request.POST), "waive" in request.POST
+    if (typed := form.typed()) is None and ("threshold" in request.POST or "ranker" in request.POST):
+        problems = " ".join(str(error) for errors in form.errors.values() for error in errors)
+        raise UserError(f"A typed threshold needs one of the rankers and a score. {problems}")
     if waive:
         accepting.require_waivable(code_list, typed)
-    return _start(request, code_list, "accept", title="Auto-accept", typed=typed, waive=waive)
+    params = {
+        "title": "Auto-accept",
+        "typed": typed,
+        "waive": waive,
+        "next_url": reverse("auto-accept", args=[list_id]),
+    }
+    return redirect(runner.start("accept", params, user=gate.person(request.user), code_list=code_list))
 
 
 @require_POST
 def check_now(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse:
-
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
     accepting.check_now(
         acceptance=get_object_or_404(code_list.acceptances, pk=batch_id), user=gate.person(request.user)
@@ -107,11 +148,6 @@ def undo(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
     acceptance = get_object_or_404(code_list.acceptances, pk=batch_id)
     return batches.undo_and_return(request, acceptance.batch, reverse("auto-accept", args=[list_id]))
-
-
-def _start(request: HttpRequest, code_list: CodeList, kind: str, **params: Any) -> HttpResponse:
-    params["next_url"] = reverse("auto-accept", args=[code_list.pk])
-    return redirect(runner.start(kind, params, user=gate.person(request.user), code_list=code_list))
 
 
 urlpatterns = [

@@ -16,7 +16,6 @@ from review.learning import rank_jobs, training_set, triggers
 
 @require_safe
 def overview(request: HttpRequest) -> HttpResponse:
-
     gate.require_site_admin(request.user)
     approvals = dict(training_set.approvals().order_by().values_list("code_list_id").annotate(Count("pk")))
     lists = [(code_list, approvals.get(code_list.pk, 0)) for code_list in gate.lists_for(request.user)]

@@ -61,6 +61,13 @@ class Ranked:
         for state in CodeState.objects.filter(pk__in=ids):
             services.decide(state=state, user=user or self.reviewer, answer=answer, version=state.version)
 
+    def answer_in_bulk(self, ids, key):
+        answer, states = (
+            Answer(Status.APPROVED, targets_for([(key, "MAPS_TO")])),
+            states_of(self.list).filter(pk__in=ids),
+        )
+        return services.decide_many(code_list=self.list, states=states, user=self.admin, answer=answer)
+
     def finish_check(self, wrong=()):
         while sample := set(self.sample()):
             self.answer(sample - set(wrong), self.first)

@@ -157,3 +157,12 @@ def test_a_repeated_name_waits_until_a_person_has_mapped_it_that_way(ranked):
     assert ranked.follow() == 0
     ranked.answer(many[1:2], ranked.first)
     assert ranked.follow() == 6
+
+
+def test_a_bulk_answer_is_one_piece_of_evidence_whatever_its_note_says(ranked):
+    ranked.add(20, 0.965)
+    batch = ranked.answer_in_bulk(ranked.add(120, 0.965), ranked.first)
+    batch.note = "Goedgekeurd"
+    batch.save()
+    assert len(evidence.trials(ranked.list)) == 1
+    assert planning.plan(ranked.list).count == 0

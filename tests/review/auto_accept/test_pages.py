@@ -40,7 +40,18 @@ def test_a_typed_threshold_shows_what_it_would_have_done_to_reviewed_codes(clien
     assert "Settled without a check" in client.get(url("auto-accept")).text
 
 
-@pytest.mark.parametrize(("ranker", "threshold"), [("maxent", "nan"), ("maxent", ""), ("<b>", "0.5"), ("toki", "x")])
+@pytest.mark.parametrize(
+    ("ranker", "threshold"),
+    [
+        ("maxent", "nan"),
+        ("maxent", ""),
+        ("<b>", "0.5"),
+        ("toki", "x"),
+        ("maxent", "46"),
+        ("toki", "0"),
+        ("whoosh", "-1"),
+    ],
+)
 def test_a_bad_threshold_is_refused(client, ranked, url, ranker, threshold):
     ranked.add(5)
     typed = {"ranker": ranker, "threshold": threshold}
@@ -58,3 +69,36 @@ def test_another_lists_batch_is_out_of_reach(client, ranked, url, code_list):
     ranked.follow()
     for name in ("auto-accept-undo", "auto-accept-check"):
         assert client.post(reverse(name, args=[code_list.pk, ranked.batch().pk])).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("fields", "ranker", "threshold", "cause"),
+    [
+        (None, "maxent", 0.5, "no code is waiting"),
+        ({"firsts": {}}, "maxent", 0.5, "maxent has not been trained"),
+        ({"firsts": {}}, "toki", 0.5, "toki has scored none"),
+        ({}, "maxent", 0.8, "highest maxent score of a waiting code is 0.7"),
+        ({"conflicts": ["unit"]}, "maxent", 0.5, "left to people, for the reasons below"),
+        ({}, "whoosh", 12, "whoosh has not been trained"),
+    ],
+)
+def test_a_threshold_that_accepts_nothing_names_the_cause(client, ranked, url, fields, ranker, threshold, cause):
+    if fields is not None:
+        ranked.add(3, 0.7, **fields)
+    assert cause in client.get(url("auto-accept"), {"ranker": ranker, "threshold": threshold}).text
+
+
+def test_decisions_that_cannot_test_a_threshold_are_not_called_none(client, ranked, url):
+    ranked.answer(ranked.add(7, firsts={}), ranked.first)
+    page = client.get(url("auto-accept"), {"ranker": "maxent", "threshold": 0.5}).text
+    assert "Its 7 decisions cannot test it" in page
+    assert "has no decisions" not in page
+
+
+def test_a_typed_batch_is_not_the_lists_threshold_and_once_undone_is_not_settled(client, ranked, url):
+    ranked.add(5, 0.0, firsts={"maxent": [ranked.first, 0.9]})
+    client.post(url("auto-accept-apply"), {"ranker": "maxent", "threshold": 0.5, "waive": "on"})
+    page = client.get(url("auto-accept"))
+    assert (page.context["threshold"], page.context["batches"][0][1]) == (None, 5)
+    client.post(url("auto-accept-undo", ranked.batch().pk))
+    assert client.get(url("auto-accept")).context["batches"][0][1] == 0
