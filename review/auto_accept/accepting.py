@@ -1,6 +1,6 @@
 """Accepting codes, and taking a batch back."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from django.conf import settings
 from django.db import transaction
@@ -13,7 +13,7 @@ from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
-from review.auto_accept import checking, planning
+from review.auto_accept import checking, planning, withdrawing
 from review.auto_accept.eligibility import Typed
 from review.auto_accept.evidence import approval_of
 from review.decisions import services
@@ -38,8 +38,10 @@ def follow(code_list: CodeList, *, accept: bool = True) -> int:
 def accept(
     *, code_list: CodeList, user: User, typed: Typed | None = None, waive: bool = False, progress: Progress = silent
 ) -> int:
-    """An admin accepts what the preview showed, whether or not the list does so by itself."""
+    """An admin accepts what the preview showed, whether or not auto-accept is on. Returns how many codes."""
     gate.get_list(user, code_list.pk, Role.ADMIN)
+    if typed:
+        typed.require_possible()
     if waive:
         require_waivable(code_list, typed)
     with _lock(code_list):
@@ -53,6 +55,14 @@ def require_waivable(code_list: CodeList, typed: Typed | None) -> None:
         raise UserError("Only a typed threshold can go without its check.")
     if code_list.policy != Policy.SINGLE:
         raise UserError("This list needs two people for each decision, so one admin cannot waive the check.")
+
+
+def withdraw(code_list: CodeList, suspects: Collection[int]) -> int:
+    """Return to the queue those of these auto-accepts that would not be made now. Returns how many."""
+    with _lock(code_list):
+        count = withdrawing.withdraw(code_list, suspects)
+        checking.advance(code_list)
+    return count
 
 
 def check_now(*, acceptance: Acceptance, user: User) -> None:

@@ -18,6 +18,7 @@ from review.models.decisions import UNANSWERED
 
 # The kinds of job that rank a list and learn from it. Stopping one loses nobody's work.
 KINDS = ("prepare", "rank", "rerank", "learn", "reconsider")
+# Codes to a chunk of a job. The first is small, so that reviewers can start within seconds.
 FIRST_CHUNK = 25
 CHUNK = 400
 # Nobody has answered these codes yet, so better candidates help and disturb nobody.
@@ -54,6 +55,12 @@ def rank_all_again(*, now: bool = False) -> None:
             run("rerank", params, code_list=code_list, chunks=chunks)
 
 
+def reconsider(code_list: CodeList, code_ids: list[int], since: int) -> None:
+    """Rank these codes again, then judge afresh those of them that were auto-accepted after the decision `since`."""
+    params = {"title": "Look again after answers were taken back", "prepared": True, "since": since}
+    runner.start("reconsider", params, code_list=code_list, chunks=list(bulk.chunks(code_ids, CHUNK)))
+
+
 def rerankable(code_list: CodeList) -> QuerySet[CodeState]:
     """The codes whose candidates may be replaced: unanswered or pooled, and not under a reviewer's cursor."""
     return states_of(code_list).filter(_RANKED & _unanswered(code_list))
@@ -64,8 +71,8 @@ def rankable(code_list: CodeList) -> QuerySet[CodeState]:
 
 
 def is_ranking(code_list: CodeList) -> bool:
-    """While a list awaits its first full ranking, its confidences are not the ones to accept on."""
-    return code_list.jobs.filter(kind__in=("rank", "prepare"), status__in=ACTIVE).exists()
+    """Whether the list's confidences are about to be replaced, and so are not the ones to accept on."""
+    return code_list.jobs.filter(kind__in=("rank", "prepare", "reconsider"), status__in=ACTIVE).exists()
 
 
 def list_of(run: runner.Run) -> CodeList:
@@ -73,7 +80,7 @@ def list_of(run: runner.Run) -> CodeList:
 
 
 def _unanswered(code_list: CodeList) -> Q:
-    """An auto-accept that awaits its check stays as it is; a better ranking only tells the check which are surest."""
+    """Pooled auto-accepts are included. Their targets stay, but the new ranking tells the check which are surest."""
     pools = code_list.acceptances.filter(phase=Phase.POOLING).values("pk")
     pooled = Q(status=Status.AUTO_ACCEPTED, decision__batch__in=pools)
     return (Q(status__in=_OPEN) | pooled) & ~Q(pk__in=queue.held_ids(code_list))
@@ -85,5 +92,4 @@ def _in_order(states: QuerySet[CodeState]) -> list[int]:
 
 
 def _job_chunks(code_ids: list[int]) -> list[list[int]]:
-    """The first chunk is small, so that reviewers can start within seconds."""
     return [code_ids[:FIRST_CHUNK], *bulk.chunks(code_ids[FIRST_CHUNK:], CHUNK)] if code_ids else []

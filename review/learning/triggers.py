@@ -20,7 +20,8 @@ FOLLOW_SECONDS = 1
 GROWTH, FEWEST, MOST = 0.25, 50, 2000
 # A training that is due waits this long, so that it starts after an import or a bulk action and not within it.
 TRAIN_SECONDS = 30
-# Suggestions stop using an undone approval at once. The trained model forgets it after this long.
+# Suggestions stop using an undone approval at once. The trained model forgets it after this long, or
+# sooner if FEWEST or more are gone.
 FORGET_SECONDS = 600
 
 
@@ -45,9 +46,10 @@ def training_due() -> float | None:
     if settings.LEVERET_DEMO:
         return None
     last = _last_training()
-    if not approvals_until_training() or _has_lost_a_list(last):
+    lost = last.approvals - _kept(last)
+    if lost >= FEWEST or not approvals_until_training() or _has_lost_a_list(last):
         return TRAIN_SECONDS
-    return FORGET_SECONDS if _kept(last) < last.approvals else None
+    return FORGET_SECONDS if lost > 0 else None
 
 
 def approvals_until_training() -> int:

@@ -6,7 +6,7 @@ from mapper.codelists.models import SourceCode
 from mapper.jobs.runner import Run, finisher, handler, start
 from review.auto_accept import accepting
 from review.decisions.selectors import states_sync
-from review.learning import rank_jobs, triggers
+from review.learning import rank_jobs, taken_back, triggers
 from review.learning.rank_jobs import list_of
 
 
@@ -43,6 +43,27 @@ def after_ranking(run: Run) -> dict[str, Any] | None:
     if run.job.queue and run.job.kind == "rank" and artifacts.is_outdated():
         triggers.train_soon(forced=True)
     return {"accepted": accepting.follow(code_list)}
+
+
+@handler("reconsider", queue="rank", needs=None)
+def rank_suspects(run: Run) -> None:
+    from review.learning import ranker_cache
+
+    code_list = list_of(run)
+    states = rank_jobs.rerankable(code_list) | taken_back.unchecked_accepts(code_list)
+    codes = SourceCode.objects.filter(state__in=states.filter(pk__in=run.chunk))
+    ranker_cache.current(run.job.pk).rank_codes(code_list, list(codes))
+    states_sync(run.chunk)
+
+
+@finisher("reconsider")
+def judge_suspects(run: Run) -> dict[str, Any]:
+    code_list = list_of(run)
+    ranked = {pk for chunk in run.job.chunks.values_list("payload", flat=True) for pk in chunk or ()}
+    later = taken_back.unchecked_accepts(code_list).filter(decision_id__gt=run.params["since"])
+    returned = accepting.withdraw(code_list, ranked.intersection(later.values_list("pk", flat=True)))
+    triggers.follow_soon(code_list.pk)
+    return {"returned": returned}
 
 
 @handler("prepare", queue="train", needs=None)

@@ -207,3 +207,14 @@ def test_a_pooled_code_that_a_newer_ranking_doubts_stays_until_the_check_and_nev
     assert not rank_jobs.rerankable(ranked.list).filter(status=Status.AUTO_ACCEPTED).exists()
     ranked.finish_check()
     assert len(ranked.accepted(settled=True)) > 200
+
+
+def test_a_precision_that_is_raised_during_a_check_applies_to_it(ranked):
+    ranked.add(300)
+    ranked.follow()
+    sample = ranked.sample()
+    ranked.set(required_precision=0.98)
+    ranked.answer(sample, ranked.first)
+    ranked.follow()
+    assert (ranked.accepted(settled=True), ranked.batch().precision) == (set(), 0.98)
+    assert ranked.sample()
