@@ -17,6 +17,7 @@ class ReviewConfig(AppConfig):
 
     def ready(self) -> None:
         """Connect the modules that listen for signals."""
+        import_module("review.decisions.assessment")
         import_module("review.learning.triggers")
         import_module("review.lists.administration")
         import_module("review.lists.upgrade")

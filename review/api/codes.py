@@ -13,7 +13,7 @@ from mapper.ranking.models import Candidates
 from review.api.base import Endpoint, PageQuery, page_of
 from review.api.concepts import CandidateSerializer, candidates
 from review.browse import filters
-from review.decisions import history, visibility
+from review.decisions import assessment, history
 from review.decisions.selectors import get_state
 from review.models import CodeState, Status
 
@@ -91,7 +91,7 @@ class CodeEndpoint(Endpoint):
         return code_list, get_state(code_list, self.kwargs["code_id"])
 
     def shown(self, code_list: CodeList, state: CodeState) -> Response:
-        return Response(CodeSerializer(visibility.show(code_list, self.user, [state])[0]).data)
+        return Response(CodeSerializer(assessment.show(code_list, self.user, [state])[0]).data)
 
 
 class Codes(Endpoint):
@@ -102,7 +102,7 @@ class Codes(Endpoint):
         """The list's codes with their decisions, most frequent first."""
         code_list, query = self.code_list(), self.query(PageQuery)
         page = filters.view_of(code_list, self.user, request.query_params).page(query["cursor"], query["limit"])
-        return self.paged(page, CodeSerializer(visibility.show(code_list, self.user, page.rows), many=True).data)
+        return self.paged(page, CodeSerializer(assessment.show(code_list, self.user, page.rows), many=True).data)
 
 
 class Code(CodeEndpoint):

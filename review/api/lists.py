@@ -111,9 +111,17 @@ class ShareSerializer(serializers.Serializer):
     records = serializers.IntegerField()
 
 
+class AmountSerializer(serializers.Serializer):
+    codes = serializers.IntegerField()
+    records = serializers.IntegerField()
+
+
 class ProgressSerializer(serializers.Serializer):
+    mapped = AmountSerializer(source="progress.coverage.mapped", help_text="Approved, or auto-accepted and settled.")
+    no_match = AmountSerializer(source="progress.coverage.no_match")
+    awaiting_check = AmountSerializer(source="progress.coverage.awaiting_check", help_text="Unsettled auto-accepts.")
     codes = serializers.IntegerField(source="progress.codes")
-    codes_done = serializers.IntegerField(source="progress.codes_done")
+    codes_done = serializers.IntegerField(source="progress.codes_done", help_text="The three above, and not clinical.")
     codes_settled = serializers.IntegerField(source="progress.codes_settled")
     records = serializers.IntegerField(source="progress.records")
     records_done = serializers.IntegerField(source="progress.records_done")

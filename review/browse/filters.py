@@ -16,7 +16,7 @@ from mapper.codelists.models import CodeList, SourceCode
 from mapper.codelists.stored_cells import OWN_COLUMNS
 from mapper.errors import UserError
 from review.browse import pagination, sort_keys
-from review.decisions import counters, visibility
+from review.decisions import assessment, counters, visibility
 from review.decisions.selectors import states_of
 from review.models.decisions import SEARCH_LENGTH, CodeState, Comment, Status, Target, folded
 
@@ -44,6 +44,9 @@ SORTS = {
     "conflict": ("has_conflict", "frequency", "-pk"),
     **dict.fromkeys(("assignee", *ANSWER_SORTS), ("sort_text", "-frequency", "pk")),
 }
+
+# The filters and sorts that read what `assessment` keeps.
+_ASSESSED = {"conflict", "confidence", "confidence_min", "confidence_max"}
 
 
 class Span(NamedTuple):
@@ -92,6 +95,8 @@ class CodeFilter(django_filters.FilterSet):
 
     code_list: CodeList
     user: User
+    # False while a job is still working out the conflicts and confidences that this view filters or sorts by.
+    complete = True
 
     class Meta:
         model = CodeState
@@ -140,7 +145,7 @@ class CodeFilter(django_filters.FilterSet):
         if not self.active <= {"status"}:
             return self.qs.count()
         bands = counters.current(self.code_list).bands
-        statuses = set(self.form.cleaned_data["status"] or bands)
+        statuses = set(self.form.cleaned_data["status"] or bands.keys() - {Status.ARCHIVED})
         return sum(codes for status in statuses for codes, _ in bands.get(status, {}).values())
 
     def _unchanged(self, states: QuerySet[CodeState], name: str, value: str) -> QuerySet[CodeState]:
@@ -202,8 +207,14 @@ def columns_of(code_list: CodeList) -> list[str]:
     return list(dict.fromkeys((*OWN_COLUMNS, *code_list.extra_columns)))
 
 
-def view_of(code_list: CodeList, user: User, params: Mapping[str, Any] | None = None) -> CodeFilter:
-    """The view that a query string describes. Parameters of other names are ignored."""
+def view_of(
+    code_list: CodeList, user: User, params: Mapping[str, Any] | None = None, *, wait: bool = True
+) -> CodeFilter:
+    """The view that a query string describes. Other parameters are ignored. Only `status` finds archived codes.
+
+    Just after a large change, a view by conflict or confidence takes a while to get right. Without `wait`, a job
+    does that work, and the view is not `complete` meanwhile.
+    """
     view = CodeFilter(params or {}, states_of(code_list))
     view.code_list, view.user = code_list, user
     if not view.is_valid():
@@ -212,4 +223,8 @@ def view_of(code_list: CodeList, user: User, params: Mapping[str, Any] | None = 
     sorts = (*SORTS, *(COLUMN_SORT + column for column in columns_of(code_list)))
     if view.sort_name.removeprefix("-") not in sorts:
         raise UserError(f"Sort by one of: {', '.join(sorts)}.")
+    if "status" not in view.active:
+        view.queryset = view.queryset.exclude(shown=Status.ARCHIVED)
+    if _ASSESSED & {*view.active, view.sort_name.removeprefix("-")}:
+        view.complete = assessment.catch_up(code_list, wait=wait)
     return view

@@ -1,10 +1,11 @@
 """Progress figures: a whole list's from its running totals, and any set of its codes' by counting."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from math import ceil
+from operator import add, sub
 from typing import NamedTuple
 
 from django.db.models import Count, QuerySet, Sum
@@ -18,7 +19,9 @@ from review.models.decisions import DONE, FINAL, CodeState, Equivalence, Ledger,
 
 GOALS = (95, 99)
 PACE_DAYS = 7
-NOT_DONE = [status for status in Status.values if status not in DONE]
+# Archived codes are outside every figure of a list.
+COUNTED = [status for status in Status if status != Status.ARCHIVED]
+NOT_DONE = [status.value for status in COUNTED if status not in DONE]
 
 
 class Share(NamedTuple):
@@ -26,6 +29,33 @@ class Share(NamedTuple):
     label: str
     codes: int
     records: int
+
+
+class Amount(NamedTuple):
+    codes: int = 0
+    records: int = 0
+
+
+class Coverage(NamedTuple):
+    """What has become of the codes that are done. Only the mapped ones give the ETL a concept."""
+
+    # Approved by a person, or auto-accepted in a batch that has been settled.
+    mapped: Amount
+    no_match: Amount
+    awaiting_check: Amount
+
+    @property
+    def labelled(self) -> list[tuple[str, Amount]]:
+        return [("mapped", self.mapped), ("no match", self.no_match), ("awaiting check", self.awaiting_check)]
+
+    @classmethod
+    def of(cls, shares: Iterable[Share], settled_accepts: Amount) -> "Coverage":
+        amounts = defaultdict(Amount, {share.status: Amount(share.codes, share.records) for share in shares})
+        return cls(
+            mapped=Amount(*map(add, amounts[Status.APPROVED], settled_accepts)),
+            no_match=amounts[Status.NO_MATCH],
+            awaiting_check=Amount(*map(sub, amounts[Status.AUTO_ACCEPTED], settled_accepts)),
+        )
 
 
 class Agreement(NamedTuple):
@@ -43,10 +73,11 @@ class Agreement(NamedTuple):
 class ListStats:
     """A code is done once it is approved, auto-accepted, no match or not clinical.
 
-    Records are the sum of frequencies. Those of not-clinical codes are outside coverage: neither done nor to do.
+    Records are the sum of frequencies. Those of not-clinical codes are left out: they are neither done nor to do.
     """
 
     statuses: list[Share]
+    coverage: Coverage
     codes: int
     codes_done: int
     codes_settled: int
@@ -57,7 +88,7 @@ class ListStats:
 @dataclass(frozen=True)
 class Dashboard:
     progress: ListStats
-    # {percent of records: how many more codes reach it, most frequent first}. Empty for a list without frequencies.
+    # {percent of records: how many more codes must be done to reach it, most frequent first}, given frequencies.
     codes_to_reach: dict[int, int]
     # People's answers on each day that had any, oldest first.
     days: list[tuple[date, int]]
@@ -115,12 +146,14 @@ def _largest_first(counts: dict[str, int]) -> list[tuple[str, int]]:
 
 def _progress(ledger: Ledger) -> ListStats:
     shares = []
-    for status in Status:
+    for status in COUNTED:
         bands = ledger.bands.get(status.value, {}).values()
         shares.append(Share(status.value, status.label, sum(b[0] for b in bands), sum(b[1] for b in bands)))
     covered = [share for share in shares if share.status != Status.NOT_CLINICAL]
+    accepts = (ledger.counts.get(total, {}).get(Status.AUTO_ACCEPTED, 0) for total in ("settled", "settled_records"))
     return ListStats(
         statuses=shares,
+        coverage=Coverage.of(shares, Amount(*accepts)),
         codes=sum(share.codes for share in shares),
         codes_done=sum(share.codes for share in shares if share.status in DONE),
         codes_settled=sum(ledger.counts.get("settled", {}).values()),
@@ -173,6 +206,7 @@ _AUTHOR = "decision__author_name"
 @dataclass(frozen=True)
 class SelectionStats:
     statuses: list[Share]
+    coverage: Coverage
     # Of the whole list. Here the records of not-clinical codes count like any others.
     list_codes: int
     list_records: int
@@ -191,11 +225,16 @@ def list_records(whole: ListStats) -> int:
 
 
 def summary(code_list: CodeList, states: QuerySet[CodeState]) -> SelectionStats:
-    groups = states.order_by().values_list("shown").annotate(Count("pk"), Sum("frequency"))
-    found = {status: (codes, int(records)) for status, codes, records in groups}
+    groups = states.order_by().values_list("shown", "settled").annotate(Count("pk"), Sum("frequency"))
+    found: dict[str, Amount] = defaultdict(Amount)
+    accepts = Amount()
+    for status, settled, codes, records in groups:
+        found[status] = Amount(found[status].codes + codes, found[status].records + int(records))
+        if settled and status == Status.AUTO_ACCEPTED:
+            accepts = Amount(codes, int(records))
     whole = of_list(code_list)
     shares = [Share(status.value, status.label, *found[status]) for status in Status if status in found]
-    return SelectionStats(shares, whole.codes, list_records(whole))
+    return SelectionStats(shares, Coverage.of(shares, accepts), whole.codes, list_records(whole))
 
 
 def breakdowns(states: QuerySet[CodeState]) -> dict[str, list[tuple[str | int, int]]]:

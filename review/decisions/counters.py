@@ -103,6 +103,7 @@ def _count_states(ledger: Ledger, states: list[CodeState], sign: int) -> None:
             bands[band] = [codes + sign, records + sign * state.frequency]
         if state.settled:
             _count(ledger, "settled", state.status, sign)
+            _count(ledger, "settled_records", state.status, sign * state.frequency)
     _count_standing_answers(ledger, states, sign)
 
 

@@ -63,6 +63,7 @@ def states_sync(code_ids: Iterable[int]) -> None:
         for code_list_id, states in by_list.items():
             with counters.locked(code_list_id, in_turn=True):
                 store(states, "confidence", "has_conflict")
+                _outdate_answered(states)
 
 
 def states_refresh(code_list: CodeList, code_ids: Iterable[int]) -> None:
@@ -76,3 +77,10 @@ def states_refresh(code_list: CodeList, code_ids: Iterable[int]) -> None:
                         setattr(state, field, value)
                 ledger.revision += any(state.status == Status.APPROVED for state in states)
             store(states, *CodeState.COPIED)
+            _outdate_answered(states)
+
+
+def _outdate_answered(states: list[CodeState]) -> None:
+    """An answered code's confidence and conflict are those of its own targets, which `assessment` works out."""
+    answered = CodeState.objects.filter(pk__in=[state.pk for state in states]).exclude(status=Status.NOT_REVIEWED)
+    answered.update(outdated=True)

@@ -260,5 +260,6 @@ def _change_auto_accepts(batch: Batch, code_ids: Iterable[int], change: Callable
                 for state in states:
                     change(state)
             transitions.store(states, "settled", "check_sample")
+            transitions.mark_outdated(states)
         changed += len(states)
     return changed

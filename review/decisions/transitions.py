@@ -51,6 +51,13 @@ def store(states: Iterable[CodeState], *fields: str) -> None:
         statement.execute()
 
 
+def mark_outdated(states: Sequence[CodeState]) -> None:
+    """Have the confidence and conflict worked out again, because these codes may show another mapping."""
+    for state in states:
+        state.outdated = True
+    CodeState.objects.filter(pk__in=[state.pk for state in states]).update(outdated=True)
+
+
 def _insert(transitions: Sequence[Transition]) -> None:
     """The ledger is held, so the newest row of each code is the one just added."""
     names = [field.attname for field in Decision._meta.concrete_fields if not field.primary_key]
@@ -81,6 +88,7 @@ def apply(ledger: Ledger, transitions: Sequence[Transition]) -> None:
             counters.count_answer(ledger, each.undone or each.row, -1 if each.undone else 1)
             ledger.revision += Status.APPROVED in (before.status, each.to.status)
     store(states, *Position._fields, "version")
+    mark_outdated(states)
 
     code_ids = [
         each.state.pk

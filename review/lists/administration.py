@@ -14,7 +14,7 @@ from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from mapper.vocabulary import lookup
-from review.decisions import assignment
+from review.decisions import assessment, assignment
 from review.learning import rank_jobs, triggers
 from review.models import Claim, CodeState
 
@@ -30,6 +30,7 @@ def settings_change(code_list: CodeList, settings: Mapping[str, Any], *, user: U
         # Only the changed fields are written, because an import may be writing the list's others.
         CodeList.objects.filter(pk=code_list.pk).update(**changes)
         code_list.refresh_from_db()
+        assessment.follow_settings(code_list, changes)
         if _LEARNING_SETTINGS & changes.keys():
             triggers.follow_soon(code_list.pk)
     if _RANKING_SETTINGS & changes.keys() and lookup.live_release():

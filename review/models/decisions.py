@@ -1,5 +1,6 @@
 """What people decide, and each code's current state."""
 
+import re
 from typing import Any
 
 from django.conf import settings
@@ -175,6 +176,16 @@ def folded(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+def natural_key(text: str) -> str:
+    """Folded text that sorts whole numbers by size: LAB2 before LAB10. Digits after a point sort as decimals."""
+
+    def sized(number: re.Match[str]) -> str:
+        digits = number[0].lstrip("0")
+        return f"{len(digits):02}{digits}"
+
+    return re.sub(r"(?<![0-9.])[0-9]+", sized, folded(text))
+
+
 _FILTERED = ("lane", "shown", "assignee", "has_conflict", "settled")
 
 
@@ -217,6 +228,8 @@ class CodeState(models.Model):
     search_text = models.CharField(max_length=SEARCH_LENGTH, default="", blank=True)
     confidence = models.FloatField(null=True, blank=True)
     has_conflict = models.BooleanField(default=False)
+    # The two above may describe an earlier mapping, until `review.decisions.assessment` has caught up.
+    outdated = models.BooleanField(default=False)
 
     # The status that people see and filter by.
     shown = models.GeneratedField(
@@ -261,6 +274,7 @@ class CodeState(models.Model):
                 condition=models.Q(has_conflict=True),
                 name="state_conflicts",
             ),
+            models.Index(fields=("code_list", "code"), condition=models.Q(outdated=True), name="state_outdated"),
         )
 
     def __str__(self) -> str:
@@ -279,7 +293,7 @@ class CodeState(models.Model):
         return {
             "frequency": code.frequency or 0,
             "name_key": folded(code.name)[:200],
-            "code_key": folded(code.export_code)[:100],
+            "code_key": natural_key(code.export_code)[:100],
             "search_text": folded(" ".join((*texts, *map(str, code.extra.values()), code.examples)))[:SEARCH_LENGTH],
         }
 

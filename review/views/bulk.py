@@ -20,7 +20,7 @@ from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
 from review.batches import listing
 from review.browse import filters, stats
-from review.decisions import answers, assignment, bulk_actions, resuming, services, visibility
+from review.decisions import answers, assessment, assignment, bulk_actions, resuming, services
 from review.decisions.answers import Answer
 from review.decisions.bulk_actions import BulkAction
 from review.decisions.targets import TargetSpec
@@ -84,6 +84,8 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
         batch = bulk_actions.start(code_list, states, user, asked, request_id=request_id, wait=False, next_url=back)
         return _report(request, batch)
 
+    if action in (AS_SHOWN, ADD):
+        assessment.catch_up(code_list)
     previewed = {"fingerprint": fingerprint, "as_of": as_of, "request_id": uuid.uuid4().hex}
     context |= _preview(view, states, asked) | {
         "targets": [target] if target else [],
@@ -116,7 +118,7 @@ def _preview(view: filters.CodeFilter, states: QuerySet[CodeState], action: Bulk
         "conflicts": sum(row.has_conflict for row in changing),
         "rows": [
             {"shown": shown, "first": firsts.get(shown.code.pk)}
-            for shown in visibility.show(code_list, view.user, head)
+            for shown in assessment.show(code_list, view.user, head)
         ],
     }
 

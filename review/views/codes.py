@@ -15,7 +15,7 @@ from mapper.codelists.stored_cells import OWN_COLUMNS
 from review.batches import listing
 from review.browse import filters, stats
 from review.browse.filters import COLUMN_SORT
-from review.decisions import assignment, visibility
+from review.decisions import assessment, assignment, visibility
 from review.models import Batch, Comment, Status, TargetRole
 from review.views import bulk, reading
 from review.workbench import candidates
@@ -52,12 +52,10 @@ def _latest_comments(shown: list[visibility.Shown], user: User) -> dict[int, Com
 @require_GET
 def codes(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
-    view = filters.view_of(code_list, user, request.GET)
+    view = filters.view_of(code_list, user, request.GET, wait=False)
     page = view.page(request.GET.get("cursor", ""), PAGE_SIZE)
-    shown, firsts = (
-        visibility.show(code_list, user, page.rows),
-        candidates.first_candidates([state.pk for state in page.rows]),
-    )
+    shown = assessment.show(code_list, user, page.rows)
+    firsts = candidates.first_candidates([state.pk for state in page.rows])
     comments = _latest_comments(shown, user)
     sort, admin = view.sort_name, reading.has_role(user, code_list, Role.ADMIN)
 

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_GET
 from mapper import gate
 from review.browse import stats
 from review.models import Status
-from review.models.decisions import DONE
+from review.models.decisions import DONE, UNANSWERED
 
 DAYS = 30
 
@@ -32,7 +32,7 @@ def dashboard(request: HttpRequest, list_id: int) -> HttpResponse:
     figures = stats.dashboard(code_list)
     shares = sorted(
         (share for share in figures.progress.statuses if share.codes),
-        key=lambda share: (share.status not in DONE, share.status == Status.NOT_REVIEWED),
+        key=lambda share: (share.status != Status.APPROVED, share.status not in DONE, share.status in UNANSWERED),
     )
     days = figures.recent_days(DAYS)
     top = 10 * max(ceil(max(answers for _, answers in days) / 10), 1)
@@ -42,6 +42,7 @@ def dashboard(request: HttpRequest, list_id: int) -> HttpResponse:
         "figures": figures,
         "progress": figures.progress,
         "shares": shares,
+        "left": left,
         "by_codes": _stacked({share.status: share.codes for share in shares}),
         "by_records": _stacked({s.status: s.records for s in shares if s.status != Status.NOT_CLINICAL}),
         "top": top,

@@ -33,7 +33,7 @@ def workbench(request: HttpRequest, list_id: int) -> HttpResponse:
     from mapper.ranking.artifacts import notices  # Imported late, since the ranker is slow to import.
 
     code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
-    view = filters.view_of(code_list, user, request.GET)
+    view = filters.view_of(code_list, user, request.GET, wait=False)
     context = {
         "code_list": code_list,
         "view": view,
@@ -64,7 +64,8 @@ def _undo_step(code_list: CodeList, answer: resuming.OwnAnswer) -> dict[str, Any
 def next_code(request: HttpRequest, list_id: int) -> HttpResponse:
     """The screen's parts for the posted `code`, or else for the head of the queue, which the reviewer now holds."""
     code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
-    view, passed = filters.view_of(code_list, user, request.GET), reading.numbers(request.POST.getlist("passed"))
+    view = filters.view_of(code_list, user, request.GET, wait=False)
+    passed = reading.numbers(request.POST.getlist("passed"))
     reviewing, wanted = reading.has_role(user, code_list, Role.REVIEWER), request.POST.get("code")
     if reviewing and request.POST.get("skipped"):
         checking.skip(get_state(code_list, reading.number(request.POST["skipped"])).pk)

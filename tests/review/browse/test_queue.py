@@ -97,6 +97,7 @@ def varied(code_list, reviewer, list_admin):
     made, ids = new_list("Varied", rows, code_list)
     Candidates.objects.create(code_id=ids[0], confidence=0.2, conflicts=["unit"])
     Candidates.objects.create(code_id=ids[1], confidence=0.9)
+    Candidates.objects.create(code_id=ids[2], confidence=0.7)
     states_sync(ids)
     services.assign(code_list=made, states=states_of(made).filter(pk=ids[2]), assignee=reviewer, user=list_admin)
     answer(ids[1], reviewer, NO_MATCH)
@@ -113,7 +114,7 @@ def test_filters_and_sorts(varied, reviewer):
         ({"status": ["no_match", "flagged"]}, "b"),
         ({"settled": "false"}, "ac"),
         ({"conflict": "true"}, "a"),
-        ({"confidence_min": "0.5"}, "b"),
+        ({"confidence_min": "0.5"}, "c"),
         ({"confidence_max": "0.5"}, "a"),
         ({"frequency_min": "1", "frequency_max": "20"}, "b"),
         ({"assignee": "me"}, "c"),
@@ -129,7 +130,7 @@ def test_filters_and_sorts(varied, reviewer):
         ({"column": "unit", "value": "mg/dl"}, "a"),
         ({"column": "unit", "value": "m_/dL"}, ""),
         ({"sort": 'column:say "x"'}, "bac"),
-        ({"sort": "-confidence"}, "bac"),
+        ({"sort": "-confidence"}, "cab"),
         ({"sort": "name"}, "acb"),
         ({"sort": "-assignee"}, "cba"),
     ]

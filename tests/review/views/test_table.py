@@ -114,3 +114,9 @@ def test_the_largest_page_of_the_api_is_whole(client, code_list, reviewer):
     address = reverse("api-codes", args=[code_list.pk], query={"limit": 1000})
     page = client.get(address, headers={"Authorization": f"Bearer {token}"}).json()
     assert [code["id"] for code in page["results"]] == ids[:1000]
+
+
+def test_numbers_in_a_code_sort_as_numbers(code_list, reviewer):
+    codes = ["9", "010", "11", "100", "E11.65", "E11.9", "LAB2", "lab10"]
+    made, _ = new_list("Codes", [CodeRow(code, "x") for code in sorted(codes)])
+    assert [state.code.code for state in filters.view_of(made, reviewer, {"sort": "code"}).page().rows] == codes
