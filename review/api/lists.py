@@ -12,6 +12,7 @@ from mapper.codelists import columns, keys, vocabulary_ids
 from mapper.codelists.files import Choices
 from mapper.codelists.forms import NewListForm
 from mapper.codelists.models import CodeList, Policy, Role
+from mapper.errors import UserError
 from mapper.jobs import runner
 from ml.types import RANKERS
 from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of
@@ -77,6 +78,7 @@ class SettingsSerializer(serializers.Serializer):
     auto_accept = serializers.BooleanField(required=False)
     required_precision = serializers.FloatField(required=False, help_text="A share, such as 0.95.")
     trains = serializers.BooleanField(required=False)
+    reveal = serializers.BooleanField(default=False, help_text="End blind mapping although answers are still hidden.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         """A misspelt setting must not pass for a saved one."""
@@ -99,9 +101,13 @@ class ListDetail(Endpoint):
     def patch(self, request: Request, **path: Any) -> Response:
         """Change the settings that you name, and leave the others as they are."""
         code_list = self.code_list(Role.ADMIN)
-        form = SettingsForm.changing(code_list, self.body(SettingsSerializer))
+        body = self.body(SettingsSerializer)
+        reveal, form = body.pop("reveal"), SettingsForm.changing(code_list, body)
         _require_valid(form)
-        administration.settings_change(code_list, form.settings(), user=self.user)
+        try:
+            administration.settings_change(code_list, form.settings(), user=self.user, reveal=reveal)
+        except administration.WouldReveal as refusal:
+            raise UserError(f'{refusal} To go ahead, also send "reveal": true.') from refusal
         return Response(ListSerializer(code_list).data)
 
 

@@ -13,7 +13,7 @@ from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Policy, Role, SourceCode
 from review.decisions import policy
-from review.models.decisions import DONE, PENDING, Batch, CodeState, Decision, Status, Target
+from review.models.decisions import DONE, PENDING, Batch, CodeState, Comment, Decision, Status, Target
 
 _UNFINISHED = tuple(status for status in Status.values if status not in DONE)
 
@@ -63,11 +63,12 @@ def in_the_open(code_list: CodeList) -> Q:
 
 
 def revealed_by(code_list: CodeList, new_policy: str) -> int:
-    """On how many codes a change to this policy would show an answer that is hidden now."""
+    """On how many codes a change to this policy would show an answer or a comment that is hidden."""
     if code_list.policy != Policy.DUAL or new_policy == Policy.DUAL:
         return 0
-    hidden = CodeState.objects.filter(code_list=code_list, shown__in=(*PENDING, Status.FLAGGED))
-    return hidden.count()
+    secret = CodeState.objects.filter(code_list=code_list, shown__in=_secret_statuses(code_list))
+    commented = Comment.objects.filter(code__code_list=code_list).values("code")
+    return secret.filter(Q(shown__in=(*PENDING, Status.FLAGGED)) | Q(pk__in=commented)).count()
 
 
 def is_blind(code_list: CodeList, state: CodeState, user: User, *, reviews: bool) -> bool:

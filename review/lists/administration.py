@@ -6,6 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models.signals import post_save
 from django.dispatch import receiver
+from django.template.defaultfilters import pluralize
 
 from mapper import gate
 from mapper.accounts.models import User
@@ -14,7 +15,7 @@ from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from mapper.vocabulary import lookup
-from review.decisions import assessment, assignment
+from review.decisions import assessment, assignment, counters, visibility
 from review.learning import rank_jobs, triggers
 from review.models import Claim, CodeState
 
@@ -22,11 +23,26 @@ _RANKING_SETTINGS = {"ranker", "target_domains", "target_vocabularies"}
 _LEARNING_SETTINGS = {"trains", "auto_accept", "required_precision"}
 
 
-def settings_change(code_list: CodeList, settings: Mapping[str, Any], *, user: User) -> Job | None:
-    """Store settings that `SettingsForm` has checked, and follow them up. Returns the new ranking, if they need one."""
+class WouldReveal(UserError):
+    def __init__(self, codes: int) -> None:
+        super().__init__(
+            f"Nothing was saved. Ending blind mapping would show everyone the hidden answers and comments on "
+            f"{codes:,} unfinished code{pluralize(codes)}, and they could not be mapped blind again."
+        )
+
+
+def settings_change(
+    code_list: CodeList, settings: Mapping[str, Any], *, user: User, reveal: bool = False
+) -> Job | None:
+    """Store settings that `SettingsForm` has checked, and follow them up. Returns the new ranking, if they need one.
+
+    A policy that shows hidden answers is refused, unless the admin has agreed to `reveal` them.
+    """
     stored = gate.get_list(user, code_list.pk, Role.ADMIN)
     changes = {name: value for name, value in settings.items() if _differs(value, getattr(stored, name))}
-    with transaction.atomic():
+    with counters.locked(code_list.pk):
+        if not reveal and (hidden := visibility.revealed_by(stored, changes.get("policy", stored.policy))):
+            raise WouldReveal(hidden)
         # Only the changed fields are written, because an import may be writing the list's others.
         CodeList.objects.filter(pk=code_list.pk).update(**changes)
         code_list.refresh_from_db()

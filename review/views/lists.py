@@ -50,13 +50,21 @@ def home(request: HttpRequest) -> HttpResponse:
 def settings(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id, Role.ADMIN)
     form = SettingsForm(code_list, request.POST if request.method == "POST" else None)
+    user, warning = gate.person(request.user), ""
     if form.is_valid():
-        ranking = administration.settings_change(code_list, form.settings(), user=gate.person(request.user))
-        messages.success(request, "Saved. The open codes are being ranked again." if ranking else "Saved.")
-        return redirect("list-settings", list_id)
+        try:
+            ranking = administration.settings_change(
+                code_list, form.settings(), user=user, reveal="reveal" in form.data
+            )
+        except administration.WouldReveal as refusal:
+            warning = str(refusal)
+        else:
+            messages.success(request, "Saved. The open codes are being ranked again." if ranking else "Saved.")
+            return redirect("list-settings", list_id)
     context = {
         "code_list": code_list,
         "form": form,
+        "reveal_warning": warning,
         "codes_form": ExportCodesForm(initial=code_list.keying._asdict(), label_suffix=""),
         "members": code_list.memberships.select_related("user").order_by("-role", "user__username"),
         "others": User.objects.filter(is_active=True).exclude(memberships__code_list=code_list).order_by("username"),

@@ -47,6 +47,11 @@ def answer(code_id, user, given):
     return services.decide(state=now, user=user, answer=given, version=now.version)
 
 
+def bulk(code_list, code_ids, user, given, **options):
+    states = CodeState.objects.filter(pk__in=code_ids)
+    return services.decide_many(code_list=code_list, states=states, user=user, answer=given, **options)
+
+
 def undo(code_id, user):
     return services.undo(state=state(code_id), user=user)
 
