@@ -126,11 +126,12 @@ class Bulk(HeavyEndpoint):
     def post(self, request: Request, **path: Any) -> Response:
         """Give one answer to every code that the filters match. A wrong `count` is refused, with the right one."""
         code_list, body, as_of = self.code_list(Role.REVIEWER), self.body(BulkSerializer), services.mark()
+        states = filters.view_of(code_list, self.user, request.query_params).qs
+        count = states.count()
         if earlier := bulk_actions.sent_before(code_list, self.user, body["request_id"]):
             bulk_actions.finish(earlier)
             return Response(BatchSerializer(earlier).data, status=201)
-        states = filters.view_of(code_list, self.user, request.query_params).qs
-        if (count := states.count()) != body["count"]:
+        if count != body["count"]:
             raise UserError(f"The filters match {count} codes, so nothing was changed. Send that as the count.")
         batch = services.decide_many(
             code_list=code_list,

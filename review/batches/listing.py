@@ -16,6 +16,8 @@ from review.models import Batch
 # What the code table does. The notes of these say in full what happened.
 FROM_THE_TABLE = (Batch.Kind.BULK, Batch.Kind.ASSIGN)
 RECENT = 3
+# For the kinds whose note does not say what they are.
+TITLES: dict[str, str] = {Batch.Kind.UPLOAD: "Upload ({})", Batch.Kind.AUTO_ACCEPT: "Auto-accepted ({})"}
 
 
 class ListedBatch(NamedTuple):
@@ -51,7 +53,7 @@ def summary(code_list: CodeList, batch: Batch, user: User) -> str:
     """What the batch changed, in a few words."""
     note, decided = visibility.note_of(code_list, batch, user), batch.size - batch.proposed
     if batch.kind not in FROM_THE_TABLE:
-        title = batch.get_kind_display().capitalize() + (f" ({note})" if note else "")
+        title = TITLES.get(batch.kind, "{}").format(note) if note else batch.get_kind_display()
         return f"{title}: {codes(batch.size)}" if batch.size else title
     if not batch.proposed:
         return f"{note}: {codes(decided)}"

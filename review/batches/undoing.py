@@ -31,7 +31,7 @@ class UndoKind(NamedTuple):
 KINDS: dict[str, UndoKind] = {
     Batch.Kind.BULK: UndoKind("Undo a bulk action", (services.answers_undo,)),
     Batch.Kind.ASSIGN: UndoKind("Undo an assignment", (assignment.undo,)),
-    Batch.Kind.IMPORT: UndoKind("Undo an import", (services.answers_undo,)),
+    Batch.Kind.IMPORT: UndoKind("Undo an import", (services.answers_undo, assignment.undo)),
     Batch.Kind.AUTO_ACCEPT: UndoKind("Undo auto-accepts", (accepting.undo,)),
 }
 
@@ -75,8 +75,9 @@ def take_back(batch: Batch, user: User, *, wait: bool = False, next_url: str = "
 def finish(batch: Batch, user: User | None, progress: Progress = silent) -> int:
     """Do whatever is left of an undo. No role is checked: once begun, an undo must not stay half done."""
     if batch.undone_at:
-        return 0
+        return batch.taken_back
     services.undo_begin(batch)
     counts = [step(batch, user, progress) for step in KINDS[batch.kind].steps]
     services.undo_end(batch)
-    return counts[0]
+    # A run that resumes, or that shares the work with a second click, has done only a part itself.
+    return max(counts[0], batch.taken_back)

@@ -63,7 +63,10 @@ def undo(batch: Batch, user: User | None = None, progress: Progress = silent) ->
             standing = [row for pk, row in own.items() if pk not in following and now[pk] == row.after]
             _store({row.code_id: row.before if row.before in reviewers else None for row in standing})
             Assignment.objects.filter(pk__in=[row.pk for row in own.values()]).delete()
-        undone += sum(row.before != row.after for row in standing)
+            returned = sum(row.before != row.after for row in standing)
+            if batch.kind == Batch.Kind.ASSIGN:  # An import is counted by its answers.
+                batch.count_taken_back(returned)
+        undone += returned
     return undone
 
 

@@ -170,6 +170,7 @@ def answers_undo(
         with counters.locked(batch.code_list_id, in_turn=True) as ledger:
             changes = reversals(list(_standing(batch, chunk).select_related("last__batch")), user)
             transitions.apply(ledger, changes)
+            batch.count_taken_back(len(changes))
         undone += len(changes)
     return undone
 

@@ -11,7 +11,7 @@ from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
 from mapper.millis import from_millis
 from mapper.progress import Progress, silent
-from review.decisions import counters, services
+from review.decisions import assignment, counters, services
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.imports import diff, readers, staging
@@ -88,14 +88,14 @@ def _import(
         _add_codes(plan, code_list, progress)
         staged = [record for record in plan.answers if record.id not in visible]
         shown = [record for record in plan.answers if record.id in visible]
-        if plan.answers:
+        if plan.answers or any(record.reviewer for record in plan.records):
             staging.provisional(batch)
         _record(batch, staged, progress)
-        _carry(code_list, [record for record in plan.records if record.id not in visible], progress)
+        _carry(batch, [record for record in plan.records if record.id not in visible], progress)
         report.overtaken = len(_record(batch, shown, progress))
     # Nothing takes these back, so they wait for the commit.
     drafts = [record for record, here in plan.drafts if here]
-    _carry(code_list, [r for r in shown if r.status != Status.NOT_REVIEWED] + drafts, silent)
+    _carry(batch, [r for r in shown if r.status != Status.NOT_REVIEWED] + drafts, silent)
     report.list_id, report.batch_id = code_list.pk, batch.pk
     return report
 
@@ -132,9 +132,9 @@ def _record(batch: Batch, records: Sequence[Record], progress: Progress) -> list
     return services.record_many(batch=batch, rows=rows()) if records else []
 
 
-def _carry(code_list: CodeList, records: Sequence[Record], progress: Progress) -> None:
+def _carry(batch: Batch, records: Sequence[Record], progress: Progress) -> None:
     """Keep what has no place in a decision. A reviewer who is a member of the list gets the code, if nobody has it."""
-    members = code_list.memberships.filter(role__gte=Role.REVIEWER, user__is_active=True)
+    members = batch.code_list.memberships.filter(role__gte=Role.REVIEWER, user__is_active=True)
     people = dict(members.values_list("user__username", "user_id"))
     for number, page in enumerate(bulk.chunks(records)):
         progress(number * bulk.CHUNK_SIZE, len(records), "Saving suggestions")
@@ -149,6 +149,6 @@ def _carry(code_list: CodeList, records: Sequence[Record], progress: Progress) -
                     rows, update_conflicts=True, unique_fields=["code"], update_fields=["score", "reviewer", "draft"]
                 )
         for name in {record.reviewer for record in page} & people.keys():
-            with counters.locked(code_list.pk):
+            with counters.locked(batch.code_list_id):
                 theirs = CodeState.objects.filter(pk__in=[r.id for r in page if r.reviewer == name], assignee=None)
-                theirs.update(assignee=people[name])
+                assignment.deal(batch, list(theirs.values_list("pk", flat=True)), [people[name]])

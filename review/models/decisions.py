@@ -87,6 +87,8 @@ class Batch(models.Model):
     # How many codes it changed, and how many it had to leave alone.
     size = models.PositiveIntegerField(default=0)
     skipped = models.PositiveIntegerField(default=0)
+    # How many codes its undo has taken back so far, in however many runs.
+    taken_back = models.PositiveIntegerField(default=0)
     # How many of the changed codes only got a proposal, because the list's policy needs another person.
     proposed = models.PositiveIntegerField(default=0)
     # A bulk action that approved whatever each code showed, so nobody chose those targets.
@@ -103,6 +105,11 @@ class Batch(models.Model):
     def undo_label(self) -> str:
         """Empty while the batch stands."""
         return "Undone" if self.undone_at else "Being undone" if self.undo_started_at else ""
+
+    def count_taken_back(self, codes: int) -> None:
+        """Call it in the transaction that takes them back, so that the total outlives a crash."""
+        being_undone = Batch.objects.filter(pk=self.pk, undo_started_at__isnull=False)
+        being_undone.update(taken_back=models.F("taken_back") + codes)
 
 
 class PendingAction(models.Model):

@@ -54,8 +54,6 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
     if action not in actions_for(admin=True):
         raise UserError("Choose what to do with the codes.")
     user, request_id = gate.person(request.user), form.get("request_id", "")
-    if earlier := bulk_actions.sent_before(code_list, user, request_id):  # A double click, or a reload.
-        return _report(request, earlier)
     view, states = reading.selected(request, code_list)
     kept = {name: form.get(name, "") for name in ("action", "scope", "role")} | {"code": ",".join(form.getlist("code"))}
     context = {"code_list": code_list, "action": action, "title": actions_for(admin=True)[action], "kept": kept}
@@ -78,6 +76,9 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
     asked = BulkAction(answer, target if action == ADD else None, list(chosen) if action == ASSIGN else None)
 
     as_of, fingerprint = services.mark(), _fingerprint(states, with_candidates=action in (AS_SHOWN, ADD))
+    # A double click or a reload. It is looked for last, since the first click may have just changed the fingerprint.
+    if earlier := bulk_actions.sent_before(code_list, user, request_id):
+        return _report(request, earlier)
     if form.get("fingerprint") == fingerprint:
         asked = replace(asked, as_of=reading.number(form.get("as_of")))
         back = _table_url(request, list_id)

@@ -6,8 +6,8 @@ from pathlib import PurePath
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path, reverse
-from django.views.decorators.http import require_http_methods, require_POST
+from django.urls import path
+from django.views.decorators.http import require_http_methods
 
 from mapper import gate
 from mapper.codelists.files import Choices
@@ -20,7 +20,6 @@ from review.formats.table import CHOOSABLE
 from review.imports import codes, staging
 from review.imports.mappings import ImportOptions, Report
 from review.models import Batch
-from review.views import batches
 from review.views.uploads import get_upload
 
 RECENT = 5
@@ -122,16 +121,8 @@ def _start_import(request: HttpRequest, upload: Upload, options: ImportOptions, 
     return redirect("list-import", job.code_list_id) if job.code_list_id else redirect(job)
 
 
-@require_POST
-def undo(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse:
-    code_list = gate.get_list(request.user, list_id, Role.ADMIN)
-    batch = get_object_or_404(code_list.batches, pk=batch_id, kind=Batch.Kind.IMPORT)
-    return batches.undo_and_return(request, batch, reverse("list-import", args=[list_id]))
-
-
 urlpatterns = [
     path("lists/import/", choose_file, name="list-import-new"),
     path("lists/<int:list_id>/import/", choose_file, name="list-import"),
-    path("lists/<int:list_id>/import/<int:batch_id>/undo/", undo, name="import-undo"),
     path("imports/<int:job_id>/", preview, name="import-preview"),
 ]

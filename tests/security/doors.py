@@ -101,7 +101,6 @@ DOORS = [
     post("list-import", ADMINS, {"file": FILE}),
     get("import-preview", OWNER, uses={"job_id": "preview_job"}),
     post("import-preview", OWNER, {"import": "1"}, uses={"job_id": "preview_job"}),
-    post("import-undo", ADMINS, uses={"batch_id": "import_batch"}),
     get("list-export", MEMBERS),
     post("list-export", MEMBERS, {"format": "table"}),
     get("export-download", MEMBERS),

@@ -4,17 +4,17 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 from django.core.exceptions import PermissionDenied
+from django.urls import reverse
 from django.utils import timezone
 
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
 from review.batches.undoing import take_back
-from review.decisions import services, transitions
+from review.decisions import services
 from review.decisions.selectors import half_applied, states_of
 from review.models import Batch, Status
-from tests.review.decisions.helpers import A, approval, auto_accept
-
-pytestmark = pytest.mark.usefixtures("held_jobs")
+from tests.review.decisions.helpers import A, approval, auto_accept, new_list
+from tests.review.formats import helpers as files
 
 
 class Killed(BaseException):
@@ -24,25 +24,6 @@ class Killed(BaseException):
 @pytest.fixture
 def batch(code_list, reviewer):
     return services.decide_many(code_list=code_list, states=states_of(code_list), user=reviewer, answer=approval(A))
-
-
-@pytest.fixture
-def interrupt(monkeypatch):
-    """Call it with an error, which the third transaction of 25 codes then raises."""
-    monkeypatch.setattr("mapper.bulk.CHUNK_SIZE", 25)
-
-    def arm(error):
-        store, calls = transitions.store, []
-
-        def failing(*arguments):
-            calls.append(arguments)
-            if len(calls) == 3:
-                raise error
-            store(*arguments)
-
-        monkeypatch.setattr(transitions, "store", failing)
-
-    return arm
 
 
 def approved(code_list):
@@ -98,3 +79,17 @@ def test_an_undo_that_the_previous_version_left_half_done_is_finished_after_the_
     assert half_applied(code_list).get().undo_label == "Being undone"
     run_jobs()
     assert approved(code_list) == 0 and not half_applied(code_list)
+
+
+@pytest.mark.parametrize("status", ["APPROVED", "UNCHECKED"])
+def test_an_imports_undo_asks_first_and_takes_back_its_assignments(client, code_list, reviewer, list_admin, status):
+    ward, _ = new_list("Ward", [], code_list)
+    header = "sourceCode,sourceName,mappingStatus,conceptId,assignedReviewer"
+    files.bring(f"{header}\n1,One,{status},{files.A},reviewer1\n")
+    ward.refresh_from_db()
+    client.force_login(list_admin)
+    url = reverse("batch-undo", args=[ward.pk, ward.batches.get(kind=Batch.Kind.IMPORT).pk])
+    assert "Undo this change?" in client.get(url).text
+    assert states_of(ward).get().assignee == reviewer
+    client.post(url)
+    assert states_of(ward).values_list("status", "assignee").get() == (Status.NOT_REVIEWED, None)

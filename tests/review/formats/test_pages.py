@@ -58,7 +58,7 @@ def test_a_ticked_conflict_is_taken_and_can_be_undone(admin):
     token = admin.get(url).context["report"].conflicts[0]["token"]
     ((_, batch),) = admin.post(url, {"import": "", "take": token}, follow=True).context["imports"]
     assert [targets for _, targets in standing().values()] == [[B], [A]]
-    admin.post(reverse("import-undo", args=[the_list().pk, batch.pk]))
+    admin.post(reverse("batch-undo", args=[the_list().pk, batch.pk]))
     assert [targets for _, targets in standing().values()] == [[A], [A]]
 
 
