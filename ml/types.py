@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-MAPS_TO = "MAPS_TO"
+MAPS_TO, MAPS_TO_VALUE = "MAPS_TO", "MAPS_TO_VALUE"
 RANKERS = ("ensemble", "lexical", "maxent", "whoosh", "toki")
 
 

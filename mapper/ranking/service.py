@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from mapper.codelists.models import CodeList, SourceCode
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
-from mapper.ranking import artifacts
+from mapper.ranking import artifacts, histories
 from mapper.ranking.models import Candidates
 from mapper.ranking.top_mapping import top_mappings
 from mapper.vocabulary import entries, lookup, releases
@@ -98,7 +98,13 @@ class Session:
         top: int = 100,
     ) -> list[Ranked]:
         profile = ListProfile.of(0, terms, Scope(tuple(domains), tuple(vocabularies)))
-        return self.engine.rank(terms, _known(ranker), top, profile)
+        return self._rank(terms, _known(ranker), top, profile)
+
+    def _rank(
+        self, terms: Sequence[Term], ranker: str, top: int, profile: ListProfile, hints: Sequence[Hint] = ()
+    ) -> list[Ranked]:
+        found = self.engine.rank(terms, ranker, top, profile, hints)
+        return histories.propose(terms, found, profile.scope, self.version) if ranker == "ensemble" else found
 
     def rank_codes(
         self, code_list: CodeList, codes: Sequence[SourceCode], *, ranker: str | None = None, top: int = 100
@@ -112,7 +118,7 @@ class Session:
 
         hints = [Hint(keys(code.supplied), keys(code.suggested)) for code in codes]
         terms = [code.term() for code in codes]
-        found = self.engine.rank(terms, ranker, top, profile, hints)
+        found = self._rank(terms, ranker, top, profile, hints)
         rows = [
             Candidates(
                 code=code,

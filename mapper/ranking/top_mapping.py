@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mapper.vocabulary import entries
 from ml.api import Ranked, Scope
-from ml.knowledge import conflicts
+from ml.knowledge import conflicts, context
 from ml.text import words
 from ml.types import Entry, Link, Term
 
@@ -39,7 +39,11 @@ def top_mappings(terms: Sequence[Term], found: Sequence[Ranked], scope: Scope) -
     ]
     concepts |= entries.by_keys({link.key for mapping, _ in offers for link in mapping} - concepts.keys())
     return [
-        TopMapping(mapping, _conflicts(term, mapping, concepts, scope), doubts) if entry else TopMapping((), [], [])
+        TopMapping(
+            mapping, _conflicts(term, mapping, concepts, scope), doubts + ["context"] * context.qualifies(term, entry)
+        )
+        if entry
+        else TopMapping((), [], [])
         for term, entry, (mapping, doubts) in zip(terms, leading, offers, strict=True)
     ]
 

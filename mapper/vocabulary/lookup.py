@@ -14,9 +14,8 @@ from django.db.models.functions import Length
 from mapper.vocabulary import releases
 from mapper.vocabulary.models import LEADS_TO, LOINC, Concept, Relation, Relationship, Synonym
 from mapper.vocabulary.releases import Release
-from ml.types import MAPS_TO, Link
+from ml.types import MAPS_TO, MAPS_TO_VALUE, Link
 
-MAPS_TO_VALUE = "MAPS_TO_VALUE"
 # In order of priority. The last two only suggest a successor.
 SUCCESSION = (
     Relation.MAPS_TO,

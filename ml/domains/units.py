@@ -1,28 +1,88 @@
-"""Units of measure, whose codes are UCUM expressions."""
+"""Units of measure, which are compared as UCUM expressions however they are spelt."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
-from ml import arrays
-from ml.arrays import NO_ROWS, Array
+import numpy as np
+
+from ml.arrays import Array
 from ml.ensemble.search import Search
-from ml.knowledge import units
+from ml.knowledge import ucum
 from ml.plugins import Domain, FeatureNames, Features
 from ml.retrieval.index import TextKind
+from ml.text import words
 from ml.types import Entry
+
+# Log odds for each feature. They put the same unit before an equal one (mg/L and ug/mL), and both before the rest.
+WEIGHTS = {
+    "unit_equal": 4.0,
+    "unit_same": 3.0,
+    "unit_spelt_alike": 1.5,
+    "unit_note_said": 2.0,
+    "unit_note_unsaid": -2.5,
+}
+
+
+class _Concept(NamedTuple):
+    expressions: frozenset[ucum.Expression]
+    annotations: frozenset[str]
+    letters: str
+
+
+def _letters(text: str) -> str:
+    """Tells apart the arbitrary units, which are otherwise all the same: GPL is `[GPL'U]` and not `[MPL'U]`."""
+    return "".join(words(text.replace("'U]", "]")))
 
 
 class Units(Domain):
-    names, needs_words = FeatureNames(unlearnt="name_is_code"), False
+    names, needs_words = FeatureNames(unlearnt=" ".join(WEIGHTS)), False
 
     @staticmethod
     def texts(entry: Entry) -> Iterable[tuple[TextKind, str]]:
         return [(TextKind.SYNONYM, entry.code)] if entry.domain == "Unit" else []
 
+    @cached_property
+    def concepts(self) -> dict[int, _Concept]:
+        """By row. Both the code and the name are read, since some of OMOP's codes are not valid UCUM."""
+        found, index = {}, self.index
+        for row in (row for part in index.partitions if part.domain == "Unit" for row in range(part.start, part.stop)):
+            name, code, *_ = *index.strings(np.arange(*index.text_ptr[row : row + 2])), ""
+            expressions = frozenset(filter(None, (ucum.parse(code), ucum.spelt(name))))
+            found[row] = _Concept(expressions, ucum.annotations(code), _letters(code))
+        return found
+
+    @cached_property
+    def by_size(self) -> dict[Hashable, set[int]]:
+        rows = defaultdict(set)
+        for row, concept in self.concepts.items():
+            for expression in concept.expressions:
+                rows[expression.size].add(row)
+        return rows
+
     def retrieve(self, batch: Sequence[Search]) -> Iterable[Array]:
         for search in batch:
-            name = search.query.term.name
-            found = self.index.by_code(units.canonical(name)) if units.properties(name) else NO_ROWS
-            yield search.notes.setdefault(self, found)
+            term, domains = search.query.term, search.profile.scope.domains
+            # In a list of tests, "Mg" is magnesium.
+            wanted = "Unit" in domains if domains else not term.unit and not term.specimen
+            asked = ucum.readings(term.name) | ucum.readings(term.local_name) if wanted else frozenset()
+            equal = {row for expression in asked for row in self.by_size.get(expression.size, ())}
+            search.notes[self] = asked, equal
+            yield np.array(sorted(equal), np.int64)
 
     def describe(self, search: Search, rows: Array) -> Features:
-        return {"name_is_code": arrays.among(rows, search.notes[self])}
+        (asked, equal), term = search.notes[self], search.query.term
+        if not equal:
+            return {}
+        values = np.zeros((len(rows), len(WEIGHTS)), np.float32)
+        for at, row in enumerate(rows.tolist()):
+            if row in equal:
+                concept = self.concepts[row]
+                said = [ucum.mentions(f"{term.name} {term.local_name}", note) for note in concept.annotations]
+                alike = bool(concept.letters) and concept.letters in (_letters(term.name), _letters(term.local_name))
+                values[at] = True, bool(asked & concept.expressions), alike, any(said) and all(said), not all(said)
+        return dict(zip(WEIGHTS, values.T, strict=True))
+
+    def rules(self, f: Features) -> Array | float:
+        return sum(weight * f.get(name, 0.0) for name, weight in WEIGHTS.items())

@@ -70,14 +70,29 @@ def of_term(term: Term) -> dict[str, Cue]:
     return found | {kind: cue for kind, cue in of(term.name).items() if not cue.weak or kind not in found}
 
 
+def history_of(term: Term) -> str:
+    """`HISTORY` or `FAMILY`, if that is the code's only context. "No history of gout" and "?Hx gout" are neither."""
+    kinds = {kind for kind, cue in of_term(term).items() if not cue.weak}
+    return "" if kinds - CARRIERS.keys() else FAMILY if FAMILY in kinds else HISTORY if kinds else ""
+
+
+def qualifies(term: Term, entry: Entry) -> bool:
+    """Whether the code has a context that matters for this concept, be it kept or lost."""
+    return bool(_stated(term, entry))
+
+
 def lost(term: Term, entry: Entry) -> dict[str, Cue]:
     """The code's contexts that mapping it to this concept would drop."""
+    return {kind: cue for kind, cue in _stated(term, entry).items() if kind not in of(entry.name)}
+
+
+def _stated(term: Term, entry: Entry) -> dict[str, Cue]:
     if not _is_clinical(entry):
         return {}
     return {
         kind: cue
         for kind, cue in of_term(term).items()
-        if not cue.weak and kind not in of(entry.name) and not statements.stems(entry.name) <= cue.unaffected
+        if not cue.weak and not statements.stems(entry.name) <= cue.unaffected
         # A screening mammography is still a mammography.
         if kind != SCREENING or entry.domain == "Condition"
     }

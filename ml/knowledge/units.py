@@ -4,15 +4,18 @@ import re
 from typing import NamedTuple
 
 from ml.knowledge import files
-from ml.text import fold
+from ml.text import fold, words
 
-_LONGEST_UNIT = 60
+LONGEST = 60
 _NO_UNIT = ("", "-", "n/a", "na", "none", "null")
 _SUPERSCRIPT = re.compile("(?<=10)(?=[⁰¹²³⁴-⁹])")
-_POWER = re.compile(r"(?:[x×*] ?)?(?:10 ?(?:\^|\*{1,2}|e\+?|exp|~|x) ?|10 ?\(|1?e\+?)(\d{1,2})\)?|x ?10[ -]?(\d{1,2})")
+_POWER = re.compile(
+    r"(?:[x×*] ?)?(?:10 ?(?:\^\+?|\*{1,2}|e\+?|exp|~|x) ?|10 ?\(|1?e\+?)(\d{1,2})\)?|x ?10[ -]?(\d{1,2})"
+)
 _POWER_RUN_TOGETHER = re.compile(r"10 ?([369]|12)")
-_AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?)[ .]*(.*)")
-_PER = re.compile(r"/| per |(?<=[a-z])[.·*](?=[a-z])")
+_AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?)[ .-]*(.*)")
+_PER = re.compile(r"/| (?:per|pro|par|por|and|kohta|в) |(?<=[a-z])[.·*](?=[a-z])")
+_DOTTED = re.compile(r"\b(m?[iu])\. ?([iue])\b\.?")  # I.U. is not a product of two units.
 _CANDIDATE = re.compile(r"(?<![^\s(\[,;])[^\s/(\[,;]*(?:/(?:[\d.]+ )?[^\s/)\],;]+)+|(?<![\d ])%|(?<!\d) %")
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]+)[)\]]")
 
@@ -24,9 +27,37 @@ class _Part(NamedTuple):
     symbol: str
 
 
+# Single characters that mean something else above or below the line: K/uL is thousands, and ml/u is Dutch for mL/h.
+_ABOVE = {
+    key: _Part("count", symbol) for key, symbol in {"k": "10*3", "m": "10*6", "t": "10*12", "1": "", "x": ""}.items()
+}
+_BELOW = {"u": _Part("time", "h"), "j": _Part("time", "a"), "w": _Part("time", "wk")}
+
+
 class _Unit(NamedTuple):
     symbol: str
     properties: frozenset[str]
+    known: bool = True
+
+
+def is_known(unit: str) -> bool:
+    return _read(unit).known
+
+
+@files.cached
+def symbols() -> dict[str, bool]:
+    """The UCUM symbols that the knowledge files name, and whether each takes metric prefixes."""
+    atoms = [symbol for _, symbol, _ in files.rows("unit_atoms.tsv", 3)]
+    # "ms" is listed for its spellings, but is "s" with a prefix.
+    metric = {symbol[1:] for symbol in atoms if symbol.startswith("*")}
+    plain = {symbol for symbol in (*atoms, "%", "Cel", "deg") if symbol[1:] not in metric or symbol == "min"}
+    return dict.fromkeys(plain, False) | dict.fromkeys(metric, True)
+
+
+def notes(text: str) -> frozenset[str]:
+    """The words beside a unit that say what is measured, each in one spelling. An unknown word stays as it is."""
+    usual = {note: spellings[0] for spellings in _note_rows() for note in spellings}
+    return frozenset(usual.get(word, word) for word in words(text.replace("#", " cells ")))
 
 
 def properties(unit: str) -> frozenset[str]:
@@ -63,25 +94,27 @@ def _read(unit: str) -> _Unit:
     unit = unit.strip()
     text = _tidy(unit)
     if text in _NO_UNIT:
-        return _Unit("", frozenset())
-    if len(text) > _LONGEST_UNIT:
-        return _Unit(text, frozenset())
+        return _Unit("", frozenset(), known=False)
+    if len(text) > LONGEST:
+        return _Unit(text, frozenset(), known=False)
     if len(several := re.split("[|;]", unit)) > 1:
         return _Unit(next(filter(None, map(canonical, several)), ""), frozenset().union(*map(properties, several)))
     # Whatever follows a percent sign says what it is a share of.
     if named := _named().get(unit) or _named().get("%" if text.startswith("%") else text.replace(" ", "")):
         return named
+    if "/" not in text and (atom := _atom(text)):
+        return _Unit(atom.symbol, _shapes().get(atom.dimension, frozenset()))
     pieces = [piece.strip() for piece in _PER.split(f" {text}")]
     parts = [_part(piece, numerator=index == 0) for index, piece in enumerate(pieces)]
     known = [part for part in parts if part]
     if len(known) < len(parts):
-        return _Unit(text.replace(" ", ""), frozenset())
+        return _Unit(text.replace(" ", ""), frozenset(), known=False)
     shape = "/".join([known[0].dimension, *sorted(part.dimension for part in known[1:])])
     return _Unit("/".join(part.symbol for part in known), _shapes().get(shape, frozenset()))
 
 
 def _tidy(unit: str) -> str:
-    text = fold(_SUPERSCRIPT.sub("^", unit))
+    text = _DOTTED.sub(r"\1\2", fold(_SUPERSCRIPT.sub("^", unit)))
     return " ".join(re.sub(r"[\[\]{}_]", " ", text).split())
 
 
@@ -92,17 +125,25 @@ def _part(text: str, *, numerator: bool) -> _Part | None:
         text = text.strip("()")
     if numerator and (power := _POWER.match(text) or _POWER_RUN_TOGETHER.fullmatch(text)):
         exponent = next(group for group in power.groups() if group)
-        rest = _atom(text[power.end() :])
-        return _Part(rest.dimension if rest else "count", f"10*{int(exponent)}")
-    if numerator and text in ("k", "m", "t", "1"):
-        return _Part("count", {"k": "10*3", "m": "10*6", "t": "10*12", "1": ""}[text])
+        return _multiple(f"10*{int(exponent)}", _atom(text[power.end() :]))
+    if text in (letters := _ABOVE if numerator else _BELOW):
+        return letters[text]
     if atom := _atom(text):
         return atom
+    first, _, rest = text.partition(" ")
+    if (many := _atom(first)) and many.symbol.startswith("10*") and (atom := _atom(rest)):
+        return _multiple(many.symbol, atom)
     if amount := _AMOUNT.fullmatch(text):
         atom = _atom(amount[2]) if amount[2] else _Part("count", "")
         if atom:
             return _Part("time", "d") if (amount[1], atom.symbol) == ("24", "h") else _scaled(amount[1], atom)
     return None
+
+
+def _multiple(power: str, atom: _Part | None) -> _Part:
+    if atom is None or atom.dimension == "count":
+        return _Part("count", power)
+    return _Part(atom.dimension, f"{power}.{atom.symbol}")
 
 
 def _scaled(amount: str, atom: _Part) -> _Part:
@@ -145,7 +186,12 @@ def _atoms() -> dict[str, _Part]:
 
 @files.cached
 def _notes() -> list[str]:
-    return [note for (cell,) in files.rows("unit_notes.tsv", 1) for note in _spellings(cell)]
+    return [note for spellings in _note_rows() for note in spellings]
+
+
+@files.cached
+def _note_rows() -> list[list[str]]:
+    return [_spellings(cell) for (cell,) in files.rows("unit_notes.tsv", 1)]
 
 
 @files.cached

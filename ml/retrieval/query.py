@@ -96,7 +96,7 @@ class QueryReader:
             readings=by_field[Field.NAME][1],
             unit=units.canonical(unit),
             properties=units.properties(unit),
-            specimens=specimens.of_term(term),
+            specimens=specimens.with_panel(term),
             timing=timing.of_term(term),
             scale=results.scale(term.examples),
         )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ml import plugins
+from ml.knowledge import statements
 from ml.retrieval.index import INITIALS, TAG, TextKind
 from ml.text import SMALL_WORDS, index_words
 from ml.types import Entry
@@ -23,7 +24,14 @@ def _raw_texts(entry: Entry) -> Iterator[tuple[TextKind, str]]:
         for synonym in sorted(entry.synonyms, key=len)[:MAX_SYNONYMS]:
             yield TextKind.SYNONYM, _SEMANTIC_TAG.sub("", synonym)
     for name in sorted({name for _, name in entry.sources}, key=lambda name: (len(name), name))[:MAX_SOURCES]:
-        yield TextKind.SOURCE, name
+        if name not in entry.retired or _is_borne_out(name, entry):
+            yield TextKind.SOURCE, name
+
+
+def _is_borne_out(retired: str, entry: Entry) -> bool:
+    """Nobody maintains a retired concept's mapping, so its name must share a word with a current one."""
+    current = (entry.name, *entry.synonyms, *(name for _, name in entry.sources if name not in entry.retired))
+    return any(statements.stems(retired) & statements.stems(name) for name in current)
 
 
 def initials(found: list[str]) -> str:

@@ -1,8 +1,8 @@
-"""Checks against a LOINC term's axes. Each returns a sentence for the reviewer, or an empty string."""
+"""Checks against a LOINC term's axes, and of units. Each returns a sentence for the reviewer, or an empty string."""
 
 import re
 
-from ml.knowledge import files, phrases, specimens, statements, timing, units, words
+from ml.knowledge import files, phrases, specimens, statements, timing, ucum, units, words
 from ml.knowledge.conflicts.wording import listed
 from ml.types import Entry, Term
 
@@ -10,6 +10,8 @@ _RESTRICTION = re.compile(r" among .*| from (?:Fetus|Donor)")
 
 
 def unit(term: Term, entry: Entry) -> str:
+    if entry.domain == "Unit":
+        return _other_unit(term, entry)
     if entry.axes is None:
         return ""
     unit = term.unit or units.in_name(term.name)
@@ -25,6 +27,14 @@ def unit(term: Term, entry: Entry) -> str:
     if any(units.canonical(unit) == units.canonical(example) for example in entry.example_units.split(";")):
         return ""
     return f"The concept measures {meaning} ({measured}), which is not reported in {unit}."
+
+
+def _other_unit(term: Term, entry: Entry) -> str:
+    """A unit concept is compared with the code's unit, or with its names in a list of units."""
+    texts = (term.unit,) if term.unit else (term.name, term.local_name)
+    ours = {expression.size for text in texts for expression in ucum.readings(text)}
+    theirs = {expression.size for expression in (ucum.parse(entry.code), ucum.spelt(entry.name)) if expression}
+    return f"{texts[0]} is not the same unit as {entry.name}." if ours and theirs and not ours & theirs else ""
 
 
 def _width(unit: str, entry: Entry) -> str:
