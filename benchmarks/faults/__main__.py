@@ -18,7 +18,7 @@ from benchmarks.services import postgres
 
 NAMES = (
     *("main_job", "deliver_twice", "kill_ranking", "stop_worker", "restart_redis", "kill_web", "kill_loading"),
-    *("kill_importing", "kill_training", "many_reviewers", "full_disk"),
+    *("kill_importing", "kill_training", "two_reviewers", "undo_learning", "kill_bulk", "many_reviewers", "full_disk"),
 )
 
 

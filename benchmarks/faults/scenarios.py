@@ -88,13 +88,10 @@ def kill_training(admin: Admin) -> str:
     admin.kill_workers_of(job := Job.objects.filter(kind="train", user__isnull=False).latest("pk"))
     under_way(job)
     # The train worker is frozen in mid-training, so nothing below can pass by waiting for it.
-    admin.site.kill("worker train", signal.SIGSTOP)
-    try:
+    with admin.site.frozen("worker train"):
         finished(admin.start_ranking(other := admin.new_list(), 50))
         admin.call("POST", reverse("list-export", args=[other.pk]), data={"format": "usagi"})
         finished(other.jobs.get(kind="export"))
-    finally:
-        admin.site.kill("worker train", signal.SIGCONT)
     finished(job)
     assert ModelVersion.objects.count() > versions
     assert ModelVersion.objects.get(active=True).folder.exists()
@@ -162,6 +159,7 @@ def full_disk(admin: Admin) -> str:
                     file.write(bytes(shutil.disk_usage(ballast.parent).free))
                 time.sleep(0.05)
             admin.check_search()
+            _manage("backup", admin.site.scratch / "backup.zip")
         finally:
             ballast.unlink()
         crowd.wait_for_saves(20)

@@ -25,7 +25,7 @@ def main(scratch: Path, names: list[str]) -> int:
             stack.callback(redis.kill)
             os.environ["REDIS_URL"] = redis.url
         django.setup()
-        from benchmarks.faults import scenarios
+        from benchmarks.faults import decisions, scenarios
         from benchmarks.faults.site import Site
         from benchmarks.faults.work import Admin
         from mapper import schema
@@ -41,7 +41,7 @@ def main(scratch: Path, names: list[str]) -> int:
         for name in names:
             started = time.monotonic()
             try:
-                verdict = "ok: " + getattr(scenarios, name)(admin)
+                verdict = "ok: " + (vars(decisions) | vars(scenarios))[name](admin)
                 failed = Job.objects.filter(status=JobStatus.FAILED).values_list("kind", "error")
                 assert not failed, f"Jobs failed: {list(failed)}"
             except Exception as error:

@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,9 @@ class Site:
         else:
             command = [sys.executable, str(settings.BASE_DIR / "manage.py"), "serve", "--port", str(self.port)]
             self._serve = subprocess.Popen(command)
+        self.wait_until_up()
+
+    def wait_until_up(self) -> None:
         wait_for("the web server", lambda: listening(self.port))
 
     def _start_team(self) -> None:
@@ -72,6 +77,14 @@ class Site:
         assert found, f"No process runs {command}"
         for pid in found:
             os.kill(pid, number)
+
+    @contextmanager
+    def frozen(self, command: str) -> Iterator[None]:
+        self.kill(command, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.kill(command, signal.SIGCONT)
 
 
 class Browser:
