@@ -22,11 +22,17 @@ from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 from waitress.server import create_server
 from waitress.task import ErrorTask, ThreadedTaskDispatcher
+from waitress.utilities import Error
 
 from mapper import request_limits
+from mapper.errors import DISK_FULL, is_disk_full
 
 # How long the rest of a refused body is read and thrown away.
 DISCARD_SECONDS = 60
+
+
+class InsufficientStorage(Error):
+    code, reason = 507, "Insufficient Storage"
 
 
 class LimitedParser(HTTPRequestParser):
@@ -38,14 +44,26 @@ class LimitedParser(HTTPRequestParser):
     refused = False
 
     def received(self, data: bytes) -> int:
-        consumed = super().received(data)
+        try:
+            consumed = super().received(data)
+        except OSError as error:
+            if not is_disk_full(error):
+                raise
+            self.error = InsufficientStorage(DISK_FULL)
+            return self._cut_short(data)
         size = max(self.content_length, self.body_bytes_received)  # A chunked request states no length.
         if self.error or request_limits.is_small(size) or size <= self._limit:
             return consumed
-        self.close()
+        self.headers["CONTENT_LENGTH"] = str(size)
+        return self._cut_short(data)
+
+    def _cut_short(self, data: bytes) -> int:
+        """Drop the body, and have the request answered now and the connection closed."""
+        with suppress(OSError):  # Closing writes out the last of the body.
+            self.close()
         self.body_rcv, self.expect_continue = None, False
         self.refused = self.completed = True
-        self.headers.update(CONTENT_LENGTH=str(size), CONNECTION="close")
+        self.headers["CONNECTION"] = "close"
         return len(data)
 
     @cached_property
@@ -64,7 +82,7 @@ class LimitedParser(HTTPRequestParser):
 
 
 class JsonErrorTask(ErrorTask):
-    """For requests that are too malformed to reach Django. Programs send those, and browsers do not."""
+    """For requests that cannot reach Django, which are mostly malformed ones from programs."""
 
     def execute(self) -> None:
         error = self.request.error

@@ -1,5 +1,6 @@
 """The real web server, on loopback."""
 
+import errno
 import json
 import socket
 import threading
@@ -91,6 +92,15 @@ def test_an_upload_within_the_limit_arrives(connect, code_list, list_admin, held
     rows = "code,name\n" + "A1,Sodium\n" * 350_000
     body = f'--x\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n{rows}\r\n--x--\r\n'
     assert post(connect(), f"/api/v1/lists/{code_list.pk}/uploads/", FILE | bearer(list_admin), body)[0] == 202
+
+
+def test_an_upload_that_fills_the_disk_is_told_so(connect, site_admin, monkeypatch):
+    def full(buffer):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(buffers.OverflowableBuffer, "_set_large_buffer", full)
+    status, text = post(connect(), "/api/v1/lists/1/uploads/", FILE | bearer(site_admin), bytes(3 * MEGABYTE))
+    assert (status, "disk is full" in text) == (507, True)
 
 
 def test_a_malformed_request_is_refused_in_json(connect):
