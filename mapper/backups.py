@@ -24,7 +24,7 @@ from django.utils import timezone
 
 from mapper import home, schema, scratch
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList
+from mapper.codelists.models import CodeList, Project
 from mapper.errors import UserError, is_disk_full
 from ml.progress import Progress, silent
 
@@ -89,7 +89,7 @@ def _write_zip(file: IO[bytes], snapshot: Path, paths: Iterable[Path], progress:
 
 def restore(source: Path, *, progress: Progress = silent) -> None:
     """Fill an unused install. Nothing changes until the whole backup has been read and checked."""
-    if CodeList.objects.exists() or User.objects.count() > 1:
+    if CodeList.objects.exists() or Project.objects.count() > 1 or User.objects.count() > 1:
         raise UserError("This database already holds work. Restore into a new LEVERET_HOME or an empty database.")
     with scratch.folder_in(settings.LEVERET_HOME) as folder:
         progress(0, 0, "Reading the backup")

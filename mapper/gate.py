@@ -1,4 +1,4 @@
-"""The one permission gate. Pages, the API, evidence, jobs and downloads all reach a list through it."""
+"""The one permission gate. Pages, the API, jobs and downloads all reach lists and projects through it."""
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.models import AnonymousUser
@@ -7,8 +7,8 @@ from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList, Role, Stage
-from mapper.codelists.roles import granted_role, role_of
+from mapper.codelists.models import CodeList, Project, Role, Stage
+from mapper.codelists.roles import Subject, granted_role, lists_with_role, role_of
 from mapper.jobs import runner
 from mapper.jobs.models import Job
 
@@ -26,11 +26,11 @@ def lists_for(user: Anyone, role: Role = Role.VIEWER) -> QuerySet[CodeList]:
     """The lists on which the user has at least this role."""
     account = person(user)
     lists = CodeList.objects.filter(stage__in=(Stage.OPEN, Stage.ARCHIVED) if role == Role.VIEWER else (Stage.OPEN,))
-    return lists if account.is_superuser else lists.filter(memberships__user=account, memberships__role__gte=role)
+    return lists if account.is_superuser else lists.filter(lists_with_role(account, role))
 
 
-def role_on(user: Anyone, code_list: CodeList) -> Role | None:
-    return role_of(person(user), code_list)
+def role_on(user: Anyone, subject: Subject) -> Role | None:
+    return role_of(person(user), subject)
 
 
 def get_list(user: Anyone, pk: int, role: Role = Role.VIEWER) -> CodeList:
@@ -50,6 +50,27 @@ def get_list_to_archive(user: Anyone, pk: int) -> CodeList:
     return code_list
 
 
+def projects_for(user: Anyone, role: Role | None = Role.VIEWER) -> QuerySet[Project]:
+    """The projects in which the user has at least this role. With None, also those where they are only on a list."""
+    account = person(user)
+    if account.is_superuser:
+        return Project.objects.all()
+    joined = Q(pk__in=account.project_memberships.filter(role__gte=role or Role.VIEWER).values("project"))
+    return Project.objects.filter(joined if role else joined | Q(pk__in=lists_for(account).values("project")))
+
+
+def get_project(user: Anyone, pk: int | None, role: Role | None = Role.VIEWER) -> Project:
+    """Fetch and authorise at once, as `get_list` does. Without an id, it is the default project.
+
+    A role in a project holds on all its lists. With None, people who are only on some of its lists get in too, so
+    the caller must show no more than `lists_for` allows.
+    """
+    project = Project.default() if pk is None else get_object_or_404(projects_for(user, None), pk=pk)
+    if role and (role_on(user, project) or 0) < role:
+        raise PermissionDenied(f"This needs the {role.label} role in the project.")
+    return project
+
+
 def require_site_admin(user: Anyone) -> User:
     account = person(user)
     if not account.is_superuser:
@@ -58,17 +79,18 @@ def require_site_admin(user: Anyone) -> User:
 
 
 def jobs_for(user: Anyone) -> QuerySet[Job]:
-    """A list's jobs are open to its members. Others are open to site admins and whoever started them."""
+    """A list's or a project's jobs are open to its members. Others are open to site admins and whoever started them."""
     account = person(user)
     if account.is_superuser:
         return Job.objects.all()
-    return Job.objects.filter(Q(code_list__in=lists_for(account)) | Q(code_list=None, user=account))
+    without_list = Q(project__in=projects_for(account)) | Q(project=None, user=account)
+    return Job.objects.filter(Q(code_list__in=lists_for(account)) | Q(without_list, code_list=None))
 
 
 def may_control(user: Anyone, job: Job) -> bool:
     """Whether the user may cancel or retry the job: an admin may, and so may an owner who could start it again."""
     account = person(user)
-    if role_of(account, job.code_list) == Role.ADMIN:
+    if role_of(account, job.subject) == Role.ADMIN:
         return True
     return job.user_id == account.pk and runner.rights_for(job).held_by(account, job)
 

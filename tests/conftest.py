@@ -10,7 +10,7 @@ from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 
 from mapper.accounts.models import User
-from mapper.codelists.models import Membership, Role
+from mapper.codelists.models import Membership, Project, Role
 from mapper.jobs import runner
 from mapper.jobs.models import Job
 
@@ -107,6 +107,13 @@ def _member(name, code_list, role):
 @pytest.fixture
 def site_admin(db):
     return User.objects.create_superuser("admin1")
+
+
+@pytest.fixture
+def project_admin(db):
+    user = User.objects.create_user("projectadmin1")
+    Project.default().memberships.create(user=user, role=Role.ADMIN)
+    return user
 
 
 @pytest.fixture

@@ -1,11 +1,25 @@
-"""The command-line options that say how to read a code list."""
+"""The command-line options that several commands share: the project, and how to read a code list."""
 
 from argparse import ArgumentParser
 from typing import Any
 
+from mapper.codelists import projects
 from mapper.codelists.columns import LABELS
 from mapper.codelists.files import Choices
 from mapper.codelists.keys import SEPARATORS
+from mapper.codelists.models import Project
+
+
+def add_project(parser: ArgumentParser, *, creates: bool = False) -> None:
+    new = "created if it does not exist; without it, a new list joins the default project"
+    parser.add_argument("--project", metavar="P", help=new if creates else "needed if a list's name is in several")
+
+
+def project_from(options: dict[str, Any], *, creates: bool = False) -> Project | None:
+    """With `creates`, the project may be a new one, which is saved with its first list."""
+    if options["project"] is None:
+        return None
+    return projects.named(options["project"]) if creates else projects.existing(options["project"])
 
 
 def add_to(parser: ArgumentParser) -> None:

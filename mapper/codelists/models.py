@@ -1,10 +1,12 @@
-"""A source vocabulary and its codes."""
+"""Projects, their lists, and each list's codes. A list is one source vocabulary."""
 
 import uuid
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db import models
+from django.urls import reverse
 
 from mapper.codelists.keys import Keying
 from mapper.errors import UserError
@@ -33,9 +35,9 @@ class Stage(models.TextChoices):
     DELETED = "deleted"
 
 
-class CodeList(models.Model):
-    name = models.CharField(max_length=200, unique=True)
-    source_vocabulary_id = models.CharField(max_length=20)
+class ListSettings(models.Model):
+    """The settings of a list that its project has defaults for."""
+
     # Empty targets mean every standard concept.
     target_vocabularies = models.JSONField(default=list, blank=True)
     target_domains = models.JSONField(default=list, blank=True)
@@ -44,6 +46,65 @@ class CodeList(models.Model):
     auto_accept = models.BooleanField(default=True)
     required_precision = models.FloatField(default=0.95)
     trains = models.BooleanField(default=True)
+
+    class Meta:
+        abstract = True
+
+
+class Project(ListSettings):
+    """One OMOP conversion, or one hospital. Its settings are those that its new lists start with."""
+
+    DEFAULT_NAME = "Default project"
+
+    name = models.CharField(max_length=200, unique=True)
+    # A new list joins this project unless another is named.
+    is_default = models.BooleanField(default=False)
+    # Every project on the site learns from this one's approvals.
+    shared = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("-is_default", "name")
+        constraints = (
+            models.UniqueConstraint(
+                fields=("is_default",), condition=models.Q(is_default=True), name="one_default_project"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("project", args=[self.pk])
+
+    @classmethod
+    def default(cls) -> "Project":
+        return cls.objects.get_or_create(is_default=True, defaults={"name": cls.DEFAULT_NAME})[0]
+
+    def new_list(self, **fields: Any) -> "CodeList":
+        """An unsaved list of this project, with its defaults."""
+        defaults = {field.name: getattr(self, field.name) for field in ListSettings._meta.fields}
+        return CodeList(project=self, **defaults | fields)
+
+
+class ProjectMembership(models.Model):
+    """A role on every list of the project."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="project_memberships")
+    role = models.PositiveSmallIntegerField(choices=Role)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("project", "user"), name="one_role_per_project"),)
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.project}"
+
+
+class CodeList(ListSettings):
+    project = models.ForeignKey(Project, models.PROTECT, related_name="lists")
+    name = models.CharField(max_length=200)
+    source_vocabulary_id = models.CharField(max_length=20)
     stage = models.CharField(max_length=10, choices=Stage, default=Stage.OPEN)
     # Headers of the uploaded columns that are kept in SourceCode.extra, in order.
     extra_columns = models.JSONField(default=list, blank=True)
@@ -63,9 +124,15 @@ class CodeList(models.Model):
 
     class Meta:
         ordering = ("name",)
+        constraints = (models.UniqueConstraint(fields=("name", "project"), name="one_list_per_name"),)
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not hasattr(self, "project"):
+            self.project = Project.default()
+        super().save(*args, **kwargs)
 
     def codes(self) -> "models.QuerySet[SourceCode]":
         return SourceCode.objects.filter(code_list=self, id__lte=self.visible_through)
@@ -89,6 +156,8 @@ class CodeList(models.Model):
 
 
 class Membership(models.Model):
+    """A role on one list. Someone who also has a role in its project gets the higher of the two."""
+
     code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="memberships")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
     role = models.PositiveSmallIntegerField(choices=Role)
@@ -171,6 +240,8 @@ class Upload(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     # Empty until a new list is created from it.
     code_list = models.ForeignKey(CodeList, models.CASCADE, null=True, blank=True, related_name="+")
+    # The project that a new list will join. Empty means the default project.
+    project = models.ForeignKey(Project, models.CASCADE, null=True, blank=True, related_name="+")
     # Only ever shown. The file is stored under the token.
     file_name = models.CharField(max_length=200)
     token = models.UUIDField(default=uuid.uuid4, unique=True)

@@ -1,22 +1,50 @@
-"""A person's role on a list. The gate asks for it with each request, and the job runner while a job runs."""
+"""Who has which role where. The gate asks with each request, and the job runner while a job runs."""
+
+from django.db.models import Q, QuerySet
 
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList, Role
+from mapper.codelists.models import CodeList, Membership, Project, ProjectMembership, Role
+
+# What a role is held on. None is the site as a whole, where every account is a viewer.
+Subject = CodeList | Project | None
 
 
-def role_of(user: User, code_list: CodeList | None) -> Role | None:
+def role_of(user: User, subject: Subject) -> Role | None:
     """The role in force. On an archived list everyone is a viewer."""
-    role = granted_role(user, code_list)
-    return Role.VIEWER if role and code_list and code_list.archived else role
+    role = granted_role(user, subject)
+    return Role.VIEWER if role and isinstance(subject, CodeList) and subject.archived else role
 
 
-def granted_role(user: User, code_list: CodeList | None) -> Role | None:
-    """Without a list, the role on the site as a whole, where every account is a viewer."""
+def granted_role(user: User, subject: Subject) -> Role | None:
     if not user.is_active:
         return None
     if user.is_superuser:
         return Role.ADMIN
-    if code_list is None:
+    if subject is None:
         return Role.VIEWER
-    role = code_list.memberships.filter(user=user).values_list("role", flat=True).first()
-    return None if role is None else Role(role)
+    roles = subject.memberships.filter(user=user).values_list("role", flat=True)
+    if isinstance(subject, CodeList):
+        roles = roles.union(user.project_memberships.filter(project__lists=subject).values_list("role"))
+    return max(map(Role, roles), default=None)
+
+
+def granted_roles(user: User, code_lists: list[CodeList]) -> dict[int, Role]:
+    """By list id, in two queries, for lists that the user can open."""
+    if user.is_superuser:
+        return {code_list.pk: Role.ADMIN for code_list in code_lists}
+    own = dict(user.memberships.values_list("code_list_id", "role"))
+    inherited = dict(user.project_memberships.values_list("project_id", "role"))
+    return {each.pk: Role(max(own.get(each.pk, 0), inherited.get(each.project_id, 0))) for each in code_lists}
+
+
+def lists_with_role(user: User, role: Role) -> Q:
+    """Selects the lists on which a membership gives the user at least this role."""
+    own = user.memberships.filter(role__gte=role).values("code_list")
+    return Q(pk__in=own) | Q(project__in=user.project_memberships.filter(role__gte=role).values("project"))
+
+
+def members_of(code_list: CodeList, role: Role = Role.VIEWER) -> QuerySet[User]:
+    """The active people with at least this role, on the list itself or through its project."""
+    own = Membership.objects.filter(code_list=code_list, role__gte=role).values("user")
+    inherited = ProjectMembership.objects.filter(project__lists=code_list, role__gte=role).values("user")
+    return User.objects.filter(Q(pk__in=own) | Q(pk__in=inherited), is_active=True)

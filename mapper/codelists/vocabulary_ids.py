@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from mapper.codelists.columns import fold, listing
-from mapper.codelists.models import CodeList
+from mapper.codelists.models import CodeList, Project
 from mapper.codelists.problems import Problems
 from mapper.errors import UserError
 from mapper.vocabulary import lookup
@@ -35,12 +35,12 @@ def is_standard(value: str) -> bool:
     return value.casefold() in {known.strip().casefold() for known in ids}
 
 
-def lists_with(value: str) -> list[str]:
-    """The names of the lists that have this id."""
-    return list(CodeList.objects.filter(source_vocabulary_id__iexact=value).values_list("name", flat=True))
+def lists_with(value: str, project: Project) -> list[str]:
+    """The names of the project's lists that have this id. Another project feeds another ETL."""
+    return list(project.lists.filter(source_vocabulary_id__iexact=value).values_list("name", flat=True))
 
 
-def for_new_list(name: str, in_file: str = "") -> str:
+def for_new_list(name: str, project: Project, in_file: str = "") -> str:
     """The id that the list's file states, since an ETL already joins on it. Otherwise a free one made from the name."""
     if 0 < len(in_file) <= MAX_LENGTH and not is_standard(in_file):
         return in_file
@@ -49,7 +49,7 @@ def for_new_list(name: str, in_file: str = "") -> str:
     if is_standard(base):
         base = f"Local_{base}"[:MAX_LENGTH]
     found, number = base, 1
-    while lists_with(found):
+    while lists_with(found, project):
         number += 1
         found = f"{base[: MAX_LENGTH - 1 - len(str(number))]}_{number}"
     return found
@@ -85,11 +85,12 @@ def choose(offered: list[str], wanted: str, code_list: CodeList | None, problems
     return chosen
 
 
-def notes(source_vocabulary_id: str, in_file: str, list_name: str) -> list[str]:
+def notes(code_list: CodeList, in_file: str) -> list[str]:
     """What to tell the user about the id that a new list got."""
+    source_vocabulary_id = code_list.source_vocabulary_id
     found = [f"Exports call this list's source vocabulary “{source_vocabulary_id}”."]
     if in_file and source_vocabulary_id != in_file:
         found.append(f"The file's “{in_file}” is a standard vocabulary's id, or longer than {MAX_LENGTH} characters.")
-    if others := [name for name in lists_with(source_vocabulary_id) if name != list_name]:
+    if others := [name for name in lists_with(source_vocabulary_id, code_list.project) if name != code_list.name]:
         found.append(f"So does the list {listing(others)}: load only one of them into an ETL.")
     return [" ".join(found)]

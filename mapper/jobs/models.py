@@ -5,7 +5,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from mapper.codelists.models import CodeList
+from mapper.codelists.models import CodeList, Project
 
 
 class JobStatus(models.TextChoices):
@@ -29,6 +29,8 @@ class Job(models.Model):
     params = models.JSONField(default=dict, blank=True)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+")
     code_list = models.ForeignKey(CodeList, models.CASCADE, null=True, blank=True, related_name="jobs")
+    # For work on a whole project, or on a list that does not exist yet.
+    project = models.ForeignKey(Project, models.CASCADE, null=True, blank=True, related_name="jobs")
     # Of the jobs with this kind and key, at most one waits, and it starts only when none is running.
     unique = models.CharField(max_length=200, blank=True)
     status = models.CharField(max_length=10, choices=JobStatus, default=JobStatus.WAITING, db_index=True)
@@ -60,6 +62,10 @@ class Job(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("job", args=[self.pk])
+
+    @property
+    def subject(self) -> CodeList | Project | None:
+        return self.code_list or self.project
 
     @property
     def title(self) -> str:

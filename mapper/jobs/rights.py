@@ -5,22 +5,22 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList, Role
-from mapper.codelists.roles import role_of
+from mapper.codelists.models import Role
+from mapper.codelists.roles import Subject, role_of
 from mapper.errors import UserError
 from mapper.jobs.models import Job
 
-ListFinder = Callable[[Job], CodeList | None]
-OWN_LIST: ListFinder = attrgetter("code_list")
+SubjectFinder = Callable[[Job], Subject]
+OWN_SUBJECT: SubjectFinder = attrgetter("subject")
 
 
 @dataclass(frozen=True)
 class Rights:
-    """The role that a kind of job takes, on the list that it is about or, without one, on the site."""
+    """The role that a kind of job takes, on the list or project that it is about or, without one, on the site."""
 
     # None marks upkeep, such as ranking, which uses nobody's rights and goes on whoever caused it.
     role: Role | None = Role.ADMIN
-    about: ListFinder = OWN_LIST
+    about: SubjectFinder = OWN_SUBJECT
 
     def held_by(self, user: User, job: Job) -> bool:
         return (role_of(user, self.about(job)) or 0) >= (self.role or Role.ADMIN)

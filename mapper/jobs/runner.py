@@ -19,11 +19,11 @@ from django.utils import timezone
 from django.utils.module_loading import module_has_submodule
 
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList, Role
+from mapper.codelists.models import CodeList, Project, Role
 from mapper.errors import DISK_FULL, UserError, is_disk_full
 from mapper.jobs import leases
 from mapper.jobs.models import STOPPED, Chunk, Job, JobStatus
-from mapper.jobs.rights import OWN_LIST, ListFinder, Rights
+from mapper.jobs.rights import OWN_SUBJECT, Rights, SubjectFinder
 from mapper.progress import StderrProgress
 from ml.progress import Progress, silent
 
@@ -85,11 +85,11 @@ _finishers: dict[str, Handler] = {}
 
 
 def handler(
-    kind: str, *, queue: str = "default", needs: Role | None = Role.ADMIN, about: ListFinder = OWN_LIST
+    kind: str, *, queue: str = "default", needs: Role | None = Role.ADMIN, about: SubjectFinder = OWN_SUBJECT
 ) -> Callable[[H], H]:
     """Register the function that runs each chunk of this kind of job. The dict it returns joins `job.result`.
 
-    The job stops if its owner no longer has the role that it `needs` on the list that it is `about`: see `Rights`.
+    The job stops if its owner no longer has the role that it `needs` on what it is `about`: see `Rights`.
     """
     if queue not in QUEUES:
         raise ValueError(f"No worker serves the queue {queue!r}")
@@ -164,6 +164,7 @@ def start(
     *,
     user: User | None = None,
     code_list: CodeList | None = None,
+    project: Project | None = None,
     chunks: Sequence[Any] | None = None,
     unique: str = "",
     delay: float = 0,
@@ -174,7 +175,7 @@ def start(
     waiting = Job.objects.filter(kind=kind, unique=unique, status=JobStatus.WAITING)
     job = waiting.first() if unique else None
     if job is None:
-        fields = {"params": params, "user": user, "code_list": code_list, "unique": unique}
+        fields = {"params": params, "user": user, "code_list": code_list, "project": project, "unique": unique}
         try:
             job = _create(kind, chunks, queue=queue, not_before=not_before, **fields)
         except IntegrityError:

@@ -14,7 +14,7 @@ from mapper.jobs.models import Job, JobStatus
 
 @require_safe
 def job_list(request: HttpRequest) -> HttpResponse:
-    jobs = gate.jobs_for(request.user).select_related("user", "code_list").defer("result")
+    jobs = gate.jobs_for(request.user).select_related("user", "code_list", "project").defer("result")
     return render(request, "jobs/list.html", {"page": Paginator(jobs, 50).get_page(request.GET.get("page"))})
 
 

@@ -16,7 +16,7 @@ from rest_framework.views import APIView
 
 from mapper import gate
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList, Role
+from mapper.codelists.models import CodeList, Project, Role
 from mapper.errors import Unavailable, UserError
 from mapper.middleware import NOT_UNICODE
 from review.browse import pagination
@@ -73,6 +73,11 @@ class PageQuery(serializers.Serializer):
     limit = serializers.IntegerField(min_value=1, max_value=MAX_PAGE_SIZE, default=PAGE_SIZE)
 
 
+def row_id(**options: Any) -> serializers.IntegerField:
+    """An optional id, within what the database can hold."""
+    return serializers.IntegerField(min_value=1, max_value=2**63 - 1, required=False, **options)
+
+
 @cache
 def page_of(item: type[serializers.BaseSerializer]) -> serializers.Serializer:
     """The schema of what `Endpoint.paged` returns."""
@@ -93,6 +98,9 @@ class Endpoint(APIView):
 
     def code_list(self, role: Role = Role.VIEWER) -> CodeList:
         return gate.get_list(self.user, self.kwargs["list_id"], role)
+
+    def project(self, role: Role | None = Role.VIEWER) -> Project:
+        return gate.get_project(self.user, self.kwargs["project_id"], role)
 
     def body(self, form: type[serializers.Serializer]) -> dict[str, Any]:
         return _valid(form(data=self.request.data))

@@ -57,8 +57,9 @@ def candidates(ranked_lists: Sequence[Sequence[Sequence[Any]]]) -> list[list[dic
     return [rows(ranked) for ranked in ranked_lists]
 
 
-def names() -> serializers.ListField:
-    return serializers.ListField(child=serializers.CharField(max_length=100), max_length=100, default=list)
+def names(**options: Any) -> serializers.ListField:
+    options.setdefault("default", list)
+    return serializers.ListField(child=serializers.CharField(max_length=100), max_length=100, **options)
 
 
 class SearchQuery(serializers.Serializer):

@@ -4,6 +4,7 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import parsers, serializers
+from rest_framework.fields import empty
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -15,7 +16,7 @@ from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
 from mapper.jobs import runner
 from ml.types import RANKERS
-from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of
+from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of, row_id
 from review.api.concepts import names
 from review.api.jobs import JobSerializer, accepted
 from review.browse import pagination, stats
@@ -25,23 +26,28 @@ from review.lists.forms import SettingsForm
 
 
 class ListSerializer(serializers.ModelSerializer):
+    project_id = serializers.IntegerField()
+
     class Meta:
         model = CodeList
         fields = (
             *("id", "name", "source_vocabulary_id", "target_vocabularies", "target_domains", "ranker", "policy"),
             *("auto_accept", "required_precision", "trains", "archived", "key_columns", "extra_columns", "created_at"),
+            "project_id",
         )
 
 
 class NewListSerializer(serializers.Serializer):
     name = serializers.CharField(max_length=200)
     source_vocabulary_id = serializers.CharField(max_length=20, required=False, help_text="By default, from the name.")
-    target_vocabularies = names()
-    target_domains = names()
+    project_id = row_id(help_text="By default, the default project.")
+    target_vocabularies = names(default=empty, required=False, help_text="By default, the project's.")
+    target_domains = names(default=empty, required=False, help_text="By default, the project's.")
 
 
 class ListQuery(PageQuery):
     name = serializers.CharField(max_length=200, required=False, help_text="The exact name.")
+    project_id = row_id()
 
 
 class Lists(Endpoint):
@@ -55,10 +61,11 @@ class Lists(Endpoint):
 
     @extend_schema(operation_id="create_list", request=NewListSerializer, responses={201: ListSerializer})
     def post(self, request: Request) -> Response:
-        """Create an empty list. This needs a site admin."""
-        gate.require_site_admin(self.user)
+        """Create an empty list with its project's defaults. This needs an admin of the project."""
         body = self.body(NewListSerializer)
-        form = NewListForm({"source_vocabulary_id": vocabulary_ids.for_new_list(body["name"])} | body)
+        project = gate.get_project(self.user, body.pop("project_id", None), Role.ADMIN)
+        blank = project.new_list(source_vocabulary_id=vocabulary_ids.for_new_list(body["name"], project))
+        form = NewListForm(NewListForm(instance=blank).initial | body, instance=blank)
         _require_valid(form)
         return Response(ListSerializer(form.save()).data, status=201)
 

@@ -7,7 +7,8 @@ from django.db.models import Q, QuerySet
 from mapper import bulk
 from mapper.accounts.models import User
 from mapper.bulk import chunks
-from mapper.codelists.models import CodeList, Membership, Role
+from mapper.codelists import roles
+from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from review.decisions import counters, transitions
@@ -15,7 +16,7 @@ from review.models.decisions import Assignment, Batch, CodeState
 
 
 def reviewers_of(code_list: CodeList) -> QuerySet[User]:
-    members = Membership.objects.filter(code_list=code_list, role__gte=Role.REVIEWER).values("user")
+    members = roles.members_of(code_list, Role.REVIEWER)
     return User.objects.filter(Q(pk__in=members) | Q(is_superuser=True), is_active=True).order_by("username")
 
 

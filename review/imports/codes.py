@@ -17,7 +17,7 @@ from mapper.codelists import cells, changes, columns, files, limits, reading, wo
 from mapper.codelists.changes import CodeChange, UploadPlan
 from mapper.codelists.files import Choices, CodeFile
 from mapper.codelists.keys import CDM_CODE_LENGTH, Keying
-from mapper.codelists.models import CodeList, Upload
+from mapper.codelists.models import CodeList, Project, Upload
 from mapper.codelists.problems import Problems
 from mapper.codelists.rows import TEXT_FIELDS
 from mapper.codelists.tables import SheetError
@@ -38,13 +38,17 @@ SHOWN_PROBLEMS = 200
 _COUNTS = ("new", "changed", "reopened", "frequencies", "vanished", "returned", "recoded")
 
 
-def upload_store(*, file: UploadedFile, user: User, code_list: CodeList | None, choices: Choices) -> Upload:
+def upload_store(
+    *, file: UploadedFile, user: User, code_list: CodeList | None, choices: Choices, project: Project | None = None
+) -> Upload:
     if (file.size or 0) > limits.MAX_BYTES:
         raise UserError(f"The file is larger than the limit of {limits.MAX_BYTES // 10**6} MB.")
     for old in Upload.objects.filter(created_at__lt=timezone.now() - KEPT_FOR):
         upload_discard(old)
     name = "".join(filter(str.isprintable, file.name or ""))[-200:] or "file"
-    upload = Upload.objects.create(user=user, code_list=code_list, file_name=name, choices=asdict(choices))
+    upload = Upload.objects.create(
+        user=user, code_list=code_list, project=project, file_name=name, choices=asdict(choices)
+    )
     try:
         upload.path.parent.mkdir(exist_ok=True)
         with upload.path.open("wb") as out:

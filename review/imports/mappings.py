@@ -6,8 +6,8 @@ from pathlib import Path
 
 from mapper import bulk
 from mapper.accounts.models import User
-from mapper.codelists import vocabulary_ids
-from mapper.codelists.models import CodeList, Role
+from mapper.codelists import projects, roles, vocabulary_ids
+from mapper.codelists.models import CodeList, Project, Role
 from mapper.errors import UserError
 from mapper.millis import from_millis
 from mapper.progress import Progress, silent
@@ -48,24 +48,28 @@ def import_into_named_list(
     *,
     path: Path,
     name: str,
+    project: Project | None = None,
     user: User | None = None,
     options: ImportOptions,
     file_name: str = "",
     progress: Progress = silent,
 ) -> Report:
-    """As `import_mappings`, creating the list if need be. A failed import leaves no new list behind."""
-    existed = CodeList.objects.filter(name=staging.list_name(name)).exists()
+    """As `import_mappings`, creating the list if need be. A failed import leaves no new list or project behind."""
+    existed = projects.find_list(name, project) is not None
+    new_project = project is not None and project.pk is None
     progress(0, 0, "Reading the file")
     found = readers.read(path, options)
-    code_list = staging.get_or_create_list(name, found.source_vocabulary)
+    code_list = staging.get_or_create_list(name, found.source_vocabulary, project)
     try:
         report = _import(found, code_list, user, options, file_name or path.name, progress)
     except BaseException:
         if not existed:
             CodeList.objects.filter(pk=code_list.pk, visible_through=0).delete()
+        if new_project:
+            Project.objects.filter(pk=code_list.project_id, lists=None).delete()
         raise
     if not existed:
-        report.notes += vocabulary_ids.notes(code_list.source_vocabulary_id, found.source_vocabulary, code_list.name)
+        report.notes += vocabulary_ids.notes(code_list, found.source_vocabulary)
     return report
 
 
@@ -134,8 +138,7 @@ def _record(batch: Batch, records: Sequence[Record], progress: Progress) -> list
 
 def _carry(batch: Batch, records: Sequence[Record], progress: Progress) -> None:
     """Keep what has no place in a decision. A reviewer who is a member of the list gets the code, if nobody has it."""
-    members = batch.code_list.memberships.filter(role__gte=Role.REVIEWER, user__is_active=True)
-    people = dict(members.values_list("user__username", "user_id"))
+    people = dict(roles.members_of(batch.code_list, Role.REVIEWER).values_list("username", "pk"))
     for number, page in enumerate(bulk.chunks(records)):
         progress(number * bulk.CHUNK_SIZE, len(records), "Saving suggestions")
         rows = [

@@ -13,18 +13,17 @@ from types import SimpleNamespace
 from typing import cast
 
 from django.conf import settings
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import Max, QuerySet
 from filelock import FileLock, Timeout
 
 from mapper import bulk
 from mapper.accounts.models import User
-from mapper.codelists import changes, columns, reading, sample, tables, vocabulary_ids
+from mapper.codelists import changes, columns, projects, reading, sample, tables, vocabulary_ids
 from mapper.codelists.keys import Keying
-from mapper.codelists.models import CodeList, PendingChange, SourceCode
+from mapper.codelists.models import CodeList, PendingChange, Project, SourceCode
 from mapper.codelists.problems import Problems
 from mapper.codelists.rows import FIELDS, TEXT_FIELDS, CodeRow
-from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
 from mapper.progress import Progress, silent
@@ -61,22 +60,27 @@ _open = _Open()
 
 
 def list_name(name: str) -> str:
-    name = " ".join(name.split())
-    if not 0 < len(name) <= 200 or not name.isprintable():
-        raise UserError("A list's name must be 1 to 200 printable characters.")
-    return name
+    return projects.clean_name(name, "list")
 
 
-def get_or_create_list(name: str, source_vocabulary: str = "") -> CodeList:
-    name = list_name(name)
-    defaults = {"source_vocabulary_id": lambda: vocabulary_ids.for_new_list(name, source_vocabulary)}
-    return CodeList.objects.get_or_create(name=name, defaults=defaults)[0]
+@transaction.atomic
+def get_or_create_list(name: str, source_vocabulary: str = "", project: Project | None = None) -> CodeList:
+    """Without a project, the list may be in any, and a new one joins the default project."""
+    if found := projects.find_list(name, project):
+        return found
+    project = project or Project.default()
+    if project.pk is None:
+        project.save()
+    code_list = project.new_list(name=list_name(name))
+    code_list.source_vocabulary_id = vocabulary_ids.for_new_list(code_list.name, project, source_vocabulary)
+    code_list.save()
+    return code_list
 
 
 def load_sample_list() -> CodeList:
     """The demo's list. Loading it again changes nothing."""
     table = tables.read_table(sample.PATH)
-    code_list = CodeList.objects.get_or_create(name=sample.NAME, defaults={"source_vocabulary_id": "SAMPLE"})[0]
+    code_list = get_or_create_list(sample.NAME, "SAMPLE")
     codes_add(code_list, reading.parse(table, columns.guess(table.headers), Problems()))
     return code_list
 

@@ -18,12 +18,12 @@ from review.imports import codes, mappings
 from review.imports.mappings import ImportOptions
 from review.learning.rank_jobs import list_of
 from review.lists import administration
-from review.tasks.uploads import list_of_upload, upload_of
+from review.tasks.uploads import subject_of_upload, upload_of
 
 EXPORTS_KEPT_SECONDS = 24 * 3600
 
 
-@handler("preview_mappings", about=list_of_upload)
+@handler("preview_mappings", about=subject_of_upload)
 def preview_mappings(run: Run) -> dict[str, Any]:
     upload, options = upload_of(run), ImportOptions(**run.params["options"])
     result = {"next_url": reverse("import-preview", args=[run.job.pk])}
@@ -44,6 +44,7 @@ def import_mappings(run: Run) -> dict[str, Any]:
     report = mappings.import_into_named_list(
         path=upload.path,
         name=run.job.code_list.name if run.job.code_list else run.params["name"],
+        project=run.job.code_list.project if run.job.code_list else run.job.project,
         user=run.job.user,
         options=ImportOptions(**run.params["options"]),
         file_name=upload.file_name,

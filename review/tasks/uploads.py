@@ -5,7 +5,8 @@ from typing import Any
 from django.template.defaultfilters import pluralize
 
 from mapper.codelists import files
-from mapper.codelists.models import CodeList, Upload
+from mapper.codelists.models import Upload
+from mapper.codelists.roles import Subject
 from mapper.errors import UserError
 from mapper.jobs.models import Job
 from mapper.jobs.runner import Run, finisher, handler
@@ -22,12 +23,13 @@ def upload_of(run: Run) -> Upload:
     return upload
 
 
-def list_of_upload(job: Job) -> CodeList | None:
+def subject_of_upload(job: Job) -> Subject:
     """A preview's job names no list, so that the list's other members cannot open it."""
-    return CodeList.objects.filter(pk__in=Upload.objects.filter(pk=job.params["upload"]).values("code_list")).first()
+    upload = Upload.objects.filter(pk=job.params["upload"]).first()
+    return (upload.code_list or upload.project) if upload else None
 
 
-@handler("preview_upload", about=list_of_upload)
+@handler("preview_upload", about=subject_of_upload)
 def preview_upload(run: Run) -> None:
     codes.upload_preview(upload_of(run), run.progress)
 

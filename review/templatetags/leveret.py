@@ -6,7 +6,7 @@ from django.urls import NoReverseMatch, reverse
 from django.utils.html import format_html
 
 from mapper import gate
-from mapper.codelists.models import CodeList, Role, SourceCode
+from mapper.codelists.models import CodeList, Project, Role, SourceCode
 from mapper.codelists.stored_cells import OWN_COLUMNS
 from review.models import Equivalence, TargetRole
 
@@ -26,8 +26,8 @@ def nav_link(context: RequestContext, name: str, label: str, *args: int) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def role_on(context: RequestContext, code_list: CodeList) -> Role | None:
-    return gate.role_on(context.request.user, code_list)
+def role_on(context: RequestContext, subject: CodeList | Project) -> Role | None:
+    return gate.role_on(context.request.user, subject)
 
 
 @register.filter

@@ -10,9 +10,10 @@ from django.urls import path
 from django.views.decorators.http import require_http_methods
 
 from mapper import gate
+from mapper.codelists import projects
 from mapper.codelists.files import Choices
 from mapper.codelists.forms import FileForm
-from mapper.codelists.models import CodeList, Role, Upload
+from mapper.codelists.models import Role, Upload
 from mapper.jobs import runner
 from mapper.jobs.models import Job
 from mapper.vocabulary import lookup
@@ -20,6 +21,7 @@ from review.formats.table import CHOOSABLE
 from review.imports import codes, staging
 from review.imports.mappings import ImportOptions, Report
 from review.models import Batch
+from review.views.projects import project_to_add_to
 from review.views.uploads import get_upload
 
 RECENT = 5
@@ -27,16 +29,19 @@ RECENT = 5
 
 @require_http_methods(["GET", "POST"])
 def choose_file(request: HttpRequest, list_id: int | None = None) -> HttpResponse:
-    user = gate.person(request.user) if list_id is not None else gate.require_site_admin(request.user)
+    user, project = gate.person(request.user), project_to_add_to(request) if list_id is None else None
     code_list = gate.get_list(user, list_id, Role.ADMIN) if list_id is not None else None
     form = FileForm(request.POST if request.method == "POST" else None, request.FILES or None, label_suffix="")
     if form.is_valid():
-        upload = codes.upload_store(file=form.cleaned_data["file"], user=user, code_list=code_list, choices=Choices())
+        upload = codes.upload_store(
+            file=form.cleaned_data["file"], user=user, code_list=code_list, choices=Choices(), project=project
+        )
         return _start_preview(upload, ImportOptions())
     jobs = list(code_list.jobs.filter(kind="import_mappings")[:RECENT]) if code_list else []
     batches = Batch.objects.in_bulk([job.result["batch"] for job in jobs if job.result.get("batch")])
     context = {
         "code_list": code_list,
+        "project": project,
         "frame": "list_base.html" if code_list else "base.html",
         "form": form,
         "release": lookup.live_release(),
@@ -107,7 +112,7 @@ def _options_asked(data: QueryDict, job: Job, shown: ImportOptions) -> ImportOpt
 
 def _start_import(request: HttpRequest, upload: Upload, options: ImportOptions, report: Report) -> HttpResponse:
     name = upload.code_list.name if upload.code_list else staging.list_name(request.POST.get("name", ""))
-    if upload.code_list is None and CodeList.objects.filter(name=name).exists():
+    if upload.code_list is None and projects.find_list(name, upload.project):
         messages.error(request, f"There is already a list called {name}. Choose another name, or import from its page.")
         return redirect(request.path)
     options = replace(
@@ -117,7 +122,14 @@ def _start_import(request: HttpRequest, upload: Upload, options: ImportOptions, 
         take=request.POST.getlist("take"),
     )
     params = {"title": f"Import {upload.file_name}", "upload": upload.pk, "name": name, "options": asdict(options)}
-    job = runner.start("import_mappings", params, user=upload.user, code_list=upload.code_list, unique=str(upload.pk))
+    job = runner.start(
+        "import_mappings",
+        params,
+        user=upload.user,
+        code_list=upload.code_list,
+        project=upload.project,
+        unique=str(upload.pk),
+    )
     return redirect("list-import", job.code_list_id) if job.code_list_id else redirect(job)
 
 

@@ -1,4 +1,4 @@
-"""The home page, and a list's settings."""
+"""A list's settings."""
 
 import tempfile
 
@@ -14,36 +14,10 @@ from mapper.accounts.models import User
 from mapper.codelists.forms import ExportCodesForm, MemberForm
 from mapper.codelists.models import Role
 from mapper.errors import UserError
-from mapper.jobs.models import ACTIVE
-from mapper.vocabulary import lookup
-from review.browse import stats
 from review.exports import code_files
 from review.imports import codes
 from review.lists import administration
 from review.lists.forms import SettingsForm
-
-
-@require_GET
-def home(request: HttpRequest) -> HttpResponse:
-    user = gate.person(request.user)
-    everything = list(gate.lists_for(user))
-    roles = {pk: Role(role) for pk, role in user.memberships.values_list("code_list_id", "role")}
-    if user.is_superuser:
-        roles = {code_list.pk: Role.ADMIN for code_list in everything}
-    busy = {job.code_list_id: job for job in gate.jobs_for(user).filter(status__in=ACTIVE, code_list__isnull=False)}
-    code_lists = [code_list for code_list in everything if not code_list.archived]
-    figures = stats.of_lists(code_lists)
-    rows = [
-        {
-            "list": code_list,
-            "role": roles[code_list.pk],
-            "progress": figures[code_list.pk],
-            "job": busy.get(code_list.pk),
-        }
-        for code_list in code_lists
-    ]
-    archived = [(code_list, roles[code_list.pk] == Role.ADMIN) for code_list in everything if code_list.archived]
-    return render(request, "lists/home.html", {"rows": rows, "archived": archived, "release": lookup.live_release()})
 
 
 @require_http_methods(["GET", "POST"])
@@ -115,7 +89,6 @@ def look_up(request: HttpRequest, list_id: int) -> FileResponse:
 
 
 urlpatterns = [
-    path("", home, name="home"),
     path("lists/<int:list_id>/settings/", settings, name="list-settings"),
     path("lists/<int:list_id>/members/", members, name="list-members"),
     path("lists/<int:list_id>/export-codes/", export_codes, name="list-export-codes"),

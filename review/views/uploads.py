@@ -4,7 +4,7 @@ from pathlib import PurePath
 from typing import Any
 
 from django.db import transaction
-from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST
@@ -13,17 +13,17 @@ from mapper import gate
 from mapper.codelists import vocabulary_ids
 from mapper.codelists.files import Choices
 from mapper.codelists.forms import ChoicesForm, FileForm, NewListForm
-from mapper.codelists.models import CodeList, Role, Upload
+from mapper.codelists.models import CodeList, Project, Role, Upload
 from mapper.errors import UserError
 from mapper.jobs.models import Job
 from mapper.vocabulary import lookup
 from review.imports import codes
+from review.views.projects import project_to_add_to
 
 
 @require_http_methods(["GET", "POST"])
 def new_list(request: HttpRequest) -> HttpResponse:
-    gate.require_site_admin(request.user)
-    return _choose_file(request, None, "lists/new.html", {})
+    return _choose_file(request, None, "lists/new.html", {"project": project_to_add_to(request)})
 
 
 @require_http_methods(["GET", "POST"])
@@ -43,7 +43,13 @@ def _choose_file(request: HttpRequest, code_list: CodeList | None, template: str
     form = FileForm(request.POST if request.method == "POST" else None, request.FILES or None, label_suffix="")
     if form.is_valid():
         user, choices = gate.person(request.user), Choices(whole=True)
-        upload = codes.upload_store(file=form.cleaned_data["file"], user=user, code_list=code_list, choices=choices)
+        upload = codes.upload_store(
+            file=form.cleaned_data["file"],
+            user=user,
+            code_list=code_list,
+            choices=choices,
+            project=context.get("project"),
+        )
         codes.upload_choose(upload, choices)
         return redirect("upload", upload.pk)
     context = context | {"form": form, "code_list": code_list, "release": lookup.live_release()}
@@ -54,7 +60,7 @@ def get_upload(request: HttpRequest, upload_id: int) -> Upload:
     """Only its uploader may open a file, and only while they may still import it."""
     upload = get_object_or_404(Upload, pk=upload_id, user=gate.person(request.user))
     if upload.code_list_id is None:
-        gate.require_site_admin(request.user)
+        upload.project = gate.get_project(request.user, upload.project_id, Role.ADMIN)
     else:
         gate.get_list(request.user, upload.code_list_id, Role.ADMIN)
     if not upload.path.exists():
@@ -85,7 +91,7 @@ def start_import(request: HttpRequest, upload_id: int) -> HttpResponse:
         return redirect("list-upload", upload.code_list_id)
     if not _is_ready(upload):
         return _show(request, upload, status=400)
-    list_form = NewListForm(request.POST)
+    list_form = _list_form(upload, request.POST)
     if upload.code_list is None and not list_form.is_valid():
         return _show(request, upload, status=400, list_form=list_form)
     with transaction.atomic():
@@ -94,12 +100,17 @@ def start_import(request: HttpRequest, upload_id: int) -> HttpResponse:
     return redirect("list-upload", code_list.pk)
 
 
+def _list_form(upload: Upload, data: QueryDict | None = None) -> NewListForm:
+    project, name = upload.project or Project.default(), " ".join(PurePath(upload.file_name).stem.split())
+    initial = {"name": name, "source_vocabulary_id": vocabulary_ids.for_new_list(name, project)}
+    return NewListForm(data, instance=project.new_list(), initial=initial)
+
+
 def _is_ready(upload: Upload) -> bool:
     return bool(upload.preview and not upload.preview.get("error") and not upload.preview["blocked"])
 
 
 def _show(request: HttpRequest, upload: Upload, status: int = 200, **bound_forms: Any) -> HttpResponse:
-    name = " ".join(PurePath(upload.file_name).stem.split())
     context = {
         "upload": upload,
         "code_list": upload.code_list,
@@ -110,7 +121,7 @@ def _show(request: HttpRequest, upload: Upload, status: int = 200, **bound_forms
         "job": None if upload.preview else Job.objects.filter(kind="preview_upload", params__upload=upload.pk).first(),
         "release": lookup.live_release(),
         "form": ChoicesForm(None, Choices(**upload.choices), upload.preview or {}),
-        "list_form": NewListForm(initial={"name": name, "source_vocabulary_id": vocabulary_ids.for_new_list(name)}),
+        "list_form": _list_form(upload),
     }
     return render(request, "lists/preview.html", context | bound_forms, status=status)
 

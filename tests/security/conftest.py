@@ -77,7 +77,7 @@ class World:
 
 
 @pytest.fixture
-def world(code_list, site_admin, list_admin, reviewer, viewer, outsider, held_jobs, run_jobs):
+def world(code_list, site_admin, project_admin, list_admin, reviewer, viewer, outsider, held_jobs, run_jobs):
     texts = dict.fromkeys(("name", "specimen", "unit", "category", "local_name", "examples"), SCRIPT)
     rows = [CodeRow(f"{SCRIPT}{n}", **texts, frequency=9 - n, extra={SCRIPT: SCRIPT, "name 2": "x"}) for n in range(4)]
     made, ids = new_list(SCRIPT, rows, code_list)
@@ -105,6 +105,7 @@ def world(code_list, site_admin, list_admin, reviewer, viewer, outsider, held_jo
     accepted = Acceptance.objects.create(batch=auto_accept(made, []), code_list=made, threshold=0.9)
     tokens.token_issue(user=list_admin, name=SCRIPT, read_only=True)
     values = {
+        "project_id": made.project_id,
         "list_id": made.pk,
         "size": len(ids),
         "code_id": ids[0],
@@ -125,6 +126,7 @@ def world(code_list, site_admin, list_admin, reviewer, viewer, outsider, held_jo
     }
     users = {
         "site_admin": site_admin,
+        "project_admin": project_admin,
         "list_admin": list_admin,
         "reviewer": reviewer,
         "viewer": viewer,

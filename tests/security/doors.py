@@ -7,7 +7,10 @@ from django.urls import get_resolver
 from mapper.vocabulary import sample
 
 SITE_ADMIN = ("site_admin",)
-ADMINS = (*SITE_ADMIN, "list_admin")
+PROJECT_ADMINS = (*SITE_ADMIN, "project_admin")
+# Those who may see a whole project. The other members are only on one of its lists.
+PROJECT_MEMBERS = PROJECT_ADMINS
+ADMINS = (*PROJECT_ADMINS, "list_admin")
 REVIEWERS = (*ADMINS, "reviewer")
 MEMBERS = (*REVIEWERS, "viewer")
 ACCOUNTS = (*MEMBERS, "outsider")
@@ -78,8 +81,9 @@ DOORS = [
     post("learning-train", SITE_ADMIN),
     post("learning-activate", SITE_ADMIN, {"version": "shipped"}),
     get("home", ACCOUNTS),
-    get("list-new", SITE_ADMIN),
-    post("list-new", SITE_ADMIN, {"file": FILE}),
+    get("project", MEMBERS),
+    get("list-new", PROJECT_ADMINS),
+    post("list-new", PROJECT_ADMINS, {"file": FILE}),
     get("list-settings", ADMINS),
     post("list-settings", ADMINS, NEW_LIST | {"ranker": "ensemble", "policy": "single"}),
     post("list-archive", ADMINS),
@@ -95,8 +99,8 @@ DOORS = [
     get("upload", OWNER),
     post("upload", OWNER, {"header_line": "1", "code_column": "code", "name_column": "name", "separator": "|"}),
     post("upload-import", OWNER),
-    get("list-import-new", SITE_ADMIN),
-    post("list-import-new", SITE_ADMIN, {"file": FILE}),
+    get("list-import-new", PROJECT_ADMINS),
+    post("list-import-new", PROJECT_ADMINS, {"file": FILE}),
     get("list-import", ADMINS),
     post("list-import", ADMINS, {"file": FILE}),
     get("import-preview", OWNER, uses={"job_id": "preview_job"}),
@@ -138,7 +142,7 @@ DOORS = [
     get("api-docs", ACCOUNTS),
     get("api-schema", ACCOUNTS),
     get("api-lists", ACCOUNTS),
-    post("api-lists", SITE_ADMIN, NEW_LIST),
+    post("api-lists", PROJECT_ADMINS, NEW_LIST),
     get("api-list", MEMBERS),
     Door("api-list", "PATCH", ADMINS, {"auto_accept": False}),
     post("api-list-archive", ADMINS),

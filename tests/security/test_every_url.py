@@ -22,7 +22,9 @@ def fault(world, door, role):
         right = sent_to_sign_in(reply)
     else:
         # An outsider must not even learn that the thing exists.
-        unseen = door.allowed == OWNER or (role == "outsider" and {"list_id", "job_id"} & set(world.routes[door.name]))
+        unseen = door.allowed == OWNER or (
+            role == "outsider" and {"project_id", "list_id", "job_id"} & set(world.routes[door.name])
+        )
         right = status == (404 if unseen else 403)
     if not right:
         return f"{door}: {status} {reply.body[-300:] if status == 400 else ''}"

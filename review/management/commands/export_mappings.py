@@ -2,15 +2,12 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from mapper.codelists.columns import listing
-from mapper.codelists.models import CodeList
+from mapper.codelists import arguments, projects
 from mapper.command import LeveretCommand
-from mapper.errors import UserError
 from mapper.files import check_writable
 from mapper.progress import StderrProgress
 from review.exports import releases
 from review.exports.export import FORMATS, export_to_path
-from review.imports import staging
 
 
 class Command(LeveretCommand):
@@ -19,6 +16,7 @@ class Command(LeveretCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("--list", required=True, metavar="NAME")
+        arguments.add_project(parser)
         add("--format", required=True, choices=FORMATS, help="`table` is Excel if the file's name ends in .xlsx")
         add("--out", required=True, type=Path, metavar="FILE", help="replaced only once the export is complete")
         source = parser.add_mutually_exclusive_group().add_argument
@@ -27,10 +25,7 @@ class Command(LeveretCommand):
         source("--unsettled", action="store_true", help="let unchecked auto-accepts into ETL formats")
 
     def handle(self, *args: Any, **given: Any) -> None:
-        code_list = CodeList.objects.filter(name=staging.list_name(given["list"])).first()
-        if code_list is None:
-            names = listing(CodeList.objects.values_list("name", flat=True)) or "none"
-            raise UserError(f"There is no list called “{given['list']}”. The lists are: {names}.")
+        code_list = projects.existing_list(given["list"], arguments.project_from(given))
         path, format, progress = Path(given["out"]), given["format"], StderrProgress()
         if format == "table" and path.suffix.lower() == ".xlsx":
             format = "xlsx"

@@ -3,9 +3,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from mapper.codelists import arguments
+from mapper.codelists import arguments, projects
 from mapper.codelists.columns import LABELS
-from mapper.codelists.models import CodeList
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.progress import StderrProgress
@@ -21,6 +20,7 @@ class Command(LeveretCommand):
         add = parser.add_argument
         add("file", type=Path)
         add("--list", required=True, metavar="NAME", help="the list to add to; it is created if it does not exist")
+        arguments.add_project(parser, creates=True)
         add("--dry-run", action="store_true", help="say what would happen, and change nothing")
         add("--suggestions", action="store_true", help="the file's targets are suggestions, not decisions")
         add("--machines", nargs="*", metavar="AUTHOR", help="authors who are machines; by default guessed by name")
@@ -36,14 +36,17 @@ class Command(LeveretCommand):
             columns=columns, **{f.name: given[f.name] for f in fields(ImportOptions) if f.name in given}
         )
         path, name, progress = Path(given["file"]), staging.list_name(given["list"]), StderrProgress()
+        project = arguments.project_from(given, creates=True)
         if given["dry_run"]:
-            code_list = CodeList.objects.filter(name=name).first()
+            code_list = projects.find_list(name, project)
             report = mappings.preview(path=path, code_list=code_list, options=options, progress=progress)
             if report.has_errors:
                 raise UserError(" ".join(problem["line"] for problem in report.problems if problem["error"]))
             self.stdout.write("Dry run: nothing was changed.")
         else:
-            report = mappings.import_into_named_list(path=path, name=name, options=options, progress=progress)
+            report = mappings.import_into_named_list(
+                path=path, name=name, project=project, options=options, progress=progress
+            )
         self._show(report)
 
     def _show(self, report: Report) -> None:

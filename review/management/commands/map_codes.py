@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mapper.codelists import arguments, columns, files, vocabulary_ids
+from mapper.codelists import arguments, columns, files, projects, vocabulary_ids
 from mapper.codelists.models import CodeList
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
@@ -27,6 +27,7 @@ class Command(LeveretCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
         parser.add_argument("--list", required=True, metavar="NAME", help="created if it does not exist")
+        arguments.add_project(parser, creates=True)
         parser.add_argument("--ranker", choices=RANKERS, help="by default the list's, which starts as ensemble")
         parser.add_argument("--top", type=int, default=10, metavar="K", help="candidates for each code in --out (10)")
         parser.add_argument("--out", type=Path, metavar="FILE", help="write a CSV row for each candidate")
@@ -42,13 +43,14 @@ class Command(LeveretCommand):
             check_writable(out)
             if out.resolve() == options["file"].resolve():
                 raise UserError("--out would overwrite the code list. Name another file.")
-        existing = CodeList.objects.filter(name=name).first()
+        project = arguments.project_from(options, creates=True)
+        existing = projects.find_list(name, project)
         file, notes = _read(options["file"], arguments.choices_from(options), existing)
         targets = _targets(options["domain"], options["vocabulary"])
 
-        code_list = staging.get_or_create_list(name, file.source_vocabulary)
+        code_list = staging.get_or_create_list(name, file.source_vocabulary, project)
         if existing is None:
-            notes += vocabulary_ids.notes(code_list.source_vocabulary_id, file.source_vocabulary, name)
+            notes += vocabulary_ids.notes(code_list, file.source_vocabulary)
         code_ids, counts = codes.file_import(code_list, file, progress=StderrProgress())
         if targets:
             CodeList.objects.filter(pk=code_list.pk).update(**targets)
