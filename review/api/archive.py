@@ -8,10 +8,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mapper import gate
-from review.api.base import Endpoint
+from mapper.codelists.models import Role
+from mapper.errors import UserError
+from review.api.base import Endpoint, HeavyEndpoint
+from review.api.deciding import BatchSerializer
 from review.api.jobs import JobSerializer, accepted
 from review.api.lists import ListSerializer
+from review.decisions import archiving, bulk_actions
+from review.decisions.selectors import states_of
 from review.lists import archive
+
+MOST_CODES = 5_000
 
 
 class ArchiveList(Endpoint):
@@ -43,3 +50,22 @@ class DeleteList(Endpoint):
         code_list = gate.get_list_to_archive(self.user, path["list_id"])
         name = self.body(DeleteListSerializer)["name"]
         return accepted(archive.list_delete(code_list, user=self.user, confirmation=name))
+
+
+class MoveSerializer(serializers.Serializer):
+    action = serializers.ChoiceField(archiving.Move.values, help_text="Only archived codes can be deleted.")
+    codes = serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=2**63 - 1), min_length=1, max_length=MOST_CODES
+    )
+
+
+class ArchiveCodes(HeavyEndpoint):
+    @extend_schema(operation_id="archive_codes", request=MoveSerializer, responses={201: BatchSerializer})
+    def post(self, request: Request, **path: Any) -> Response:
+        """Archive the codes with these ids, bring them back, or delete them for good."""
+        code_list, body = self.code_list(Role.ADMIN), self.body(MoveSerializer)
+        states = states_of(code_list).filter(pk__in=body["codes"])
+        if missing := set(body["codes"]).difference(states.values_list("pk", flat=True)):
+            raise UserError(f"This list has no code with the id {min(missing)}, so nothing was changed.")
+        batch = bulk_actions.start(code_list, states, self.user, bulk_actions.BulkAction(move=body["action"]))
+        return Response(BatchSerializer(batch).data, status=201)

@@ -28,6 +28,7 @@ of_list: list[URLPattern | URLResolver] = [
     path("imports/", lists.Imports.as_view(), name="api-imports"),
     path("ranking/", lists.Ranking.as_view(), name="api-ranking"),
     path("codes/", codes.Codes.as_view(), name="api-codes"),
+    path("codes/archive/", archive.ArchiveCodes.as_view(), name="api-codes-archive"),
     path("codes/<int:code_id>/", include(of_code)),
     path("batches/", deciding.Bulk.as_view(), name="api-batches"),
     path("batches/<int:batch_id>/undo/", deciding.BulkUndo.as_view(), name="api-batch-undo"),

@@ -117,7 +117,8 @@ def options(
 
 def heaviest_allowed(code_list: CodeList) -> float:
     """The highest frequency that may be accepted. Frequencies that are missing or all the same set no limit."""
-    known = code_list.codes().aggregate(total=Sum("frequency"), least=Min("frequency"), most=Max("frequency"))
+    codes = code_list.codes().exclude(state__status=Status.ARCHIVED)
+    known = codes.aggregate(total=Sum("frequency"), least=Min("frequency"), most=Max("frequency"))
     return math.inf if known["least"] == known["most"] else HEAVY_SHARE * float(known["total"])
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.template.defaultfilters import pluralize
 
 from mapper import gate
@@ -11,10 +11,10 @@ from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from review.batches.undoing import KINDS
 from review.decisions import visibility
-from review.models import Batch
+from review.models import Batch, Decision
 
 # What the code table does. The notes of these say in full what happened.
-FROM_THE_TABLE = (Batch.Kind.BULK, Batch.Kind.ASSIGN)
+FROM_THE_TABLE = (Batch.Kind.BULK, Batch.Kind.ASSIGN, Batch.Kind.ARCHIVE)
 RECENT = 3
 # For the kinds whose note does not say what they are.
 TITLES: dict[str, str] = {Batch.Kind.UPLOAD: "Upload ({})", Batch.Kind.AUTO_ACCEPT: "Auto-accepted ({})"}
@@ -30,6 +30,10 @@ class ListedBatch(NamedTuple):
 def undoable_by(code_list: CodeList, user: User) -> QuerySet[Batch]:
     """Those that are undone already are included, and table actions that changed nothing are not."""
     batches = code_list.batches.filter(kind__in=KINDS).exclude(kind__in=FROM_THE_TABLE, size=0, pending=None)
+    # Bringing codes back and deleting them write no rows of their own, and have no undo.
+    batches = batches.exclude(
+        ~Exists(Decision.objects.filter(batch=OuterRef("pk"))), kind=Batch.Kind.ARCHIVE, pending=None
+    )
     role = gate.role_on(user, code_list) or 0
     own = Q(kind=Batch.Kind.BULK, author=user) if role >= Role.REVIEWER else Q(pk__in=[])
     return batches if role == Role.ADMIN else batches.filter(own)

@@ -12,7 +12,7 @@ from mapper.errors import UserError
 from mapper.jobs.models import Job
 from mapper.progress import Progress, silent
 from review.auto_accept import accepting
-from review.decisions import assignment, resuming, services
+from review.decisions import archiving, assignment, resuming, services
 from review.models import Batch
 
 # A step takes back one part of what the batch did, and returns on how many codes. After a crash the steps run again
@@ -30,6 +30,7 @@ class UndoKind(NamedTuple):
 
 KINDS: dict[str, UndoKind] = {
     Batch.Kind.BULK: UndoKind("Undo a bulk action", (services.answers_undo,)),
+    Batch.Kind.ARCHIVE: UndoKind("Undo archiving", (archiving.undo,), archiving.require_undoable),
     Batch.Kind.ASSIGN: UndoKind("Undo an assignment", (assignment.undo,)),
     Batch.Kind.IMPORT: UndoKind("Undo an import", (services.answers_undo, assignment.undo)),
     Batch.Kind.AUTO_ACCEPT: UndoKind("Undo auto-accepts", (accepting.undo,)),

@@ -14,7 +14,7 @@ from mapper import bulk
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.progress import Progress, silent
-from review.decisions import answers, as_shown, assignment, builders, counters, policy, resuming, transitions
+from review.decisions import answers, archiving, as_shown, assignment, builders, counters, policy, resuming, transitions
 from review.decisions.answers import Answer
 from review.decisions.selectors import list_for, read_states
 from review.decisions.targets import TargetSpec
@@ -25,7 +25,7 @@ ALREADY_SO, CHANGED_MEANWHILE = "already so", "changed by somebody meanwhile"
 
 @dataclass(frozen=True)
 class BulkAction:
-    """Give an `answer`, or deal the codes to `assignees`, or else approve what each shows, perhaps `adding` to it."""
+    """Give an `answer`, deal to `assignees`, make a `move`, or else approve what each shows, perhaps `adding` to it."""
 
     answer: Answer | None = None
     adding: TargetSpec | None = None
@@ -34,10 +34,12 @@ class BulkAction:
     # Two ways to leave alone what has changed since the person looked: each code's version, or `services.mark()`.
     versions: Mapping[int, int] | None = None
     as_of: int | None = None
+    # One of `archiving.Move`.
+    move: str = ""
 
     @property
     def role(self) -> Role:
-        return Role.REVIEWER if self.assignees is None else Role.ADMIN
+        return Role.REVIEWER if self.assignees is None and not self.move else Role.ADMIN
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -51,6 +53,7 @@ class BulkAction:
             stored["assignees"],
             versions and {int(pk): version for pk, version in versions.items()},
             stored["as_of"],
+            stored["move"],
         )
 
 
@@ -70,8 +73,12 @@ class _Planned(NamedTuple):
 def preview(code_list: CodeList, states: QuerySet[CodeState], user: User, action: BulkAction) -> BulkPreview:
     found, unsure = BulkPreview(), []
     for pk, shown in states.order_by().values_list("pk", "shown"):
+        if action.move and (reason := archiving.refusal(action.move, shown)):
+            found.left_alone[reason] += 1
+        elif action.move:
+            found.changing.add(pk)
         # Most codes of a long list have no answer yet, and need no closer look.
-        if action.assignees is None and (action.answer is None or shown != Status.NOT_REVIEWED):
+        elif action.assignees is None and (action.answer is None or shown != Status.NOT_REVIEWED):
             unsure.append(pk)
         elif action.answer and action.answer.status == Status.NOT_REVIEWED:
             found.left_alone[ALREADY_SO] += 1
@@ -104,9 +111,11 @@ def start(
     batch = Batch(
         code_list=code_list, author=user, request_id=answers.clean_request_id(request_id), same_name=same_name
     )
-    if action.assignees is None:
+    order: tuple[str, ...] = ("pk",)
+    if action.move:
+        batch.kind, batch.note = Batch.Kind.ARCHIVE, archiving.Move(action.move).label
+    elif action.assignees is None:
         batch.kind, batch.note, batch.as_shown = Batch.Kind.BULK, _note(action), action.answer is None
-        order: tuple[str, ...] = ("pk",)
     else:
         batch.kind, batch.note = Batch.Kind.ASSIGN, assignment.note(code_list, action.assignees)
         order = ("-frequency", "pk")
@@ -143,7 +152,9 @@ def finish(batch: Batch, progress: Progress = silent) -> None:
                 return
             done = batch.size + batch.skipped
             chunk = ids[done : done + bulk.CHUNK_SIZE]
-            if action.assignees is None:
+            if action.move:
+                changed = archiving.apply(ledger, batch, chunk, user, action.move)
+            elif action.assignees is None:
                 changed = _answer(ledger, code_list, batch, chunk, user, action)
             else:
                 changed = assignment.deal(batch, chunk, action.assignees, first_turn=done)

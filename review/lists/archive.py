@@ -22,7 +22,7 @@ from mapper.vocabulary import lookup
 from review.decisions.selectors import half_applied, states_of
 from review.learning import rank_jobs, triggers
 from review.lists import administration
-from review.models import CodeState, Comment, Decision
+from review.models import CodeState, Comment, Decision, Status
 
 
 class Contents(NamedTuple):
@@ -46,7 +46,7 @@ def _count(number: int, noun: str) -> str:
 
 def contents_of(states: QuerySet[CodeState]) -> Contents:
     ids = states.order_by().values("pk")
-    answers = Decision.objects.filter(code__in=ids, machine=False, undoes=None)
+    answers = Decision.objects.filter(code__in=ids, machine=False, undoes=None).exclude(status=Status.ARCHIVED)
     answered = answers.aggregate(codes=Count("code", distinct=True))["codes"]
     return Contents(states.count(), answered, Comment.objects.filter(code__in=ids).count())
 

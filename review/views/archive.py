@@ -1,4 +1,4 @@
-"""The pages that archive a list or its codes, bring them back, and delete them."""
+"""The pages that archive a list, bring it back, and delete it."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse

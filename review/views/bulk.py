@@ -22,8 +22,10 @@ from review.batches import listing
 from review.browse import filters, stats
 from review.decisions import answers, assessment, assignment, bulk_actions, resuming, services
 from review.decisions.answers import Answer
+from review.decisions.archiving import Move
 from review.decisions.bulk_actions import BulkAction
 from review.decisions.targets import TargetSpec
+from review.lists import archive
 from review.models import Batch, CodeState, Status, TargetRole
 from review.views import batches, reading
 from review.workbench import candidates, search
@@ -40,17 +42,23 @@ ANSWERS = {
     Status.NOT_CLINICAL.value: "Mark as not clinical",
     Status.NOT_REVIEWED.value: "Clear",
 }
+FOR_ADMINS = {
+    ASSIGN: "Assign or share out",
+    Move.ARCHIVE.value: "Archive",
+    Move.BRING_BACK.value: "Bring back from the archive",
+    Move.DELETE.value: "Delete for good",
+}
 
 
 def actions_for(admin: bool) -> dict[str, str]:
-    return ANSWERS | ({ASSIGN: "Assign or share out"} if admin else {})
+    return ANSWERS | (FOR_ADMINS if admin else {})
 
 
 @require_POST
 def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
     """Act on the ticked codes, or on all that the query string's view holds."""
     form, action = request.POST, request.POST.get("action", "")
-    code_list = gate.get_list(request.user, list_id, Role.ADMIN if action == ASSIGN else Role.REVIEWER)
+    code_list = gate.get_list(request.user, list_id, Role.ADMIN if action in FOR_ADMINS else Role.REVIEWER)
     if action not in actions_for(admin=True):
         raise UserError("Choose what to do with the codes.")
     user, request_id = gate.person(request.user), form.get("request_id", "")
@@ -74,6 +82,8 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
     people = assignment.reviewers_of(code_list)
     chosen = people.filter(pk__in=reading.numbers(form.getlist("person"))).values_list("pk", flat=True)
     asked = BulkAction(answer, target if action == ADD else None, list(chosen) if action == ASSIGN else None)
+    if action in Move.values:
+        asked = BulkAction(move=action)
 
     as_of, fingerprint = services.mark(), _fingerprint(states, with_candidates=action in (AS_SHOWN, ADD))
     # A double click or a reload. It is looked for last, since the first click may have just changed the fingerprint.
@@ -94,6 +104,8 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
         "kept": kept | {"concept": form.get("concept", "")} | previewed,
         "comment": form.get("comment", ""),
         "people": people,
+        "is_move": action in Move.values,
+        "contents": action == Move.DELETE and archive.contents_of(states.filter(status=Status.ARCHIVED)),
     }
     return render(request, "codes/confirm.html", context)
 

@@ -57,6 +57,7 @@ class World:
 
     def data(self, door):
         fill = {str: lambda text: text.format(**self.values), object: lambda _: small_file()}
+        fill[list] = lambda items: [fill[str](item) if isinstance(item, str) else item for item in items]
         return {name: fill.get(type(value), lambda same: same)(value) for name, value in door.data.items()}
 
     def knock(self, door, role, *, method=None, url=None, data=None):

@@ -4,7 +4,7 @@ from mapper.codelists.models import Policy
 from mapper.ranking.models import Candidates
 from review.auto_accept import accepting, checking, planning, plot
 from review.browse import filters, queue
-from review.decisions import services, visibility
+from review.decisions import bulk_actions, services, visibility
 from review.decisions.selectors import states_sync
 from review.learning import rank_jobs
 from review.models import CodeState, Phase, Status
@@ -218,3 +218,21 @@ def test_a_precision_that_is_raised_during_a_check_applies_to_it(ranked):
     ranked.follow()
     assert (ranked.accepted(settled=True), ranked.batch().precision) == (set(), 0.98)
     assert ranked.sample()
+
+
+def test_a_check_finishes_without_its_archived_and_deleted_codes_and_never_settles_them(ranked):
+    def move(action, code_ids):
+        states = CodeState.objects.filter(pk__in=code_ids)
+        bulk_actions.start(ranked.list, states, ranked.admin, bulk_actions.BulkAction(move=action))
+
+    ranked.add(600)
+    ranked.follow()
+    archived, deleted = ranked.sample()[:2]
+    move("archive", [archived, deleted])
+    move("delete", [deleted])
+    ranked.finish_check()
+    assert ranked.batch().wrong == 2
+    assert ranked.accepted(settled=True)
+    move("bring_back", [archived])
+    accepting.follow(ranked.list, accept=False)
+    assert archived in ranked.ids(status=Status.NOT_REVIEWED)
