@@ -116,7 +116,7 @@ def from_text(file: TextFile, header_line: int | None = None, *, mend: Mender = 
         if len(last) < min(len(cells) for _, cells in records[-1 - min(_HEAD, len(records) // 2) : -1]):
             raise UserError(f"The file seems cut short: it ends in the middle of line {last_line}.")
     table = from_records(records, header_line)
-    table.notes += file.notes()
+    table.notes += file.notes
     return table
 
 

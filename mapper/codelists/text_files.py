@@ -1,23 +1,28 @@
 """An uploaded text file, read a line at a time so that one past the limits is refused before it fills the memory."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from mapper.codelists import limits
+from mapper.codelists.columns import listing
 from mapper.errors import UserError
 
-# chardet cannot tell the Latin code pages apart in a list of short names, so any but Windows-1252 has to be named.
-_DETECTED = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"),
-    *("cp1251", "koi8-r", "cp866", "cp1253", "cp1256", "cp874", "cp932", "gb18030", "cp949"),
-)
+# Short names do not give a code page away: offered more, chardet takes French for Russian. Any other has to be named.
+_DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 # A terminal leaves these in output that was saved to a file. They are no part of the text.
 _COLOUR = r"\x1b\[[0-9;]*[mK]"
 _COLOUR_BYTES, _COLOUR_TEXT = re.compile(_COLOUR.encode()), re.compile(_COLOUR)
 _UNDECODED = re.compile("[\ud800-\udfff]")
-_BEYOND_ASCII = re.compile(r"[^\s,;|\"]{0,20}[^\x00-\x7f][^\s,;|\"]{0,20}")
+_WORD_BEYOND_ASCII = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f][^\x00-@\[-`{-\x7f]{0,20}")
+# Western European words never have this many accented letters in a row. Cyrillic, read as Windows-1252, is Ãëþêîçà.
+# Japanese turns into quotation marks and letters by turns.
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4,}|(?:[\x80-\x9f][\x40-\xff]){3,}")
+_SAMPLE_WORDS = 1000
+_OTHERS = "such as cp1250 for Central European, cp1251 for Cyrillic, cp1253 for Greek or cp932 for Japanese"
 _BLOCK_BYTES = 2**20
 _HEAD_CHARACTERS = 200_000
 _LONG_ROW = f"has a row longer than the limit of {limits.MAX_ROW_LENGTH:,} characters."
@@ -26,10 +31,11 @@ _LONG_ROW = f"has a row longer than the limit of {limits.MAX_ROW_LENGTH:,} chara
 class TextFile:
     def __init__(self, path: Path, encoding: str = "") -> None:
         _check_size(path)
-        self.path, self.is_named = path, bool(encoding)
-        self.encoding = encoding or _detect(path)
+        self.path, self.encoding = path, encoding or _detect(path)
         # Whether the last line that was read ended with a line break.
         self.ends_whole = True
+        # What was assumed, for the user to check.
+        self.notes = [] if encoding or self.encoding.lower().startswith(("utf", "ascii")) else self._check_letters()
 
     def head(self) -> list[str]:
         """The first lines, which are enough to tell the file's kind and separator."""
@@ -57,21 +63,34 @@ class TextFile:
         except UnicodeError as error:
             raise self._undecodable(number + 1) from error
 
-    def notes(self) -> list[str]:
-        """Where a code page was guessed: the cause, and how the letters came out, so that the user can judge."""
-        if self.is_named or self.encoding.lower().startswith(("utf", "ascii")):
+    def _check_letters(self) -> list[str]:
+        """Refuse text that is plainly not Western European. Otherwise show how it came out, for the user to judge."""
+        with self.path.open(encoding="latin-1") as file:  # This keeps every byte as it is.
+            found = (word for line in file if not line.isascii() for word in _WORD_BEYOND_ASCII.findall(line))
+            words = [word.encode("latin-1") for word in islice(found, _SAMPLE_WORDS)]
+        if not words:
             return []
-        for number, line in enumerate(self.lines(), 1):
-            if not line.isascii():
-                words = " ".join(_BEYOND_ASCII.findall(line)[:3])
-                return [
-                    f"The file is not valid UTF-8, so it was read as {self.encoding}, and line {number} has “{words}”. "
-                    "If letters look wrong, name its encoding. Naming utf-8 finds the line with a damaged byte."
-                ]
-        return []
+        sample = b" ".join(words)
+        beyond_ascii = sum(byte > 0x7F for byte in sample)
+        if 2 * sample.decode("utf-8", "replace").count("\ufffd") < beyond_ascii:
+            self.encoding = "utf-8"
+            deque(self.lines(), maxlen=0)  # Most of it is UTF-8, and reading it as such names the damaged line.
+        shown = listing((word.decode(self.encoding, "replace") for word in dict.fromkeys(words)), 5)
+        if 2 * sum(map(len, _OTHER_SCRIPT.findall(sample))) > beyond_ascii:
+            raise UserError(
+                f"The file is neither UTF-8 nor Windows-1252, and its words would read as {shown}. "
+                f"Name its encoding ({_OTHERS}), or save it as UTF-8."
+            )
+        return [
+            f"The file is not UTF-8, so it was read as {self.encoding}, with words such as {shown}. "
+            f"If letters look wrong, name its encoding ({_OTHERS})."
+        ]
 
     def _undecodable(self, line: int) -> UserError:
-        return UserError(f"Line {line} is not {self.encoding} text. Name the file's encoding, or save it as UTF-8.")
+        return UserError(
+            f"Line {line} is not {self.encoding} text: it has a damaged byte, or the file is in another encoding. "
+            "Correct the line, name the file's encoding, or save it as UTF-8."
+        )
 
 
 def _check_size(path: Path) -> None:

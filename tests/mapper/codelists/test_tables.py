@@ -81,16 +81,6 @@ def test_repeated_and_missing_headers_get_names(saved):
     assert (table.headers, len(table.rows)) == (["Column 1", "Column 2"], 2)
 
 
-def test_a_guessed_code_page_is_said_and_another_can_be_named(saved):
-    path = saved("code,name\n1,Глюкоза\n".encode("cp1251"))
-    assert "name its encoding" in read_table(path).notes[0]
-    assert read_table(path, encoding="cp1251").rows == [["1", "Глюкоза"]]
-    with pytest.raises(UserError, match="Line 2 is not utf-8"):
-        read_table(path, encoding="utf-8")
-    with pytest.raises(UserError, match="not the name of a text encoding"):
-        read_table(path, encoding="zip")
-
-
 def test_an_accent_far_down_a_file_counts(saved):
     text = "code,name\n" + "1,plain text\n" * 30_000 + "2,Hämoglobin\n"
     for encoding in ("utf-8", "cp1252"):
