@@ -71,7 +71,7 @@ def read(file: TextFile) -> ParsedFile:
         raise UserError("This ConceptMap does not have the structure that FHIR prescribes.") from error
     if not numbered:
         raise UserError("The ConceptMap maps no codes.")
-    table = Table(list(_FIELDS), [cells for _, cells in numbered], [line for line, _ in numbered], notes=file.notes())
+    table = Table(list(_FIELDS), [cells for _, cells in numbered], [line for line, _ in numbered], notes=file.notes)
     found = ParsedFile("FHIR ConceptMap", table, {name: name for name in _FIELDS}, is_our_export=ours)
     if status != Status.APPROVED:
         found.problems.add(NOT_ACTIVE, 0, str(resource.get("status")))
