@@ -33,7 +33,7 @@ ANSWER_SORTS = {
         NullIf("decision__comment", Value("")), Subquery(LATEST_COMMENT.values("text")), output_field=TextField()
     ),
 }
-# Ascending orders. Each is an index, read forwards or backwards, unless it starts with `sort_text`.
+# The fields of each ascending order. An index serves it in both directions, unless it starts with `sort_text`.
 SORTS = {
     "frequency": ("frequency", "-pk"),
     "confidence": ("certainty", "-pk"),
@@ -155,7 +155,8 @@ class CodeFilter(django_filters.FilterSet):
         return states.filter(shown__in=value)
 
     def _bound(self, states: QuerySet[CodeState], name: str, value: float, lookup: str) -> QuerySet[CodeState]:
-        # In another order, adding 0 keeps SQLite off this field's index, whose whole range it would have to sort.
+        # If the view is sorted by another field, SQLite would use this field's index and then sort all that it finds.
+        # Adding 0 makes it use the index of the order instead.
         level = F(name) if self.order[0].removeprefix("-") == name else F(name) + 0
         bounds = {f"level__{lookup}": value} | ({"level__gte": 0} if lookup == "lte" else {})
         return states.alias(level=level).filter(**bounds)
@@ -187,7 +188,7 @@ class CodeFilter(django_filters.FilterSet):
         states = states.filter(Q(search_text__contains=folded(value)) | Q(length=SEARCH_LENGTH))
         fits = _cell_fits(value, whole=self.form.cleaned_data["match"] != "contains")
         code = SourceCode.objects.filter(pk=OuterRef("pk")).alias(cell=stored_cells.cell(self.code_list, column))
-        # Given a join, PostgreSQL would read every code first.
+        # This is a subquery because, with a join, PostgreSQL would read every code before applying the filter above.
         return states.filter(Subquery(code.values(fits=fits)))
 
 

@@ -33,7 +33,7 @@ def page(rows: QuerySet[M], order: Sequence[str], cursor: str, size: int) -> Pag
         backwards, position = signer.unsign_object(cursor) if cursor else (False, [])
     except signing.BadSignature:
         raise UserError("This page link does not belong to this view. Start again from the first page.") from None
-    # Positions come from an index alone; only the rows of the page are then read.
+    # The index alone tells which rows are on the page, so no other rows are read.
     ahead = _following(rows, reverse(order) if backwards else order, position, size + 1)
     more, positions = len(ahead) > size, ahead[:size][:: -1 if backwards else 1]
     whole = rows.model._default_manager.in_bulk([at[-1] for at in positions])
@@ -55,7 +55,11 @@ def before(order: Sequence[str], position: Sequence[Any]) -> Q:
 
 
 def _following(rows: QuerySet[Any], order: Sequence[str], position: Sequence[Any], limit: int) -> list[Sequence[Any]]:
-    """One index range per field, nearest first. A single OR of them would read every tie before the position."""
+    """The sort values of the rows after a position.
+
+    Each field of the order has its own query, which an index can answer. One query with OR would read every row
+    that ties with the position.
+    """
     positions = rows.order_by(*order).values_list(*(name.removeprefix("-") for name in order))
     if not position:
         return list(positions[:limit])

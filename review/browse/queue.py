@@ -93,9 +93,9 @@ def _waiting(view: CodeFilter, limit: int, exclude: Collection[int]) -> list[Cod
         parts += [(states, Q(owner, lane=Lane.FIRST_ANSWER)) for owner in owners]
         parts.append((answerable, Q(lane=Lane.SECOND_ANSWER)))
 
-    # Each part is the head of an index, so the merged few are all that is ever sorted. Looking for the head of an
-    # empty part would read the whole index, so a look-up of no code stands in for it and keeps the number of queries
-    # fixed. As subqueries, the heads would make PostgreSQL read the whole table.
+    # An index gives the first few codes of each part, so only those need sorting together. They are fetched part by
+    # part, because PostgreSQL would read the whole table to do it in one query. Searching an empty part in the view's
+    # order would read a whole index, so a query that matches nothing takes its place.
     asked = [among.filter(part) if whole.filter(part).exists() else whole.filter(pk=0) for among, part in parts]
     heads = [pk for part in asked for pk in part.values_list("pk", flat=True)[:limit]]
     own = Q(assignee=view.user, lane=Lane.FIRST_ANSWER)

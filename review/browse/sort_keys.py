@@ -24,7 +24,7 @@ _PLAIN = r"^[-+]?([0-9]{1,30}|[0-9]{0,30}[.,][0-9]{1,30})([eE][-+]?[0-9]{1,2})?$
 
 
 def annotated(states: QuerySet[CodeState], code_list: CodeList, column: str) -> QuerySet[CodeState]:
-    """With `sort_number`, `sort_text` and `sort_id`, which have the same values whether or not keys supply them."""
+    """Adds `sort_number`, `sort_text` and `sort_id`, from the stored keys or else computed from the cells."""
     if states.order_by()[FEW:].exists():
         if _is_complete(code_list, column):
             label = _label(code_list, column)

@@ -112,12 +112,12 @@ class Dashboard:
 
 
 def of_list(code_list: CodeList) -> ListStats:
-    """One query."""
+    """It reads the running totals, so it takes one query at any size."""
     return _progress(counters.current(code_list))
 
 
 def of_lists(code_lists: Sequence[CodeList]) -> dict[int, ListStats]:
-    """One query for them all, by list id."""
+    """The progress of each list by its id, in one query for them all."""
     ledgers = Ledger.objects.in_bulk([code_list.pk for code_list in code_lists])
     return {each.pk: _progress(counters.caught_up(each, ledgers.get(each.pk))) for each in code_lists}
 
@@ -163,7 +163,10 @@ def _progress(ledger: Ledger) -> ListStats:
 
 
 def _codes_to_reach(code_list: CodeList, ledger: Ledger, progress: ListStats, percent: int) -> int:
-    """Whole bands come from the totals; only the band in which the goal falls is read."""
+    """How many more codes, most frequent first, must be done for this percentage of records to be done.
+
+    The running totals group codes into bands of like frequency. Only the band in which the goal falls is queried.
+    """
     missing = -(-progress.records * percent // 100) - progress.records_done
     bands: dict[int, tuple[int, int]] = {}
     for status in NOT_DONE:

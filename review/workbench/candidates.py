@@ -61,7 +61,7 @@ class Option:
     equivalence: str = ""
     matched: str = ""
     via: Concept | None = None
-    # Of the first part.
+    # Why the first part fits the code or does not.
     explanation: "Explanation | None" = None
     # The code's words that no part has, and what speaks against any part.
     missing: list[str] = field(default_factory=list)

@@ -56,6 +56,6 @@ def same_name(code_list: CodeList, user: User, state: CodeState) -> Offers:
 
 
 def _cells(code_list: CodeList, code: SourceCode) -> dict[tuple[bool, str], str]:
-    """Keyed by (uploaded, label), as an uploaded header may be `unit` too."""
+    """The key is (whether the column is an extra one, its label), because an extra column may be called `unit`."""
     cells = {(False, column.replace("_", " ")): getattr(code, column) for column in OWN_COLUMNS}
     return cells | {(True, column): code.extra.get(column, "") for column in code_list.extra_columns}

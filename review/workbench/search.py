@@ -18,7 +18,7 @@ LIST_TARGETS = "*"
 class Order(NamedTuple):
     label: str
     key: Callable[[Concept], Any]
-    # It tells only LOINC terms apart.
+    # Only LOINC terms have this field, so the order is offered only for them.
     axis: bool = False
 
 
@@ -61,8 +61,7 @@ def find(
     order: str = "",
     everything: bool = False,
 ) -> SearchResults:
-    """The FIRST of the best MOST hits, sorted by `order`, or `everything` of them."""
-
+    """Sorts the best MOST hits by `order`, and returns the FIRST of them or, with `everything`, all."""
     if order not in ORDERS:
         raise UserError(f"Sort the results by one of: {', '.join(filter(None, ORDERS))}.")
     own, limit = list(vocabularies) == [LIST_TARGETS], MOST if order or everything else FIRST + 1

@@ -9,7 +9,7 @@ const [choices, candidates, results, search, pane, spoken] = ["choices", "option
 
 let code = null;
 let selected = null;
-// The rows that the reviewer walked from, and those that they came back from.
+// The rows that B and Shift+B return to, after the reviewer has gone to a parent or child.
 let walked = [];
 let retraced = [];
 let panes = new Map();
@@ -153,11 +153,11 @@ export function leaveSearch() {
   results.hidden = true;
   candidates.hidden = false;
   choices.scrollTop = 0;
-  // A highlighted row is approved with the tray's targets, so beside those only the reviewer may highlight one.
+  // A highlighted row is approved with the tray's targets, so none is highlighted automatically while it has any.
   listChanged(collected.length || (code && "choose" in code) ? null : rows()[0]);
 }
 
-/** With `everything`, the same search with all its results, and the selection stays. */
+/** With `everything`, this repeats the search for all its results and keeps the selection. */
 async function runSearch({ everything = false } = {}) {
   clearTimeout(typing);
   if (!search.elements.q.value.trim()) return leaveSearch();

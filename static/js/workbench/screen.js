@@ -46,7 +46,7 @@ export function render(parts) {
   showing();
 }
 
-/** Put a code behind the reviewer. The queue leaves out answered codes, unless the view asks for a status. */
+/** Note that the reviewer has left a code, so that P can return to it. The queue leaves out answered codes, unless the view asks for a status. */
 export function leave({ id, name }, status, label, skipped = false) {
   const earlier = trail.find((step) => step.id === id);
   if (earlier) Object.assign(earlier, { status, label });
@@ -61,7 +61,7 @@ export function unleave(id) {
 
 export const forgetPassed = () => passed.clear();
 
-/** The id of the code `by` steps along the trail, if there is one. */
+/** The id of the code that was visited `by` steps after this one, or before it if `by` is negative. */
 export function along(by) {
   const place = trail.findIndex((step) => step.id === code?.id);
   return trail[(place < 0 ? trail.length : place) + by]?.id;

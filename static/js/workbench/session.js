@@ -53,7 +53,7 @@ async function show(id, skipped) {
   clearProblem();
 }
 
-/** After a save. If this fails, trying again must not repeat the save. */
+/** Show the next code after a save. If this fails, trying again must not repeat the save. */
 async function moveOn(id) {
   outdated = true;
   try {
@@ -228,7 +228,7 @@ export function postComment() {
   });
 }
 
-/** Codes that match in every column are offered at once. The others wait behind a key. */
+/** Codes that match in every column are offered at once. The others are offered when the reviewer presses Y. */
 function offer(html, pending) {
   offered = html ? pending : null;
   $("offers").innerHTML = html;
