@@ -37,7 +37,9 @@ class New(NamedTuple):
 class CodeChange(NamedTuple):
     stored: Stored
     values: dict[str, Any]
+    # Why a decision on the code does not outlive this change, and the texts that it was made about.
     reopen: str = ""
+    was: dict[str, str] | None = None
 
 
 @dataclass
@@ -87,7 +89,7 @@ def plan(
             now = {"key": key, "export_code": keying.export_code(row, key, taken), "split_by": row.split_by}
             values |= {name: new for name, new in now.items() if new != code.value(name)}
         if values:
-            result.changes.append(CodeChange(code, values, _reason(code.row, values, known)))
+            result.changes.append(change_of(code, values, known))
     result.new = [
         New(key, keying.export_code(row, key, taken), row) for key, row in arriving.items() if key not in by_key
     ]
@@ -136,12 +138,12 @@ def _differences(old: CodeRow, new: CodeRow, refresh: Collection[str]) -> dict[s
     return {name: value for name, value in values.items() if value != getattr(old, name)}
 
 
-def _reason(old: CodeRow, values: dict[str, Any], known: Collection[str]) -> str:
-    """A column that the list never had adds detail; it changes nothing that a reviewer saw."""
-    return " ".join(
-        f"The {column} changed from “{old.value(column)}” to “{values[column]}”."
-        for column in DECISIVE
-        if column in values
-        and column in known
-        and keys.meaning(column, values[column]) != keys.meaning(column, old.value(column))
+def change_of(code: Stored, values: dict[str, Any], known: Collection[str]) -> CodeChange:
+    """Only a change to a `known` column reopens. One that the list never had just adds detail."""
+    was = {column: code.row.value(column) for column in DECISIVE if column in known}
+    reason = " ".join(
+        f"The {column} changed from “{old}” to “{values[column]}”."
+        for column, old in was.items()
+        if column in values and keys.meaning(column, values[column]) != keys.meaning(column, old)
     )
+    return CodeChange(code, values, reason, was if reason else None)

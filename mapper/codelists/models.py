@@ -212,6 +212,8 @@ class PendingChange(models.Model):
     values = models.JSONField()
     # Why the code's decision no longer holds, if it does not.
     reopen = models.TextField(blank=True, default="")
+    # The name, unit and specimen that the decision was about, so that it can return when they do.
+    was = models.JSONField(null=True, blank=True)
 
     def __str__(self) -> str:
         return f"Change to {self.code_id}"

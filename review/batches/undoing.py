@@ -13,6 +13,7 @@ from mapper.jobs.models import Job
 from mapper.progress import Progress, silent
 from review.auto_accept import accepting
 from review.decisions import archiving, assignment, resuming, services
+from review.imports import upload_undo
 from review.models import Batch
 
 # A step takes back one part of what the batch did, and returns on how many codes. After a crash the steps run again
@@ -33,6 +34,7 @@ KINDS: dict[str, UndoKind] = {
     Batch.Kind.ARCHIVE: UndoKind("Undo archiving", (archiving.undo,), archiving.require_undoable),
     Batch.Kind.ASSIGN: UndoKind("Undo an assignment", (assignment.undo,)),
     Batch.Kind.IMPORT: UndoKind("Undo an import", (services.answers_undo, assignment.undo)),
+    Batch.Kind.UPLOAD: UndoKind("Undo an import of codes", (upload_undo.undo,), upload_undo.check),
     Batch.Kind.AUTO_ACCEPT: UndoKind("Undo auto-accepts", (accepting.undo,)),
 }
 

@@ -14,7 +14,7 @@ from django.utils import timezone
 from mapper import bulk
 from mapper.accounts.models import User
 from mapper.codelists import cells, changes, columns, files, limits, reading, workbooks
-from mapper.codelists.changes import CodeChange, UploadPlan
+from mapper.codelists.changes import DECISIVE, CodeChange, UploadPlan
 from mapper.codelists.files import Choices, CodeFile
 from mapper.codelists.keys import CDM_CODE_LENGTH, Keying
 from mapper.codelists.models import CodeList, Project, Upload
@@ -26,7 +26,8 @@ from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from mapper.progress import Progress, silent
-from review.imports import staging
+from review.imports import reopening, staging, upload_undo
+from review.models import Batch
 
 KEPT_FOR = timedelta(days=7)
 # A file up to this size is previewed within the request, and a larger one by a worker.
@@ -35,7 +36,7 @@ QUICK_CODES = 20_000
 SHOWN_ROWS = 8
 SHOWN_PROBLEMS = 200
 
-_COUNTS = ("new", "changed", "reopened", "frequencies", "vanished", "returned", "recoded")
+_COUNTS = ("new", "changed", "reopened", "restored", "frequencies", "vanished", "returned", "recoded")
 
 
 def upload_store(
@@ -132,13 +133,16 @@ def _describe(file: CodeFile, plan: UploadPlan) -> dict[str, Any]:
 
 
 def _kinds(plan: UploadPlan) -> dict[str, Sequence[Any]]:
-    decisive = [change.stored.id for change in plan.changes if change.reopen]
-    answered = {pk for batch in bulk.chunks(decisive) for pk in staging.answered(batch).values_list("pk", flat=True)}
+    answered, restored = set[int](), list[Any]()
+    for chunk in bulk.chunks(change for change in plan.changes if not change.values.keys().isdisjoint(DECISIVE)):
+        answered.update(reopening.answered([c.stored.id for c in chunk if c.reopen]).values_list("pk", flat=True))
+        restored += reopening.returning({change.stored.id: change.values for change in chunk})
     bookkeeping = {"frequency", "vanished", "key", "export_code", "split_by"}
     return {
         "new": plan.new,
         "changed": [change for change in plan.changes if not bookkeeping.issuperset(change.values)],
         "reopened": [change for change in plan.changes if change.stored.id in answered],
+        "restored": restored,
         "frequencies": [change for change in plan.changes if "frequency" in change.values],
         "vanished": [change for change in plan.changes if change.values.get("vanished")],
         "returned": [change for change in plan.changes if change.values.get("vanished") is False],
@@ -159,20 +163,26 @@ def _what_changed(change: CodeChange) -> str:
 
 
 def file_import(
-    code_list: CodeList, file: CodeFile, *, user: User | None = None, progress: Progress = silent
+    code_list: CodeList, file: CodeFile, *, user: User | None = None, file_name: str = "", progress: Progress = silent
 ) -> tuple[list[int], dict[str, int]]:
     """Import all of the file or none of it. Returns its codes' ids, and counts of what changed."""
     file.problems.raise_errors()
     with staging.staging(code_list, user=user):
         plan = file.plan(code_list)
         counts = _counts(file, _kinds(plan))
+        upload_undo.remember(code_list, plan, _batch(code_list, user, file_name))
         ids = staging.stage(code_list, plan, progress=progress)
         CodeList.objects.filter(pk=code_list.pk).update(last_columns=file.columns)
     return ids, counts
 
 
+def _batch(code_list: CodeList, user: User | None, note: str) -> Batch:
+    return Batch(code_list=code_list, kind=Batch.Kind.UPLOAD, author=user, note=note)
+
+
 def summary(counts: dict[str, int]) -> str:
     words = {"frequencies": "with a new frequency", "returned": "back again", "recoded": "with a new export code"}
+    words["restored"] = "with their decision back"
     parts = [f"{counts[kind]:,} {words.get(kind, kind)}" for kind in _COUNTS if counts[kind]]
     return f"{counts['codes']:,} code{'s' * (counts['codes'] != 1)} read: {', '.join(parts) or 'nothing changed'}."
 
@@ -201,10 +211,13 @@ def _start(kind: str, params: dict[str, Any], user: User, code_list: CodeList, u
     return runner.start(kind, params, user=user, code_list=code_list, unique=unique)
 
 
-def recode(code_list: CodeList, *, separator: str, short_codes: bool, progress: Progress = silent) -> int:
+def recode(
+    code_list: CodeList, *, separator: str, short_codes: bool, user: User | None = None, progress: Progress = silent
+) -> int:
     """Returns how many export codes changed."""
     with staging.staging(code_list):
         plan = changes.plan(code_list, [], Keying(code_list.keying.columns, separator, short_codes))
+        upload_undo.remember(code_list, plan, _batch(code_list, user, "New export codes"))
         staging.stage(code_list, plan, progress=progress)
     return len(plan.changes)
 

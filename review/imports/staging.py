@@ -30,10 +30,9 @@ from mapper.progress import Progress, silent
 from mapper.ranking.models import Candidates
 from review.browse import sort_keys
 from review.decisions import counters, services, transitions
-from review.decisions.answers import Answer
-from review.decisions.builders import Recorded
 from review.decisions.selectors import states_refresh
-from review.models import Batch, CodeState, Ledger, Status
+from review.imports import reopening
+from review.models import Batch, CodeState, Ledger, Replaced, Status
 
 __all__ = ["CodeRow", "Keying", "codes_add", "get_or_create_list", "load_sample_list", "staging"]
 
@@ -42,13 +41,13 @@ _RANKED_BY = {*TEXT_FIELDS, "supplied"}
 _LATER_BATCH = 500
 # Changes to these alone leave a code's searched and sorted text as it was.
 _NOT_TEXT = {"frequency", "vanished", "key", "supplied", "suggested"}
-_UNDECIDED = (Status.NOT_REVIEWED, Status.FLAGGED, Status.REOPENED)
 
 
 @dataclass
 class _Import:
     keying: Keying
     extra_columns: list[str]
+    batch: Batch | None = None
 
 
 class _Open(threading.local):
@@ -139,14 +138,27 @@ def stage(code_list: CodeList, plan: changes.UploadPlan, *, progress: Progress =
     for changed in bulk.chunks(sorted(plan.changes, key=lambda change: not change.reopen)):
         progress(done, total, "Saving codes")
         rows = [
-            {"code_list_id": code_list.pk, "code_id": c.stored.id, "values": c.values, "reopen": c.reopen}
-            for c in changed
+            {"code_list_id": code_list.pk, "code_id": code.id, "values": values, "reopen": reopen, "was": was}
+            for code, values, reopen, was in changed
         ]
         statement = bulk.insert(PendingChange, rows)
         with bulk.turn():
             statement.execute()
         done += len(changed)
     return [ids[key] for key in plan.keys]
+
+
+def commit_with(batch: Batch) -> None:
+    """Save an upload's batch only if this `staging` commits. What the upload `Replaced` then joins the batch."""
+    _open.imports[batch.code_list_id].batch = batch
+
+
+def is_running(code_list: CodeList) -> bool:
+    try:
+        with _lock(code_list).acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
 def provisional(batch: Batch) -> None:
@@ -180,8 +192,14 @@ def _commit(code_list: CodeList, staged: _Import, user: User | None) -> None:
     last = SourceCode.objects.filter(code_list=code_list).aggregate(last=Max("id"))["last"] or 0
     reopens = PendingChange.objects.filter(code_list=code_list).exclude(reopen="").exists()
     with bulk.turn():
-        if reopens:
-            note = "Reopened because an upload changed the code"
+        if staged.batch:
+            staged.batch.save()
+            replaced = Replaced.objects.filter(code_list=code_list, batch=None)
+            first = replaced.earliest("pk")
+            replaced.filter(pk=first.pk).update(settings=first.settings | {"last": last})
+            replaced.update(batch=staged.batch)
+        elif reopens:
+            note = "Reopened because the code changed"
             Batch.objects.create(code_list=code_list, kind=Batch.Kind.UPLOAD, author=user, note=note)
         CodeList.objects.filter(pk=code_list.pk).update(
             visible_through=last,
@@ -223,6 +241,7 @@ def _lock(code_list: CodeList) -> FileLock:
 def _recover(code_list: CodeList) -> None:
     _apply_committed(code_list)
     _delete(PendingChange.objects.filter(code_list=code_list))
+    _delete(Replaced.objects.filter(code_list=code_list, batch=None))
     _delete(SourceCode.objects.filter(code_list=code_list, id__gt=code_list.visible_through))
     if code_list.unfinished_batch:
         batch = Batch.objects.get(pk=code_list.unfinished_batch)
@@ -250,8 +269,8 @@ def _apply_committed(code_list: CodeList) -> None:
 def _apply_batch(code_list: CodeList, size: int) -> bool:
     """Apply the next committed changes, and say whether they were the last."""
     pending = PendingChange.objects.filter(code_list=code_list)
-    if batch := list(pending.order_by("id").values_list("id", "code_id", "values", "reopen")[:size]):
-        values = {code_id: changed for _, code_id, changed, _ in batch}
+    if batch := list(pending.order_by("id")[:size]):
+        values = {change.code_id: change.values for change in batch}
         with counters.locked(code_list.pk) as totals:
             for statement in bulk.update(SourceCode, values):
                 statement.execute()
@@ -262,8 +281,8 @@ def _apply_batch(code_list: CodeList, size: int) -> bool:
             states_refresh(code_list, reworded)
             sort_keys.refresh(code_list, reworded)
             Candidates.objects.filter(pk__in=[pk for pk in values if not _RANKED_BY.isdisjoint(values[pk])]).delete()
-            _reopen(code_list, {code_id: reason for _, code_id, _, reason in batch if reason})
-        pending.filter(id__lte=batch[-1][0]).delete()
+            reopening.follow(code_list, batch)
+        pending.filter(id__lte=batch[-1].pk).delete()
     if pending.exists():
         return False
     CodeList.objects.filter(pk=code_list.pk).update(changes_committed=False)
@@ -279,20 +298,3 @@ def _set_frequencies(totals: Ledger, frequencies: dict[int, int | None]) -> None
             state.frequency = frequencies[state.pk] or 0
         totals.revision += any(state.status == Status.APPROVED for state in states)
     transitions.store(states, "frequency")
-
-
-def answered(code_ids: Sequence[int]) -> QuerySet[CodeState]:
-    """Those of these codes that have an answer to reopen."""
-    return CodeState.objects.filter(pk__in=code_ids).exclude(status__in=_UNDECIDED)
-
-
-def _reopen(code_list: CodeList, reasons: dict[int, str]) -> None:
-    """The old targets and comment stay in sight, so that a reviewer can confirm them."""
-    rows = []
-    for state in answered(list(reasons)).prefetch_related("decision__targets"):
-        old = Answer.of(state.decision) if state.decision else Answer(Status.NOT_REVIEWED)
-        answer = Answer(Status.REOPENED, old.targets, comment=f"{reasons[state.pk]} {old.comment}".strip())
-        rows.append(Recorded(state.pk, answer, machine=True, settled=False))
-    if rows:
-        batch = Batch.objects.filter(code_list=code_list, kind=Batch.Kind.UPLOAD).latest("pk")
-        services.record_many(batch=batch, rows=rows)

@@ -14,6 +14,7 @@ from review.models.decisions import (
     TargetRole,
 )
 from review.models.formats import Carried, ListRelease, ReleaseFile
+from review.models.imports import Replaced
 from review.models.learning import Followed, Training
 from review.models.tokens import Token
 
@@ -33,6 +34,7 @@ __all__ = [
     "PendingAction",
     "Phase",
     "ReleaseFile",
+    "Replaced",
     "Status",
     "Target",
     "TargetRole",

@@ -87,7 +87,7 @@ def test_a_changed_meaning_reopens_the_code(lab, upload, approve, state, old, ne
     reopened = state("GLU")
     assert (reopened.status, reopened.settled, stcm(lab)) == (Status.REOPENED, False, [])
     assert [target.name for target in reopened.decision.targets.all()] == ["Asthma"]
-    assert new.split(",")[-1] in reopened.decision.comment and "Checked with the lab." in reopened.decision.comment
+    assert new.split(",")[-1] in reopened.last.comment and "Checked with the lab." in reopened.decision.comment
     assert new.split(",")[-1].casefold() in reopened.search_text
 
 
