@@ -8,13 +8,14 @@ import numpy as np
 
 from ml import arrays
 from ml.arrays import Array
+from ml.ensemble import objections
 from ml.ensemble.calibration import Calibration
 from ml.ensemble.memory import Memory
 from ml.ensemble.ranker import KEPT, Ranker, columns
 from ml.ensemble.retrievers.encoders import TOKI_SCALE
 from ml.ensemble.search import Search
 from ml.retrieval.index import Index
-from ml.types import Link
+from ml.types import Link, Term
 
 # The features that calibration reads: for whether the first candidate is right, and for whether there are more targets.
 SIGNS = ("near_own", "near_other", "best_match", "explains_name", "near_vote", "has_unit", "common")
@@ -56,6 +57,11 @@ class FeatureTable(NamedTuple):
     clues: tuple[float, ...] = ()
     # Rows that a decision on a like name gave with further targets, which cannot simply be passed on.
     halves: frozenset[int] = frozenset()
+    term: Term = Term("")
+
+    @property
+    def twins(self) -> Array:
+        return self.inputs[:, columns().at["near_twin"]] > TWIN
 
     def take(self, kept: Array) -> "FeatureTable":
         singles = {name: scores[kept] for name, scores in self.singles.items()}
@@ -65,7 +71,7 @@ class FeatureTable(NamedTuple):
     def logits(self, weights: Ranker, group: int) -> Array:
         """The ranker is fitted on names that the corpus lacks, so a rule puts a twin's concept in front."""
         logits = weights.logits(self.inputs.astype(np.float32, copy=False), group) + self.rules
-        twins = self.inputs[:, columns().at["near_twin"]] > TWIN
+        twins = self.twins
         logits[twins] = np.maximum(logits[twins], logits[~twins].max(initial=0) + TWIN_LEAD)
         return logits
 
@@ -99,7 +105,9 @@ def feature_table(search: Search, memory: Memory) -> FeatureTable:
     inputs, singles = columns().matrix(features, len(rows)), _single_scores(f, len(rows))
     rules = np.asarray(sum(plugin.rules(features) for plugin in search.goal.plugins))
     split = frozenset(row for row, half in halves.items() if half)
-    return FeatureTable(rows, inputs, rules, search.best_texts, partial, singles, reused, clues, split)
+    return FeatureTable(
+        rows, inputs, rules, search.best_texts, partial, singles, reused, clues, split, search.query.term
+    )
 
 
 def _with_suggestions(order: Array, suggested: Array) -> Array:
@@ -129,6 +137,7 @@ class Scorer:
         if not len(table.rows):
             return Ranked([], [], [], {})
         logits = table.logits(self.weights, self.group).astype(float)
+        logits, trust = objections.apply(self.index, table.term, table.rows, table.inputs, logits, table.twins)
         # The ranker and its calibration are fitted on a few favourites, so the rest take no share from those.
         chances = np.exp(logits - np.logaddexp.reduce(logits[arrays.largest(logits, KEPT)], initial=0.0))
         keys, ties = self.index.keys[table.rows], self.index.name_order[table.rows]
@@ -143,6 +152,7 @@ class Scorer:
         first = self.calibration.chance(logit, signs, self.group)
         confidences = np.minimum(chances * (1 - first) / (1 - chance), first)
         confidences[best] = first
+        confidences = np.minimum(confidences * trust, first * trust[best])
 
         order = orders[ranker]
         order = (_with_suggestions(order, np.flatnonzero(np.isin(keys, suggested))) if suggested else order)[:top]
