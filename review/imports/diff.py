@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db.models import Q
 
@@ -15,6 +15,7 @@ from mapper.codelists.columns import listing
 from mapper.codelists.keys import Keying
 from mapper.codelists.models import CodeList
 from mapper.codelists.problems import Problems
+from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
@@ -23,7 +24,7 @@ from review.formats import usagi
 from review.imports import matching
 from review.models import Equivalence, Status, Target
 from review.models.decisions import DONE
-from review.records import snapshot
+from review.records import cdm, snapshot
 from review.records.parsing import ImportOptions, ParsedFile
 from review.records.types import MAPPED, Record
 
@@ -60,6 +61,8 @@ class ImportPlan:
     answers: list[Record] = field(default_factory=list)
     # Undecided codes that take the file's suggestions, as (incoming, current).
     drafts: list[tuple[Record, Record | None]] = field(default_factory=list)
+    # The list's undecided codes, with the source concept ids and dates that come with the file's answers.
+    with_cdm_columns: list[CodeRow] = field(default_factory=list)
     conflicts: list[Disagreement] = field(default_factory=list)
     unchanged: int = 0
     # The list's codes that the file does not mention, and how many of those nobody has answered.
@@ -204,6 +207,8 @@ def _place(result: ImportPlan, record: Record, here: Record | None) -> None:
         _reopen_if_changed(record, here, result.found)
     if here is None or here.status == Status.NOT_REVIEWED:
         result.answers.append(record)
+        if here and (cells := cdm.kept_cells(record, here)):
+            result.with_cdm_columns.append(replace(here.row, extra=cells))
     elif _agrees(record, here, result.found):
         if _changes_hands(record, here):
             result.answers.append(record)

@@ -110,9 +110,9 @@ def _add_codes(plan: ImportPlan, code_list: CodeList, progress: Progress) -> Non
     for record in new:
         record.row.suggested = record.suggestions
     updated = [replace(here.row, suggested=r.suggestions) for r, here in plan.drafts if here and r.suggestions]
-    rows = [*(record.row for record in new), *updated]
+    rows = [*(record.row for record in new), *updated, *plan.with_cdm_columns]
     if rows:
-        ids = staging.codes_add(code_list, rows, keying=plan.keying, refresh=("suggested",), progress=progress)
+        ids = staging.codes_add(code_list, rows, keying=plan.keying, refresh=("suggested", "extra"), progress=progress)
         for record, pk in zip(new, ids, strict=False):
             record.id = pk
 

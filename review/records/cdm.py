@@ -14,7 +14,7 @@ MAX_INTEGER = 2**31 - 1
 ALWAYS = ("1970-01-01", "2099-12-31")
 VALIDITY_COLUMNS = ("valid_start_date", "valid_end_date", "invalid_reason")
 # Two of a code's own columns. As columns they can be seen, corrected by an upload, and carried by a table export.
-SOURCE_CONCEPT, PERIODS = KEPT_COLUMNS = ("source_concept_id", "valid_dates")
+SOURCE_CONCEPT, PERIODS = ("source_concept_id", "valid_dates")
 _PERIOD = re.compile(r"([0-9]{1,10}): ([0-9]{4}-[0-9]{2}-[0-9]{2}) to ([0-9]{4}-[0-9]{2}-[0-9]{2})")
 
 
@@ -38,6 +38,14 @@ def description(record: Record, summary: ExportSummary) -> str:
         summary.notes[f"Descriptions shortened to {NAME_LENGTH} characters"] += 1
     note_formulas(summary, record.code, record.name)
     return record.name[:NAME_LENGTH]
+
+
+def kept_cells(incoming: Record, current: Record) -> dict[str, str]:
+    """What an imported answer changes in its code's columns. Dates belong to an answer, so an earlier one's go."""
+    cells = {PERIODS: incoming.row.extra.get(PERIODS, "")}
+    if concept_id := incoming.row.extra.get(SOURCE_CONCEPT):
+        cells[SOURCE_CONCEPT] = concept_id
+    return {column: value for column, value in cells.items() if value != current.row.extra.get(column, "")}
 
 
 def source_concept_id(record: Record) -> int:
