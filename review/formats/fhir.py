@@ -66,7 +66,7 @@ def read(file: TextFile) -> ParsedFile:
         numbered = list(tables.within_limits(enumerate(rows, 1), roomy=True))
         "".join(cell for _, cells in numbered for cell in cells).encode()  # JSON can spell a lone surrogate.
     except json.JSONDecodeError as error:
-        raise UserError(f"The file is not valid JSON at line {error.lineno}. It may be cut short.") from error
+        raise UserError(f"Line {error.lineno} is not valid JSON ({error.msg}), or the file is cut short.") from error
     except (AttributeError, TypeError, ValueError, RecursionError) as error:
         raise UserError("This ConceptMap does not have the structure that FHIR prescribes.") from error
     if not numbered:

@@ -27,7 +27,8 @@ _AWAITING_REVIEW = ("mapped", "reconcile")
 
 
 def recognises(headers: Sequence[str]) -> bool:
-    return {"code", "name", "target_code", "equivalence"} <= parsing.guess(headers, SPELLINGS).keys()
+    found = parsing.guess(headers, SPELLINGS).keys()
+    return {"code", "target_code", "equivalence"} <= found and bool({"name", "no_map"} & found)
 
 
 def read(table: Table, options: ImportOptions) -> ParsedFile:
@@ -39,7 +40,8 @@ def read(table: Table, options: ImportOptions) -> ParsedFile:
     found = ParsedFile("Snap2SNOMED map", table, choose_columns(table, elsewhere | at | options.columns))
     found.events_only = True
     for record, given, _ in parsing.rows(found):
-        given = {**given, "target_vocabulary": "SNOMED"}
+        # A SNOMED code is a whole number, which some programs save as 195967001.0.
+        given = {**given, "target_vocabulary": "SNOMED", "target_code": given["target_code"].strip().removesuffix(".0")}
         if fold(given.get("status", "")) in _AWAITING_REVIEW:
             given["status"] = Status.NOT_REVIEWED.value
         if is_yes(given.get("no_map", "")):

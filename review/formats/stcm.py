@@ -12,7 +12,7 @@ from review.formats.table import choose_columns
 from review.models import Status
 from review.records import answers, cdm, parsing
 from review.records.answers import Cells
-from review.records.dates import DateColumn
+from review.records.dates import EMPTY, DateColumn
 from review.records.parsing import ImportOptions, ParsedFile
 from review.records.types import ExportSummary, Heading, Record
 from review.records.writing import NO_EVENT, ExportFormat, count_other_roles
@@ -43,7 +43,7 @@ def read(table: Table, options: ImportOptions) -> ParsedFile:
     found.events_only = not {"role", "relationship"} & found.columns.keys()
     standing = []
     for record, given, _ in parsing.rows(found):
-        if given.get("invalid_reason", "").strip().upper() in ("D", "U"):
+        if given.get("invalid_reason", "").strip().upper() not in EMPTY:
             found.problems.add(RETIRED, record.row.line, record.code)
         else:
             answers.read(record, given, found.problems)

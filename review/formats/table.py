@@ -1,5 +1,6 @@
 """A plain table with one row per code and target, as CSV or Excel."""
 
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -76,6 +77,9 @@ CHOOSABLE = {name: label for name, label in columns.LABELS.items() if name != "t
     "comment": "Comment",
 }
 EXCEL_ROWS = 1_048_576
+# A status of the source's own, such as `test_status`, says whether the code is in use and is not meant here.
+_STATUS_HEADER = re.compile(r"(status|statut|estado).*|state|verdict|review|(map|review|approv|check|final|qc).*status")
+_SAMPLE_ROWS = 1000
 
 
 def read(table: Table, options: ImportOptions) -> ParsedFile:
@@ -113,6 +117,10 @@ def choose_columns(table: Table, given: Columns) -> Columns:
     if "machine" in guessed:
         guessed |= parsing.guess(free, {"rank": "rank", "score": "confidence", "raw_score": "score"})
     guessed = columns.guess([header for header in free if header not in guessed.values()]) | guessed
+    if not {"status", "approval"} & guessed.keys():
+        others = (header for header in free if header not in guessed.values())
+        if header := next((header for header in others if _holds_statuses(table, header)), ""):
+            guessed["status"] = header
     if "status" in given:  # The user has said where the statuses are, or that there are none.
         guessed.pop("approval", None)
     if "target_code" in named:  # The user's choice must not lose to a guessed id column.
@@ -126,6 +134,15 @@ def _fits(table: Table, name: str, header: str) -> bool:
         return True
     index = table.headers.index(header)
     return any(fold(value) in words.ROLES for value in {cells[index] for cells in table.rows})
+
+
+def _holds_statuses(table: Table, header: str) -> bool:
+    """Whether a column with an unusual header judges the rows. Overlooking it would approve every one of them."""
+    if _STATUS_HEADER.fullmatch(fold(header)):
+        return True
+    index = table.headers.index(header)
+    values = set(map(fold, {cells[index] for cells in table.rows[:_SAMPLE_ROWS]})) - {""}
+    return 2 * len(values & words.VERDICTS) >= len(values) > 0
 
 
 def _read_flags(record: Record, given: Cells) -> None:

@@ -3,11 +3,9 @@
 from pathlib import Path
 
 from mapper.bulk import chunks
-from mapper.codelists import reading, tables
-from mapper.codelists.columns import listing
+from mapper.codelists import reading, tables, vocabulary_ids
 from mapper.codelists.tables import Table
 from mapper.codelists.text_files import TextFile
-from mapper.errors import UserError
 from review.decisions.targets import LiveTargets, TargetSpec
 from review.formats import fhir, redcap, snap2snomed, sssom, stcm, usagi
 from review.formats import table as plain_table
@@ -69,21 +67,12 @@ def _parse_table(table: Table, options: ImportOptions) -> ParsedFile:
 
 def _choose_source_vocabulary(found: ParsedFile, wanted: str) -> None:
     """Keep the records of the wanted one. If there are several and none is wanted, the caller has to ask."""
-    spellings: dict[str, str] = {}
-    for record in found.records:
-        if record.source_vocabulary:
-            record.source_vocabulary = spellings.setdefault(
-                record.source_vocabulary.casefold(), record.source_vocabulary
-            )
-    found.source_vocabularies = sorted(spellings.values())
-    if len(spellings) == 1 and not wanted:
-        found.source_vocabulary = found.source_vocabularies[0]
-    elif spellings and wanted:
-        if wanted.casefold() not in spellings:
-            raise UserError(f"The file has no source vocabulary “{wanted}”. It has: {listing(spellings.values())}.")
-        found.source_vocabulary = spellings[wanted.casefold()]
-        others = found.source_vocabulary if len(spellings) == 1 else ""
-        found.records = [r for r in found.records if (r.source_vocabulary or others) == found.source_vocabulary]
+    offered = found.source_vocabularies = vocabulary_ids.distinct(record.source_vocabulary for record in found.records)
+    if offered and (wanted or len(offered) == 1):
+        found.source_vocabulary = vocabulary_ids.choose(offered, wanted, None, found.problems)
+    if len(offered) > 1 and found.source_vocabulary:
+        chosen = found.source_vocabulary.casefold()
+        found.records = [record for record in found.records if record.source_vocabulary.casefold() == chosen]
 
 
 def _flag_two_concepts(page: list[Record], found: ParsedFile) -> None:

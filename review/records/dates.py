@@ -8,7 +8,8 @@ _TIME = r"(?:[ T]\d\d?:.*)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})([-/.]?)(\d\d?)\2(\d\d?)(?:\.0)?{_TIME}")
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}){_TIME}")
 _NAMED_MONTH = ("%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d%b%Y")
-_EMPTY = ("", "NULL", "NA", "\\N")
+# How databases and R write a cell that has no value.
+EMPTY = ("", "NULL", "NA", "\\N")
 
 
 class DateColumn:
@@ -21,7 +22,7 @@ class DateColumn:
 
     def read(self, cell: str) -> str:
         """The date as YYYY-MM-DD, or empty for an empty cell. Raises ValueError if it is unreadable or ambiguous."""
-        if (cell := cell.strip()) in _EMPTY:
+        if (cell := cell.strip()) in EMPTY:
             return ""
         if match := _YEAR_FIRST.fullmatch(cell):
             return date(int(match[1]), int(match[3]), int(match[4])).isoformat()

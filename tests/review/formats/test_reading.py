@@ -43,12 +43,17 @@ def read(tmp_path, text):
     return readers.read(path, ImportOptions())
 
 
-@pytest.mark.parametrize("header", ["status", "Review Status", "decision"])
+@pytest.mark.parametrize("header", ["status", "Review Status", "decision", "Status (final)", "QC status"])
 def test_unknown_status_words_give_suggestions_and_a_message(header):
     report = bring(f"code,name,{header},concept_id\n1,One,fertig,{A}\n2,Two,skip,{B}\n3,Three,,{C}\n")
     assert titles(report) == [answers.UNKNOWN_STATUS]
     assert [(r.status, r.suggestions) for r in records().values()] == [("not_reviewed", [str(i)]) for i in (A, B, C)]
     assert in_the_etl() == []
+
+
+def test_statuses_are_found_under_any_header_but_a_codes_own_status_is_not_one():
+    bring(f"code,name,concept_id,test_status,Oordeel\n1,One,{A},Active,Approved\n2,Two,{B},Active,wrong\n")
+    assert in_the_etl() == [("1", A)]
 
 
 def test_a_column_of_ticks_approves_only_the_ticked_rows():
@@ -93,7 +98,7 @@ def test_a_target_code_corrected_in_excel_without_its_id_is_a_conflict():
 def test_snap2snomed_approves_only_accepted_rows():
     bring(
         "Source code,Source display,Target code,Target display,Relationship type code,No map flag,Status\n"
-        f"1,Wheeze,{ASTHMA},Asthma,TARGET_BROADER,false,ACCEPTED\n"
+        f"1,Wheeze,{ASTHMA}.0,Asthma,TARGET_BROADER,false,ACCEPTED\n"
         f"2,Sore head,{MIGRAINE},Migraine,TARGET_NARROWER,false,MAPPED\n"
         f"3,Dizzy,{MIGRAINE},Migraine,TARGET_INEXACT,false,REJECTED\n"
         "4,Spare,,,,true,ACCEPTED\n"
@@ -232,6 +237,12 @@ def test_an_earlier_map_gives_its_source_concepts_and_dates_to_codes_that_were_u
     bring(f"{TABLE}1,One,\n")
     bring(f"{FULL_STCM}\n1,2000000007,Ward,One,{A},SNOMED,2011-02-03,2018-12-31,\n")
     assert [(r["source_concept_id"], r["valid_end_date"]) for r in rows("stcm")] == [("2000000007", "2018-12-31")]
+
+
+def test_any_invalid_reason_retires_a_row():
+    lines = (f"{number},0,Lab,Name,{A},SNOMED,,,{reason}" for number, reason in enumerate(["NULL", "d", "R", ""]))
+    assert stcm.RETIRED in titles(bring("\n".join([FULL_STCM, *lines])))
+    assert in_the_etl() == [("0", A), ("3", A)]
 
 
 def test_a_date_that_reads_both_ways_is_refused():
