@@ -6,9 +6,10 @@ from django.urls import NoReverseMatch, reverse
 from django.utils.html import format_html
 
 from mapper import gate
-from mapper.codelists.models import CodeList, Project, Role, SourceCode
+from mapper.codelists.models import CodeList, Policy, Project, Role, SourceCode
 from mapper.codelists.stored_cells import OWN_COLUMNS
-from review.models import Equivalence, TargetRole
+from review.decisions.selectors import states_of
+from review.models import Equivalence, Status, TargetRole
 
 register = template.Library()
 
@@ -28,6 +29,12 @@ def nav_link(context: RequestContext, name: str, label: str, *args: int) -> str:
 @register.simple_tag(takes_context=True)
 def role_on(context: RequestContext, subject: CodeList | Project) -> Role | None:
     return gate.role_on(context.request.user, subject)
+
+
+@register.filter
+def reconciles(code_list: CodeList) -> bool:
+    """Disputes outlive a change of policy, and the queue never offers them."""
+    return code_list.policy == Policy.DUAL or states_of(code_list).filter(shown=Status.DISPUTED).exists()
 
 
 @register.filter

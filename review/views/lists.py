@@ -42,7 +42,7 @@ def settings(request: HttpRequest, list_id: int) -> HttpResponse:
         "codes_form": ExportCodesForm(initial=code_list.keying._asdict(), label_suffix=""),
         "members": code_list.memberships.select_related("user").order_by("-role", "user__username"),
         "others": User.objects.filter(is_active=True).exclude(memberships__code_list=code_list).order_by("username"),
-        "roles": Role.choices,
+        "roles": Role,
     }
     return render(request, "lists/settings.html", context, status=400 if form.errors else 200)
 

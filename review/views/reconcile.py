@@ -48,6 +48,7 @@ def reconcile(request: HttpRequest, list_id: int) -> HttpResponse:
         "code_list": code_list,
         "shown": shown,
         "sides": sides,
+        "alike": bool(sides) and Answer.of(sides[0][0]).agrees_with(Answer.of(sides[-1][0])),
         "axes": list(zip(axes[0]._fields, *axes, strict=True)) if len(axes) == 2 else [],
         "problem": problem,
         "comment": request.POST.get("comment", ""),

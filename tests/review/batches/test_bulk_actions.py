@@ -71,6 +71,12 @@ def test_proposals_are_not_called_decisions(client, url, preview, code_list, ids
     assert "Proposed (no match): 3 codes, by reviewer1" in client.get(url("codes")).text
 
 
+def test_the_preview_shows_a_proposal_that_has_no_target(preview, code_list, ids, reviewer):
+    use_policy(code_list, Policy.SECOND)
+    answer(ids[0], reviewer, NO_MATCH)
+    assert "Proposed: no match" in preview("as_shown").text
+
+
 def test_the_preview_names_a_colleagues_flag(preview, ids, reviewer):
     answer(ids[0], reviewer, FLAG)
     assert "1 flagged by a colleague" in preview("as_shown").text

@@ -85,7 +85,7 @@ def test_only_its_author_reads_what_a_bulk_answer_was(client, blind, reviewer, l
 
 
 @pytest.mark.parametrize("in_bulk", [False, True])
-def test_undoing_and_trying_again_is_no_agreement(blind, reviewer, reviewer2, list_admin, in_bulk):
+def test_undoing_and_trying_again_is_no_agreement(client, blind, reviewer, reviewer2, list_admin, in_bulk):
     code_list, (pk, *_) = blind
     answer(pk, reviewer, approval(A))
     if in_bulk:
@@ -95,6 +95,8 @@ def test_undoing_and_trying_again_is_no_agreement(blind, reviewer, reviewer2, li
         undo(pk, reviewer2)
     assert answer(pk, reviewer2, approval(A)).status == Status.DISPUTED
     assert [(pair.compared, pair.agreed) for pair in stats.dashboard(code_list).agreement] == [(1, 0)]
+    client.force_login(list_admin)
+    assert "after a disagreement was undone" in client.get(reverse("reconcile", args=[code_list.pk])).text
     assert answer(pk, list_admin, approval(A)).settled
 
 
@@ -139,6 +141,10 @@ def test_the_settings_page_warns_before_it_reveals_answers(client, blind, disput
     assert shown(disputed, viewer).proposals == ()
     assert client.post(url, form | {"reveal": "on"}).status_code == 302
     assert len(shown(disputed, viewer).proposals) == 2
+    reconcile = reverse("reconcile", args=[code_list.pk])
+    assert reconcile in client.get(url).text
+    answer(disputed, list_admin, approval(A))
+    assert reconcile not in client.get(url).text
 
 
 def test_the_api_warns_before_it_reveals_answers(client, blind, disputed, list_admin):

@@ -5,10 +5,12 @@ from django.urls import reverse
 
 from mapper.codelists.models import Policy
 from mapper.vocabulary import loading, sample
+from review.decisions import services
 from review.decisions.answers import Answer
-from review.models import Decision, Status
+from review.decisions.builders import Recorded
+from review.models import Batch, Decision, Status
 from review.records import snapshot
-from tests.review.decisions.helpers import FLAG, A, B, answer, approval, bulk, names, state, use_policy
+from tests.review.decisions.helpers import FLAG, A, B, answer, approval, bulk, names, shown, state, use_policy
 
 NOTED = {"equivalence": "WIDER", "comment": "Checked with the ward"}
 KEPT = tuple(NOTED.values())
@@ -64,6 +66,14 @@ def test_a_bulk_flag_and_its_approval_keep_everything(code_list, pk, reviewer):
 def test_approve_as_shown_leaves_a_colleagues_flag(code_list, pk, reviewer, reviewer2):
     answer(pk, reviewer2, Answer(Status.FLAGGED, comment="Wrong specimen?"))
     assert (bulk(code_list, [pk], reviewer, None).skipped, state(pk).status) == (1, Status.FLAGGED)
+
+
+def test_a_code_reopened_by_an_upload_keeps_its_notes_for_the_next_approval(code_list, pk, reviewer):
+    upload = Batch.objects.create(code_list=code_list, kind=Batch.Kind.UPLOAD)
+    reopening = Answer(Status.REOPENED, approval(A).targets, comment="The name changed.")
+    services.record_many(batch=upload, rows=[Recorded(pk, reopening, machine=True)])
+    assert (shown(pk, reviewer).why_reopened, stored(pk)) == ("The name changed.", ([A], *KEPT))
+    assert answer(pk, reviewer, approval(A)).settled and stored(pk) == ([A], *KEPT)
 
 
 def test_a_retired_target_keeps_its_reviewer_and_its_successor_keeps_the_notes(code_list, pk, reviewer2, tmp_path):

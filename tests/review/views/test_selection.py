@@ -66,6 +66,7 @@ def test_an_assignment_is_counted_first_and_undone_in_one(
     assert "replaces the assignee that 2 of them already have" in preview.text
 
     undo = assign(ids, reviewer, reviewer2)
+    run_jobs()
     assert assignees(ids[-3:]) == [reviewer, reviewer2, reviewer]
     assert "Undo an assignment" in undo()
     run_jobs()
@@ -131,14 +132,14 @@ def test_a_target_is_added_beside_what_each_code_has(client, url, code_list, rev
     assert [stored(pk) for pk in ids] == before
 
 
-def test_adding_an_event_ends_the_equivalence_and_never_doubles_a_target(client, url, code_list, reviewer2):
+def test_adding_an_event_keeps_the_equivalence_and_never_doubles_a_target(client, url, code_list, reviewer2):
     ids = add_codes(code_list, 2)
     answer(reviewer2, ids[0], "Asthma", equivalence="WIDER")
     answer(reviewer2, ids[1], "Sepsis")
     _, done = add(client, url, ids, "Sepsis")
     assert "Left alone: 1 code" in done.text
     assert [stored(pk) for pk in ids] == [approved("Asthma", "Sepsis"), approved("Sepsis")]
-    assert (state(ids[0]).decision.equivalence, state(ids[1]).decision.author) == ("", reviewer2)
+    assert (state(ids[0]).decision.equivalence, state(ids[1]).decision.author) == ("WIDER", reviewer2)
 
 
 def test_a_unit_alone_approves_nothing(client, url, code_list):
