@@ -82,5 +82,5 @@ def _event(row: Decision, undone: bool) -> Event:
         machine=row.machine,
         undone=undone,
         vocabulary_release=row.vocabulary_release,
-        note=row.batch.note if row.batch and row.batch.kind != Batch.Kind.BULK else "",
+        note=row.batch.note if row.batch and row.batch.kind not in (Batch.Kind.BULK, Batch.Kind.ARCHIVE) else "",
     )

@@ -13,7 +13,7 @@ from mapper.codelists.models import CodeList, SortKey, SourceCode
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
-from review.decisions import counters
+from review.decisions import archiving, counters
 from review.imports import reopening, staging
 from review.lists import administration
 from review.models import Batch, Comment, Decision, Replaced
@@ -103,8 +103,7 @@ def _delete(code_list: CodeList, code_ids: list[int], progress: Progress) -> int
         with counters.locked(code_list.pk, in_turn=True) as ledger:
             # A reviewer may have answered one of them a moment ago.
             untouched = set(chunk) - _worked_on(SourceCode.objects.filter(pk__in=chunk))
-            counters.forget(ledger, untouched)
-            SourceCode.objects.filter(pk__in=untouched).delete()
+            archiving.delete(ledger, untouched)
         deleted += len(untouched)
     return deleted
 

@@ -35,7 +35,8 @@ class Contents(NamedTuple):
     releases: int = 0
 
     def __str__(self) -> str:
-        parts = [f"{_count(self.codes, 'code')}, with their history", f"people's answers on {self.answered:,} of them"]
+        parts = [f"{_count(self.codes, 'code')}, history included"]
+        parts += [f"people's answers on {self.answered:,} of them"] if self.answered else []
         parts += [_count(n, noun) for n, noun in ((self.comments, "comment"), (self.releases, "frozen release")) if n]
         return "; ".join(parts)
 
