@@ -4,7 +4,6 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from mapper.codelists import limits
@@ -14,16 +13,15 @@ from mapper.errors import UserError
 # Short names do not give a code page away: offered more, chardet takes French for Russian. Any other has to be named.
 _DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 # A terminal leaves these in output that was saved to a file. They are no part of the text.
-_COLOUR = r"\x1b\[[0-9;]*[mK]"
-_COLOUR_BYTES, _COLOUR_TEXT = re.compile(_COLOUR.encode()), re.compile(_COLOUR)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _UNDECODED = re.compile("[\ud800-\udfff]")
-_WORD_BEYOND_ASCII = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f][^\x00-@\[-`{-\x7f]{0,20}")
+_WORD_BEYOND_ASCII = re.compile(rb"[A-Za-z]{0,20}[^\x00-\x7f][^\x00-@\[-`{-\x7f]{0,20}")
 # Western European words never have this many accented letters in a row. Cyrillic, read as Windows-1252, is Ãëþêîçà.
 # Japanese turns into quotation marks and letters by turns.
 _OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4,}|(?:[\x80-\x9f][\x40-\xff]){3,}")
-_SAMPLE_WORDS = 1000
 _OTHERS = "such as cp1250 for Central European, cp1251 for Cyrillic, cp1253 for Greek or cp932 for Japanese"
 _BLOCK_BYTES = 2**20
+_START_BYTES = 10_000
 _HEAD_CHARACTERS = 200_000
 _LONG_ROW = f"has a row longer than the limit of {limits.MAX_ROW_LENGTH:,} characters."
 
@@ -31,11 +29,12 @@ _LONG_ROW = f"has a row longer than the limit of {limits.MAX_ROW_LENGTH:,} chara
 class TextFile:
     def __init__(self, path: Path, encoding: str = "") -> None:
         _check_size(path)
-        self.path, self.encoding = path, encoding or _detect(path)
+        sample = b"" if encoding else _sample(path)
+        self.path, self.encoding = path, encoding or _detect(sample)
         # Whether the last line that was read ended with a line break.
         self.ends_whole = True
         # What was assumed, for the user to check.
-        self.notes = [] if encoding or self.encoding.lower().startswith(("utf", "ascii")) else self._check_letters()
+        self.notes = [] if self.encoding.lower().startswith("utf") else self._check_letters(sample)
 
     def head(self) -> list[str]:
         """The first lines, which are enough to tell the file's kind and separator."""
@@ -57,25 +56,22 @@ class TextFile:
                         raise self._undecodable(number)
                     self.ends_whole = line[-1] in "\r\n"
                     line = line.removeprefix("\ufeff") if number == 1 else line
-                    yield _COLOUR_TEXT.sub("", line) if "\x1b" in line else line
+                    yield _COLOUR.sub("", line) if "\x1b" in line else line
         except LookupError as error:
             raise UserError(f"“{self.encoding}” is not the name of a text encoding.") from error
         except UnicodeError as error:
             raise self._undecodable(number + 1) from error
 
-    def _check_letters(self) -> list[str]:
+    def _check_letters(self, sample: bytes) -> list[str]:
         """Refuse text that is plainly not Western European. Otherwise show how it came out, for the user to judge."""
-        with self.path.open(encoding="latin-1") as file:  # This keeps every byte as it is.
-            found = (word for line in file if not line.isascii() for word in _WORD_BEYOND_ASCII.findall(line))
-            words = [word.encode("latin-1") for word in islice(found, _SAMPLE_WORDS)]
+        words = list(dict.fromkeys(_WORD_BEYOND_ASCII.findall(sample)))
         if not words:
             return []
-        sample = b" ".join(words)
         beyond_ascii = sum(byte > 0x7F for byte in sample)
         if 2 * sample.decode("utf-8", "replace").count("\ufffd") < beyond_ascii:
             self.encoding = "utf-8"
             deque(self.lines(), maxlen=0)  # Most of it is UTF-8, and reading it as such names the damaged line.
-        shown = listing((word.decode(self.encoding, "replace") for word in dict.fromkeys(words)), 5)
+        shown = listing((word.decode(self.encoding, "replace") for word in words), 5)
         if 2 * sum(map(len, _OTHER_SCRIPT.findall(sample))) > beyond_ascii:
             raise UserError(
                 f"The file is neither UTF-8 nor Windows-1252, and its words would read as {shown}. "
@@ -94,7 +90,7 @@ class TextFile:
 
 
 def _check_size(path: Path) -> None:
-    """Refuse too many lines, or one that never ends, before the whole file is loaded to find its encoding."""
+    """Refuse too many lines, or one that never ends, before any is decoded."""
     lines = unbroken = 0
     with path.open("rb") as file:
         if not file.peek(1):
@@ -108,11 +104,22 @@ def _check_size(path: Path) -> None:
                 raise UserError(f"The file has more than the limit of {limits.MAX_ROWS:,} rows.")
 
 
-def _detect(path: Path) -> str:
+def _sample(path: Path) -> bytes:
+    """The file's start, and then the lines that are not plain ASCII: its only accent may be far down."""
+    sample = bytearray()
+    with path.open(encoding="latin-1", newline="") as file:  # Latin-1 keeps every byte as it is.
+        for line in file:
+            if len(sample) < _START_BYTES or "\0" in line or not line.isascii():
+                sample += _COLOUR.sub("", line).encode("latin-1")
+                if len(sample) > _BLOCK_BYTES:
+                    break
+    return bytes(sample)
+
+
+def _detect(sample: bytes) -> str:
     import chardet  # It takes a while to load, and most processes never read a file.
 
-    data = _COLOUR_BYTES.sub(b"", path.read_bytes())
-    encoding = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_DETECTED)["encoding"]
+    encoding = chardet.detect(sample, max_bytes=len(sample) or 1, include_encodings=_DETECTED)["encoding"]
     if not encoding:
         raise UserError("The file is not a CSV, TSV or Excel table: it holds NUL bytes or other binary data.")
     return encoding

@@ -67,18 +67,19 @@ def test_a_terminals_colours_are_no_part_of_the_text(saved):
     assert read_table(saved(listed("\x1b[1;31mUrée\x1b[0m"))).rows == [["0", "Urée"]]
 
 
-@pytest.mark.parametrize("piece", [b"a,", b'"a",', b"x"])
+@pytest.mark.parametrize("piece", [b"a,", b'"a",', b"x", b'"' + b"x" * 999 + b'\n",'], ids=len)
 def test_an_endless_row_is_refused_without_being_loaded(saved, piece):
     path = saved(b"code,name\n" + piece * (20 * limits.MAX_ROW_LENGTH // len(piece)))
     tracemalloc.start()
     try:
-        with pytest.raises(UserError, match="Line 2 has a row longer than the limit"):
+        with pytest.raises(UserError, match=r"Line 2 .* a row longer than the limit"):
             read_table(path)
         assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 5
     finally:
         tracemalloc.stop()
 
 
-def test_a_row_that_spans_lines_inside_quotes_is_limited_too(saved):
-    with pytest.raises(UserError, match=r"Line 2 .* a row longer than the limit"):
-        read_table(saved("code,name\n1," + f'"{"x" * 999}\n",' * 2100))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be"])
+def test_a_file_longer_than_the_sample_is_read_whole(saved, encoding):
+    names = ["Мочевина 😀 " * 20 + "end", "plain"] * 3000
+    assert [name for _, name in read_table(saved(listed(*names).encode(encoding))).rows] == names
