@@ -180,12 +180,8 @@ def _codes_to_reach(code_list: CodeList, ledger: Ledger, progress: ListStats, pe
             break
         needed, missing = needed + codes, missing - records
 
-    # A band of one frequency needs no reading, but a page's number of queries must not depend on its data.
-    single = counters.band_end(last) == last
-    span = (1, 0) if single or missing <= 0 else (last, counters.band_end(last))
-    waiting = states_of(code_list).filter(shown__in=NOT_DONE, frequency__range=span)
-    groups = sorted(waiting.values_list("frequency").annotate(Count("pk")), reverse=True)
-    for frequency, codes in [(last, bands[last][0])] if single and last else groups:
+    waiting = states_of(code_list).filter(shown__in=NOT_DONE, frequency__range=(max(last, 1), counters.band_end(last)))
+    for frequency, codes in sorted(waiting.values_list("frequency").annotate(Count("pk")), reverse=True):
         used = min(codes, max(ceil(missing / frequency), 0))
         needed, missing = needed + used, missing - used * frequency
     return needed
