@@ -4,18 +4,20 @@ import re
 
 from ml.knowledge import files, phrases, specimens, statements, timing, ucum, units, words
 from ml.knowledge.conflicts.wording import listed
+from ml.text import fold
 from ml.types import Entry, Term
 
+_BRACKETED = re.compile(r"\[([^]]+)\]")
 _RESTRICTION = re.compile(r" among .*| from (?:Fetus|Donor)")
 
 
 def unit(term: Term, entry: Entry) -> str:
     if entry.domain == "Unit":
         return _other_unit(term, entry)
-    if entry.axes is None:
+    if not (measured := _property(entry)):
         return ""
     unit = term.unit or units.in_name(term.name)
-    allowed, measured = units.properties(unit), entry.axes.property
+    allowed = units.properties(unit)
     meanings = files.table("properties.tsv")
     meaning = meanings.get(measured.lower())
     if measured == "DistWidth":
@@ -27,6 +29,14 @@ def unit(term: Term, entry: Entry) -> str:
     if any(units.canonical(unit) == units.canonical(example) for example in entry.example_units.split(";")):
         return ""
     return f"The concept measures {meaning} ({measured}), which is not reported in {unit}."
+
+
+def _property(entry: Entry) -> str:
+    """An Athena download may lack LOINC's axes, but most long names give the property: "Urea [Moles/volume] in…"."""
+    if entry.axes:
+        return entry.axes.property
+    named = files.table("property_names.tsv")
+    return next((named[text] for text in map(fold, _BRACKETED.findall(entry.name)) if text in named), "")
 
 
 def _other_unit(term: Term, entry: Entry) -> str:
