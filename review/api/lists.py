@@ -65,7 +65,7 @@ class Lists(Endpoint):
         body = self.body(NewListSerializer)
         project = gate.get_project(self.user, body.pop("project_id", None), Role.ADMIN)
         blank = project.new_list(source_vocabulary_id=vocabulary_ids.for_new_list(body["name"], project))
-        form = NewListForm(NewListForm(instance=blank).initial | body, instance=blank)
+        form = NewListForm({**NewListForm(instance=blank).initial, **body}, instance=blank)
         _require_valid(form)
         return Response(ListSerializer(form.save()).data, status=201)
 

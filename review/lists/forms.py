@@ -34,12 +34,12 @@ class SettingsForm(NewListForm):
     def __init__(self, code_list: CodeList, data: Any = None) -> None:
         """Validating writes to the form's instance, so it gets a copy of the list."""
         super().__init__(data, instance=CodeList.objects.get(pk=code_list.pk))
-        self.initial |= _as_fields({name: getattr(code_list, name) for name in ("trains", "required_precision")})
+        self.initial.update(_as_fields({name: getattr(code_list, name) for name in ("trains", "required_precision")}))
 
     @classmethod
     def changing(cls, code_list: CodeList, settings: dict[str, Any]) -> "SettingsForm":
         """The form as sent with only these settings changed. They are named and scaled as the list stores them."""
-        return cls(code_list, cls(code_list).initial | _as_fields(settings))
+        return cls(code_list, {**cls(code_list).initial, **_as_fields(settings)})
 
     def clean_required_precision(self) -> float:
         percent = self.cleaned_data["required_precision"]

@@ -55,7 +55,7 @@ def test_a_typed_threshold_shows_what_it_would_have_done_to_reviewed_codes(clien
 def test_a_bad_threshold_is_refused(client, ranked, url, ranker, threshold):
     ranked.add(5)
     typed = {"ranker": ranker, "threshold": threshold}
-    assert "errorlist" in client.get(url("auto-accept"), typed).text
+    assert 'error" role="alert">' in client.get(url("auto-accept"), typed).text
     assert client.post(url("auto-accept-apply"), typed).status_code == 400
     assert ranked.accepted() == set()
 
