@@ -1,6 +1,7 @@
 """The one way to take a batch back. To give a kind of batch an undo, or a further step, edit `KINDS`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from django.db import transaction
@@ -39,7 +40,8 @@ KINDS: dict[str, UndoKind] = {
 }
 
 
-class TakenBack(NamedTuple):
+@dataclass(frozen=True)
+class TakenBack:
     """Either the number of codes that went back, or the job that is taking them back."""
 
     count: int = 0

@@ -111,7 +111,7 @@ def _count_standing_answers(ledger: Ledger, states: list[CodeState], sign: int) 
     """Each person is credited with the answers that still stand: decisions, and those that await somebody else."""
     decided = [state.decision_id for state in states if state.status in FINAL]
     waiting = [pk for state in states for pk in (state.proposal_id, state.rival_id)]
-    standing = Decision.objects.filter(pk__in={*decided, *waiting} - {None})
+    standing = Decision.objects.filter(pk__in=[pk for pk in (*decided, *waiting) if pk])
     partner = User.objects.filter(pk=OuterRef("compared_with")).values("username")
     rows = standing.values("pk", "status", "proposal", "machine", "author_name", "agreed", "equivalence")
     for row in rows.annotate(size=Count("targets")).annotate(partner=Subquery(partner)):

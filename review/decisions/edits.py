@@ -72,5 +72,6 @@ def _has_successor(answer: Answer, old: Answer) -> bool:
 
 def _with_origins(targets: tuple[TargetSpec, ...], old: tuple[TargetSpec, ...]) -> tuple[TargetSpec, ...]:
     """A target that stays keeps the record of who added it."""
-    origins = {target.identity: {"created_by": target.created_by, "created_at": target.created_at} for target in old}
-    return tuple(target._replace(**origins.get(target.identity, {})) for target in targets)
+    earlier = {target.identity: target for target in old}
+    pairs = ((target, earlier.get(target.identity, target)) for target in targets)
+    return tuple(target._replace(created_by=first.created_by, created_at=first.created_at) for target, first in pairs)

@@ -66,7 +66,7 @@ def undone_disputes(policy: str, states: Iterable[CodeState]) -> dict[int, set[i
     second_answers = history.filter(undone, proposal=True, compared_with__isnull=False)
     people: dict[int, set[int]] = {}
     for pk, *pair in second_answers.values_list("code_id", "author_id", "compared_with"):
-        people.setdefault(pk, set()).update(pair)
+        people.setdefault(pk, set()).update(filter(None, pair))
     return people
 
 

@@ -63,15 +63,15 @@ def _own_batch(request: HttpRequest, list_id: int, batch_id: int) -> Batch:
 def undo_and_return(request: HttpRequest, batch: Batch, next_url: str) -> HttpResponse:
     """Take the batch back and go to `next_url`, by way of the job's page if the batch is large."""
     already, script = bool(batch.undone_at), in_background(request)
-    undone, job = take_back(batch, gate.person(request.user), wait=script, next_url=next_url)
+    taken = take_back(batch, gate.person(request.user), wait=script, next_url=next_url)
     if script:
-        return JsonResponse({"undone": undone})
-    if job:
-        return redirect(job)
+        return JsonResponse({"undone": taken.count})
+    if taken.job:
+        return redirect(taken.job)
     if already:
         messages.success(request, "This is already undone.")
     else:
-        _say_undone(request, batch, undone)
+        _say_undone(request, batch, taken.count)
     return redirect(next_url)
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
-from review.batches.undoing import take_back
+from review.batches.undoing import TakenBack, take_back
 from review.decisions import services
 from review.decisions.selectors import half_applied, states_of
 from review.models import Batch, Status
@@ -31,7 +31,7 @@ def approved(code_list):
 
 
 def test_a_small_batch_goes_back_at_once_and_leaves_no_job(code_list, batch, reviewer):
-    assert take_back(batch, reviewer) == (63, None)
+    assert take_back(batch, reviewer) == TakenBack(63)
     assert (batch.undo_label, approved(code_list)) == ("Undone", 0)
     assert not Job.objects.filter(kind="take_back") and not half_applied(code_list)
 
