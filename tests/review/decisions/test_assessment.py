@@ -90,7 +90,7 @@ def test_a_blind_answer_changes_the_figures_only_for_its_author(code_list, revie
     answer(reviewer, code_id, MOLAR_GLUCOSE)
     assert found(code_list, reviewer2, conflict=True) == []
     assert [figures(code_list, user, code_id) for user in (reviewer, reviewer2)] == [(0.2, True), (0.8, False)]
-    administration.settings_change(code_list, {"policy": "second"}, user=list_admin)
+    administration.settings_change(code_list, {"policy": "second"}, user=list_admin, reveal=True)
     assert found(code_list, reviewer2, conflict=True) == [code_id]
 
 
