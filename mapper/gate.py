@@ -35,7 +35,7 @@ def role_on(user: Anyone, subject: Subject) -> Role | None:
 
 def get_list(user: Anyone, pk: int, role: Role = Role.VIEWER) -> CodeList:
     """Fetch and authorise at once: 404 for an outsider, 403 for a member whose role is too low."""
-    code_list = get_object_or_404(lists_for(user), pk=pk)
+    code_list = get_object_or_404(lists_for(user).select_related("project"), pk=pk)
     if (role_on(user, code_list) or 0) < role:
         why = "This list is archived." if code_list.archived else f"This needs the {role.label} role on the list."
         raise PermissionDenied(why)

@@ -19,6 +19,6 @@ class ReviewConfig(AppConfig):
         """Connect the modules that listen for signals."""
         import_module("review.decisions.assessment")
         import_module("review.learning.triggers")
-        import_module("review.lists.administration")
+        import_module("review.lists.members")
         import_module("review.lists.upgrade")
         connection_created.connect(_without_jit)

@@ -4,6 +4,8 @@ from django.urls import URLPattern, URLResolver, include, path
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("review.views.projects")),
+    path("", include("review.views.project_settings")),
+    path("", include("review.views.project_review")),
     path("", include("review.views.lists")),
     path("", include("review.views.archive")),
     path("", include("review.views.auto_accept")),

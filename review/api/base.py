@@ -73,9 +73,9 @@ class PageQuery(serializers.Serializer):
     limit = serializers.IntegerField(min_value=1, max_value=MAX_PAGE_SIZE, default=PAGE_SIZE)
 
 
-def row_id(**options: Any) -> serializers.IntegerField:
-    """An optional id, within what the database can hold."""
-    return serializers.IntegerField(min_value=1, max_value=2**63 - 1, required=False, **options)
+def row_id(*, required: bool = False, **options: Any) -> serializers.IntegerField:
+    """An id, within what the database can hold."""
+    return serializers.IntegerField(min_value=1, max_value=2**63 - 1, required=required, **options)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.forms import BaseForm
 from drf_spectacular.utils import extend_schema
 from rest_framework import parsers, serializers
 from rest_framework.fields import empty
@@ -66,18 +67,19 @@ class Lists(Endpoint):
         project = gate.get_project(self.user, body.pop("project_id", None), Role.ADMIN)
         blank = project.new_list(source_vocabulary_id=vocabulary_ids.for_new_list(body["name"], project))
         form = NewListForm({**NewListForm(instance=blank).initial, **body}, instance=blank)
-        _require_valid(form)
+        require_valid(form)
         return Response(ListSerializer(form.save()).data, status=201)
 
 
-def _require_valid(form: NewListForm) -> None:
+def require_valid(form: BaseForm) -> None:
     if not form.is_valid():
         raise serializers.ValidationError({name: list(map(str, errors)) for name, errors in form.errors.items()})
 
 
-class SettingsSerializer(serializers.Serializer):
+class SharedSettingsSerializer(serializers.Serializer):
+    """What a list and a project both have."""
+
     name = serializers.CharField(required=False)
-    source_vocabulary_id = serializers.CharField(required=False)
     target_vocabularies = serializers.ListField(child=serializers.CharField(), max_length=100, required=False)
     target_domains = serializers.ListField(child=serializers.CharField(), max_length=100, required=False)
     ranker = serializers.ChoiceField(RANKERS, required=False)
@@ -85,7 +87,6 @@ class SettingsSerializer(serializers.Serializer):
     auto_accept = serializers.BooleanField(required=False)
     required_precision = serializers.FloatField(required=False, help_text="A share, such as 0.95.")
     trains = serializers.BooleanField(required=False)
-    reveal = serializers.BooleanField(default=False, help_text="End blind mapping although answers are still hidden.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         """A misspelt setting must not pass for a saved one."""
@@ -94,6 +95,11 @@ class SettingsSerializer(serializers.Serializer):
                 {name: ["This is not a setting that can be changed."] for name in unknown}
             )
         return attrs
+
+
+class SettingsSerializer(SharedSettingsSerializer):
+    source_vocabulary_id = serializers.CharField(required=False)
+    reveal = serializers.BooleanField(default=False, help_text="End blind mapping although answers are still hidden.")
 
 
 class ListDetail(Endpoint):
@@ -110,7 +116,7 @@ class ListDetail(Endpoint):
         code_list = self.code_list(Role.ADMIN)
         body = self.body(SettingsSerializer)
         reveal, form = body.pop("reveal"), SettingsForm.changing(code_list, body)
-        _require_valid(form)
+        require_valid(form)
         try:
             administration.settings_change(code_list, form.settings(), user=self.user, reveal=reveal)
         except administration.WouldReveal as refusal:

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path, register_converter
 from django.urls.converters import IntConverter
 
-from review.api import archive, codes, concepts, deciding, exports, jobs, lists, pages
+from review.api import archive, codes, concepts, deciding, exports, jobs, lists, pages, projects
 
 
 class ConceptKey(IntConverter):
@@ -23,6 +23,7 @@ of_list: list[URLPattern | URLResolver] = [
     path("archive/", archive.ArchiveList.as_view(), name="api-list-archive"),
     path("bring-back/", archive.BringBackList.as_view(), name="api-list-bring-back"),
     path("delete/", archive.DeleteList.as_view(), name="api-list-delete"),
+    path("move/", projects.MoveList.as_view(), name="api-list-move"),
     path("progress/", lists.ListProgress.as_view(), name="api-progress"),
     path("uploads/", lists.Uploads.as_view(), name="api-uploads"),
     path("imports/", lists.Imports.as_view(), name="api-imports"),
@@ -37,7 +38,17 @@ of_list: list[URLPattern | URLResolver] = [
     path("releases/<str:name>/since/<str:older>/", exports.Changes.as_view(), name="api-release-changes"),
     path("releases/<str:name>/<str:file_format>/", exports.ReleaseExport.as_view(), name="api-release-export"),
 ]
+of_project = [
+    path("", projects.ProjectDetail.as_view(), name="api-project"),
+    path("delete/", projects.DeleteProject.as_view(), name="api-project-delete"),
+    path("sharing/", projects.Sharing.as_view(), name="api-project-sharing"),
+    path("members/", projects.Members.as_view(), name="api-project-members"),
+    path("overview/", projects.Overview.as_view(), name="api-project-overview"),
+    path("queue/", projects.Queue.as_view(), name="api-project-queue"),
+]
 endpoints: list[URLPattern | URLResolver] = [
+    path("projects/", projects.Projects.as_view(), name="api-projects"),
+    path("projects/<int:project_id>/", include(of_project)),
     path("lists/", lists.Lists.as_view(), name="api-lists"),
     path("lists/<int:list_id>/", include(of_list)),
     path("concepts/", concepts.Search.as_view(), name="api-concepts"),

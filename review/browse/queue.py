@@ -76,7 +76,11 @@ def open_to(states: QuerySet[CodeState], code_list: CodeList, user: User) -> Que
     """Without the codes on which the user's answer awaits somebody else's."""
     if code_list.policy == Policy.SINGLE:
         return states
-    return states.filter(Q(proposal__isnull=True) | ~Q(proposal__author=user))
+    return states.filter(not_proposed_by(user))
+
+
+def not_proposed_by(user: User) -> Q:
+    return Q(proposal__isnull=True) | ~Q(proposal__author=user)
 
 
 def _waiting(view: CodeFilter, limit: int, exclude: Collection[int]) -> list[CodeState]:

@@ -1,23 +1,19 @@
-"""Changes to a list's members and settings that reach its work."""
+"""Changes to a list's settings that reach its work."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from django.db import transaction
-from django.db.models.signals import post_save
-from django.dispatch import receiver
 from django.template.defaultfilters import pluralize
 
 from mapper import gate
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList, Membership, Role
+from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from mapper.vocabulary import lookup
-from review.decisions import assessment, assignment, counters, visibility
+from review.decisions import assessment, counters, visibility
 from review.learning import rank_jobs, triggers
-from review.models import Claim, CodeState
 
 _RANKING_SETTINGS = {"ranker", "target_domains", "target_vocabularies"}
 _LEARNING_SETTINGS = {"trains", "auto_accept", "required_precision"}
@@ -56,33 +52,6 @@ def settings_change(
 
 def _differs(new: Any, old: Any) -> bool:
     return set(new) != set(old) if isinstance(new, list) else new != old
-
-
-def member_set(code_list: CodeList, *, member: User, role: Role | None, by: User) -> None:
-    """Give someone a role, or with None take it away. Codes that they can no longer review go back to everyone."""
-    if member == by and role != Role.ADMIN and not by.is_superuser:
-        raise UserError("You cannot give up your own admin role. Ask another admin to change it.")
-    with transaction.atomic():
-        if role is None:
-            Membership.objects.filter(code_list=code_list, user=member).delete()
-        else:
-            Membership.objects.update_or_create(code_list=code_list, user=member, defaults={"role": role})
-        _free_codes(member, code_list)
-
-
-def _free_codes(person: User, code_list: CodeList) -> None:
-    """The queue gives an assigned code to nobody else, so it must not stay with someone who cannot review it."""
-    if not assignment.reviewers_of(code_list).filter(pk=person.pk).exists():
-        CodeState.objects.filter(code_list=code_list, assignee=person).update(assignee=None)
-        Claim.objects.filter(code_list=code_list, user=person).delete()
-
-
-@receiver(post_save, sender=User)
-def _on_account_saved(instance: User, created: bool, update_fields: Collection[str] | None, **_: Any) -> None:
-    """The account may have been disabled, or may no longer be a site admin's."""
-    if not created and (update_fields is None or {"is_active", "is_superuser"} & set(update_fields)):
-        for code_list in CodeList.objects.all():
-            _free_codes(instance, code_list)
 
 
 def ranking_restart(code_list: CodeList, *, user: User | None) -> Job:

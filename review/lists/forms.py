@@ -1,11 +1,11 @@
-"""A list's settings. The page and the API both check them with this form."""
+"""A list's settings, and a project's. Pages and the API both check them with these forms."""
 
-from typing import Any
+from typing import Any, Self
 
 from django import forms
 
-from mapper.codelists.forms import NewListForm
-from mapper.codelists.models import CodeList
+from mapper.codelists.forms import NewListForm, TargetsForm
+from mapper.codelists.models import CodeList, Project
 from ml.types import RANKERS
 
 # Below the first, most accepted codes could be wrong. Above the second, a check would have to read nearly every code.
@@ -13,7 +13,9 @@ LEAST_PERCENT, MOST_PERCENT = 50, 99.9
 _RANGE = f"The required precision must be from {LEAST_PERCENT}% to {MOST_PERCENT}%."
 
 
-class SettingsForm(NewListForm):
+class ListSettingsForm(TargetsForm):
+    """The fields of `ListSettings`."""
+
     ranker = forms.ChoiceField(
         choices=[(ranker, ranker) for ranker in RANKERS], help_text="The ensemble draws on all the others."
     )
@@ -27,19 +29,21 @@ class SettingsForm(NewListForm):
     )
     untrained = forms.BooleanField(label="Keep this list's decisions out of training", required=False)
 
-    class Meta(NewListForm.Meta):
-        fields = (*NewListForm.Meta.fields, "ranker", "policy", "auto_accept", "required_precision")  # type: ignore[assignment]
+    class Meta:
+        fields: tuple[str, ...] = (
+            *("target_vocabularies", "target_domains", "ranker", "policy", "auto_accept", "required_precision"),
+        )
         labels = {"policy": "Review policy", "auto_accept": "Auto-accept the codes that the machine is sure of"}
 
-    def __init__(self, code_list: CodeList, data: Any = None) -> None:
-        """Validating writes to the form's instance, so it gets a copy of the list."""
-        super().__init__(data, instance=CodeList.objects.get(pk=code_list.pk))
-        self.initial.update(_as_fields({name: getattr(code_list, name) for name in ("trains", "required_precision")}))
+    def __init__(self, stored: CodeList | Project, data: Any = None) -> None:
+        """Validating writes to the form's instance, so it gets a copy."""
+        super().__init__(data, instance=type(stored).objects.get(pk=stored.pk))
+        self.initial.update(_as_fields({name: getattr(stored, name) for name in ("trains", "required_precision")}))
 
     @classmethod
-    def changing(cls, code_list: CodeList, settings: dict[str, Any]) -> "SettingsForm":
+    def changing(cls, stored: CodeList | Project, settings: dict[str, Any]) -> Self:
         """The form as sent with only these settings changed. They are named and scaled as the list stores them."""
-        return cls(code_list, {**cls(code_list).initial, **_as_fields(settings)})
+        return cls(stored, {**cls(stored).initial, **_as_fields(settings)})
 
     def clean_required_precision(self) -> float:
         percent = self.cleaned_data["required_precision"]
@@ -50,6 +54,19 @@ class SettingsForm(NewListForm):
         values = dict(self.cleaned_data)
         values["trains"] = not values.pop("untrained")
         return values
+
+
+class SettingsForm(ListSettingsForm, NewListForm):
+    class Meta(ListSettingsForm.Meta, NewListForm.Meta):
+        fields = ("name", "source_vocabulary_id", *ListSettingsForm.Meta.fields)  # type: ignore[assignment]
+
+
+class ProjectForm(ListSettingsForm):
+    untrained = forms.BooleanField(label="Keep their decisions out of training", required=False)
+
+    class Meta(ListSettingsForm.Meta):
+        model = Project
+        fields = ("name", *ListSettingsForm.Meta.fields)
 
 
 def _as_fields(settings: dict[str, Any]) -> dict[str, Any]:

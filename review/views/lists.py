@@ -10,14 +10,15 @@ from django.utils.text import slugify
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from mapper import gate
-from mapper.accounts.models import User
-from mapper.codelists.forms import ExportCodesForm, MemberForm
+from mapper.codelists.forms import ExportCodesForm
 from mapper.codelists.models import Role
 from mapper.errors import UserError
 from review.exports import code_files
 from review.imports import codes
-from review.lists import administration
+from review.lists import administration, projects
 from review.lists.forms import SettingsForm
+from review.views import members as member_views
+from review.views import reading
 
 
 @require_http_methods(["GET", "POST"])
@@ -35,26 +36,34 @@ def settings(request: HttpRequest, list_id: int) -> HttpResponse:
         else:
             messages.success(request, "Saved. The open codes are being ranked again." if ranking else "Saved.")
             return redirect("list-settings", list_id)
+    destinations = gate.projects_for(user, Role.ADMIN).exclude(pk=code_list.project_id)
     context = {
         "code_list": code_list,
         "form": form,
         "reveal_warning": warning,
         "codes_form": ExportCodesForm(initial=code_list.keying._asdict(), label_suffix=""),
-        "members": code_list.memberships.select_related("user").order_by("-role", "user__username"),
-        "others": User.objects.filter(is_active=True).exclude(memberships__code_list=code_list).order_by("username"),
-        "roles": Role,
+        **member_views.card(code_list),
+        "inherited": code_list.project.memberships.select_related("user").order_by("-role", "user__username"),
+        "may_move": gate.role_on(user, code_list.project) == Role.ADMIN,
+        "destinations": destinations,
+        "any_shared": any(project.shared for project in destinations),
+        "sharing_reveals": projects.SHARING_REVEALS,
     }
     return render(request, "lists/settings.html", context, status=400 if form.errors else 200)
 
 
 @require_POST
 def members(request: HttpRequest, list_id: int) -> HttpResponse:
-    code_list, form = gate.get_list(request.user, list_id, Role.ADMIN), MemberForm(request.POST)
-    if not form.is_valid():
-        raise UserError("Choose a person and a role.")
-    member, role = form.cleaned_data["user"], form.cleaned_data["role"] and Role(form.cleaned_data["role"])
-    administration.member_set(code_list, member=member, role=role, by=gate.person(request.user))
-    messages.success(request, f"{member} now has the {role.label} role." if role else f"{member} was removed.")
+    member_views.change(request, gate.get_list(request.user, list_id, Role.ADMIN))
+    return redirect("list-settings", list_id)
+
+
+@require_POST
+def move(request: HttpRequest, list_id: int) -> HttpResponse:
+    code_list, user = gate.get_list(request.user, list_id, Role.ADMIN), gate.person(request.user)
+    to = gate.get_project(user, reading.number(request.POST.get("project")), Role.ADMIN)
+    projects.list_move(code_list, to=to, confirmed="confirmed" in request.POST, user=user)
+    messages.success(request, f"{code_list} is now in {to}.")
     return redirect("list-settings", list_id)
 
 
@@ -91,6 +100,7 @@ def look_up(request: HttpRequest, list_id: int) -> FileResponse:
 urlpatterns = [
     path("lists/<int:list_id>/settings/", settings, name="list-settings"),
     path("lists/<int:list_id>/members/", members, name="list-members"),
+    path("lists/<int:list_id>/move/", move, name="list-move"),
     path("lists/<int:list_id>/export-codes/", export_codes, name="list-export-codes"),
     path("lists/<int:list_id>/rank/", rank, name="list-rank"),
     path("lists/<int:list_id>/look-up.csv", look_up, name="list-lookup"),

@@ -1,19 +1,25 @@
-"""The home page, and a project's overview."""
+"""The home page, the list of projects, and a project's overview."""
 
+from collections import defaultdict
 from typing import Any
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
-from django.urls import path
-from django.views.decorators.http import require_GET
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_GET, require_http_methods
 
 from mapper import gate
 from mapper.codelists import roles
-from mapper.codelists.models import Project, Role
-from mapper.jobs.models import ACTIVE
+from mapper.codelists.models import CodeList, Policy, Project, Role, Stage
+from mapper.jobs.models import ACTIVE, Job
 from mapper.vocabulary import lookup
-from review.browse import stats
+from review.browse import overview
+from review.browse.overview import Overview
+from review.lists import projects
 from review.views import reading
+
+_POLICIES = dict(Policy.choices)
 
 
 def project_to_add_to(request: HttpRequest) -> Project:
@@ -31,11 +37,31 @@ def home(request: HttpRequest) -> HttpResponse:
         return _overview(request, in_use[0])
     if not in_use and gate.role_on(user, default := Project.default()):
         return _overview(request, default)
-    return render(request, "projects/index.html", {"projects": in_use})
+    return _index(request)
+
+
+@require_http_methods(["GET", "POST"])
+def index(request: HttpRequest) -> HttpResponse:
+    if request.method == "GET":
+        return _index(request)
+    project = projects.project_create(request.POST.get("name", ""), user=gate.person(request.user))
+    messages.success(request, f"{project} is ready. Add its members, and choose what its lists start with.")
+    return redirect("project-settings", project.pk)
+
+
+def _index(request: HttpRequest) -> HttpResponse:
+    by_project = defaultdict(list)
+    for code_list, figures in overview.of_lists(gate.lists_for(request.user).filter(stage=Stage.OPEN)).items():
+        by_project[code_list.project_id].append(figures)
+    rows = [
+        (project, len(by_project[project.pk]), overview.total(by_project[project.pk]))
+        for project in gate.projects_for(request.user, None)
+    ]
+    return render(request, "projects/index.html", {"rows": rows})
 
 
 @require_GET
-def overview(request: HttpRequest, project_id: int) -> HttpResponse:
+def project_overview(request: HttpRequest, project_id: int) -> HttpResponse:
     return _overview(request, gate.get_project(request.user, project_id, None))
 
 
@@ -43,23 +69,40 @@ def _overview(request: HttpRequest, project: Project) -> HttpResponse:
     user = gate.person(request.user)
     everything = list(gate.lists_for(user).filter(project=project))
     held = roles.granted_roles(user, everything)
-    busy = {job.code_list_id: job for job in gate.jobs_for(user).filter(status__in=ACTIVE, code_list__project=project)}
-    code_lists = [code_list for code_list in everything if not code_list.archived]
-    figures = stats.of_lists(code_lists)
+    active = gate.jobs_for(user).filter(status__in=ACTIVE, code_list__project=project).defer("result")
+    busy = {job.code_list_id: job for job in active}
+    figures = overview.of_lists(code_list for code_list in everything if not code_list.archived)
+    total = overview.total(figures.values())
     context: dict[str, Any] = {
         "project": project,
         "may_add": gate.role_on(user, project) == Role.ADMIN,
-        "rows": [
-            {"list": each, "role": held[each.pk], "progress": figures[each.pk], "job": busy.get(each.pk)}
-            for each in code_lists
-        ],
+        "total": total,
+        "headlines": list(zip(("left", "mapped", "no match", "awaiting check"), total.parts, strict=True)),
+        "rows": [_row(each, figures[each], held[each.pk], busy.get(each.pk)) for each in figures],
         "archived": [(each, held[each.pk] == Role.ADMIN) for each in everything if each.archived],
         "release": lookup.live_release(),
     }
-    return render(request, "lists/home.html", context)
+    return render(request, "projects/overview.html", context)
+
+
+def _row(code_list: CodeList, figures: Overview, role: Role, job: Job | None) -> dict[str, Any]:
+    if role == Role.ADMIN and not figures.codes:
+        action, page = "Upload codes", "list-upload"
+    else:
+        action, page = ("View", "codes") if role == Role.VIEWER else ("Review", "workbench")
+    return {
+        "name": code_list.name,
+        "about": f"{code_list.source_vocabulary_id} · {_POLICIES[code_list.policy]} · {role.label}",
+        "url": reverse("dashboard", args=[code_list.pk]),
+        "job": job,
+        "figures": figures,
+        "action": action,
+        "action_url": reverse(page, args=[code_list.pk]),
+    }
 
 
 urlpatterns = [
     path("", home, name="home"),
-    path("projects/<int:project_id>/overview/", overview, name="project"),
+    path("projects/", index, name="projects"),
+    path("projects/<int:project_id>/overview/", project_overview, name="project"),
 ]

@@ -1,5 +1,6 @@
 """The review screen, and the parts of it that its script fetches."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -30,15 +31,24 @@ RELATIVES = 100
 
 @require_GET
 def workbench(request: HttpRequest, list_id: int) -> HttpResponse:
-    from mapper.ranking.artifacts import notices  # Imported late, since the ranker is slow to import.
-
     code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
-    view = filters.view_of(code_list, user, request.GET, wait=False)
-    context = {
+    context = page_context([code_list], user) | {
+        "frame": "list_base.html",
         "code_list": code_list,
-        "view": view,
+        "subject": code_list,
+        "url": reverse("workbench", args=[list_id]),
+        "view": filters.view_of(code_list, user, request.GET, wait=False),
         "may_decide": reading.has_role(user, code_list, Role.REVIEWER),
         "job": code_list.jobs.filter(kind="rank", status__in=ACTIVE).first(),
+    }
+    return render(request, "workbench/page.html", context)
+
+
+def page_context(lists: Iterable[CodeList], user: User) -> dict[str, Any]:
+    """What the screen shows for a list and for a project alike."""
+    from mapper.ranking.artifacts import notices  # Imported late, since the ranker is slow to import.
+
+    return {
         "notices": notices(),
         "release": lookup.live_release(),
         "facets": lookup.facets(),
@@ -46,17 +56,16 @@ def workbench(request: HttpRequest, list_id: int) -> HttpResponse:
         "orders": search.ORDERS,
         "equivalences": [choice for choice in Equivalence if choice != Equivalence.UNMATCHED],
         "roles": TargetRole,
-        "undoable": [_undo_step(code_list, answer) for answer in resuming.own_answers(code_list, user)],
+        "undoable": [_undo_step(answer) for answer in resuming.own_answers(lists, user)],
     }
-    return render(request, "workbench/page.html", context)
 
 
-def _undo_step(code_list: CodeList, answer: resuming.OwnAnswer) -> dict[str, Any]:
+def _undo_step(answer: resuming.OwnAnswer) -> dict[str, Any]:
     """An entry of the script's `undoable` list."""
     return {
         "code": {"id": str(answer.code.pk), "name": answer.code.name or answer.code.export_code},
         "version": answer.version,
-        "url": answer.batch_id and reverse("bulk-undo", args=[code_list.pk, answer.batch_id]),
+        "url": answer.batch_id and reverse("bulk-undo", args=[answer.code.code_list_id, answer.batch_id]),
     }
 
 
@@ -77,13 +86,18 @@ def next_code(request: HttpRequest, list_id: int) -> HttpResponse:
         "view": view,
         "may_decide": reviewing,
         "progress": stats.of_list(code_list),
-        "waiting": [other for other in waiting if other != state],
+        "held_by_colleague": reviewing and wanted and state and not queue.claim(code_list, user, [state.pk]),
     }
+    return parts(context, user, state, waiting)
+
+
+def parts(context: dict[str, Any], user: User, state: CodeState | None, waiting: list[CodeState]) -> HttpResponse:
+    """The reply to the script, for this code of the context's `code_list` and the queue behind it."""
+    context = context | {"waiting": [other for other in waiting if other != state]}
     if state:
-        context |= _code_context(code_list, user, state)
-        context["held_by_colleague"] = reviewing and wanted and not queue.claim(code_list, user, [state.pk])
-    parts = ("progress", "queue", "code", "options", "history")
-    return JsonResponse({part: render_to_string(f"workbench/_{part}.html", context) for part in parts})
+        context |= _code_context(context["code_list"], user, state)
+    names = ("progress", "queue", "code", "options", "history")
+    return JsonResponse({name: render_to_string(f"workbench/_{name}.html", context) for name in names})
 
 
 def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str, Any]:

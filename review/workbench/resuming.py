@@ -1,5 +1,6 @@
 """What the review screen starts from: the comment and equivalence that an edit keeps, and what `U` can undo."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from mapper.codelists.models import CodeList, SourceCode
 from review.decisions.answers import Answer
 from review.decisions.transitions import Position
 from review.decisions.visibility import Shown
-from review.models import Decision, Status
+from review.models import Batch, Decision, Status
 
 # A stray key must not undo last month's work, so `U` reaches back only this far on a page that has just been opened.
 UNDO_WITHIN = timedelta(hours=24)
@@ -52,16 +53,18 @@ def _questions_an_answer(row: Decision) -> bool:
     return row.status == Status.FLAGGED or (row.machine and row.status in (Status.REOPENED, Status.INVALID_TARGET))
 
 
-def own_answers(code_list: CodeList, user: User) -> list[OwnAnswer]:
+def own_answers(lists: Iterable[CodeList], user: User) -> list[OwnAnswer]:
     """The person's latest answers, single or passed on to codes of one name, that are not undone. Oldest first."""
     since = timezone.now() - UNDO_WITHIN
     undone = Decision.objects.filter(code=OuterRef("code"), undoes=OuterRef("pk"))
     single = Decision.objects.filter(~Exists(undone), author=user, batch=None, undoes=None, decided_at__gte=since)
     answers = [
         OwnAnswer(row.decided_at, row.code, row.code.state.version if row.code.state.last_id == row.pk else 0)
-        for row in single.filter(code__code_list=code_list).select_related("code__state").order_by("-pk")[:UNDO_DEPTH]
+        for row in single.filter(code__code_list__in=lists).select_related("code__state").order_by("-pk")[:UNDO_DEPTH]
     ]
-    batches = code_list.batches.filter(author=user, same_name=True, undo_started_at=None, created_at__gte=since)
+    batches = Batch.objects.filter(
+        code_list__in=lists, author=user, same_name=True, undo_started_at=None, created_at__gte=since
+    )
     firsts = Decision.objects.filter(batch__in=batches).values("batch").annotate(first=Min("pk")).values("first")
     passed_on = Decision.objects.filter(pk__in=firsts).select_related("code").order_by("-pk")[:UNDO_DEPTH]
     answers += [OwnAnswer(row.decided_at, row.code, batch_id=row.batch_id) for row in passed_on]

@@ -3,7 +3,7 @@
 import pytest
 from django.test import Client
 
-from mapper.codelists.models import CodeList, Membership, Role, Stage
+from mapper.codelists.models import CodeList, Membership, Project, Role, Stage
 from tests.review.decisions.helpers import answer, approval, new_list, numbered
 from tests.security.conftest import SECRET
 from tests.security.doors import ACCOUNTS, DOORS, EVERYONE, MEMBERS, OWNER, routes
@@ -30,7 +30,7 @@ def fault(world, door, role):
         return f"{door}: {status} {reply.body[-300:] if status == 400 else ''}"
     if role not in MEMBERS and SECRET in reply.body:
         return f"{door}: shows the list's text"
-    if reply.get("Content-Type", "").startswith("text/html") or door.name.startswith("workbench"):
+    if reply.get("Content-Type", "").startswith("text/html") or door.name.startswith(("workbench", "project-review")):
         if f"<script>{SECRET}" in reply.body or "<img src=x>" in reply.body:
             return f"{door}: shows a user's text as markup"
         if "default-src 'self'" not in reply.get("Content-Security-Policy", ""):
@@ -72,6 +72,22 @@ def test_ones_own_list_is_no_way_into_another(world, outsider):
     for door in (door for door in DOORS if "list_id" in world.routes[door.name]):
         reply = world.knock(door, "outsider", url=world.url(door, list_id=own.pk))
         names_theirs = {"code_id", "batch_id", "job_id", "name"} & set(world.routes[door.name])
+        if SECRET in reply.body or reply.status_code >= 500 or (names_theirs and reply.status_code != 404):
+            faults.append(f"{door}: {reply.status_code}")
+    assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("own_project", [True, False])
+def test_ones_own_project_or_list_shows_nothing_of_other_lists(world, outsider, own_project):
+    own, _ = new_list("Own", numbered(2))
+    if own_project:
+        own.project = Project.objects.create(name="Own")
+        own.save()
+    (own.project if own_project else own).memberships.create(user=outsider, role=Role.ADMIN)
+    faults = []
+    for door in (door for door in DOORS if "project_id" in world.routes[door.name]):
+        reply = world.knock(door, "outsider", url=world.url(door, project_id=own.project_id))
+        names_theirs = "code_id" in world.routes[door.name] or "code" in door.data
         if SECRET in reply.body or reply.status_code >= 500 or (names_theirs and reply.status_code != 404):
             faults.append(f"{door}: {reply.status_code}")
     assert not faults, "\n".join(faults)

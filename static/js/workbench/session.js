@@ -71,7 +71,7 @@ export function start() {
     await show(pending?.code.id ?? screen.requested()).catch(async (failure) => {
       if (!failure.final) throw failure;
       await show();
-      say("That code is not in this list.", "warning");
+      say("That code is not in this queue.", "warning");
     });
     if (!pending) return;
     if (screen.code?.id === pending.code.id) await draft.restore(pending.answer);

@@ -24,8 +24,8 @@ def numbered(size):
     return [CodeRow(f"C{n}", f"Test {n}", frequency=size - n) for n in range(size)]
 
 
-def new_list(name, rows, members_of=None):
-    code_list = staging.get_or_create_list(name)
+def new_list(name, rows, members_of=None, project=None):
+    code_list = staging.get_or_create_list(name, project=project)
     ids = staging.codes_add(code_list, rows)
     for member in members_of.memberships.all() if members_of else ():
         Membership.objects.create(code_list=code_list, user=member.user, role=member.role)

@@ -44,7 +44,7 @@ def test_home_shows_only_ones_own_lists(client, code_list, reviewer, outsider):
     staging.get_or_create_list("Someone else's secrets")
     client.force_login(reviewer)
     text = client.get(reverse("home")).text
-    assert code_list.name in text and f"0 of {code_list.codes().count()}" in text and "secrets" not in text
+    assert code_list.name in text and f"{code_list.codes().count()} codes" in text and "secrets" not in text
     client.force_login(outsider)
     assert "not on any list" in client.get(reverse("home")).text
 

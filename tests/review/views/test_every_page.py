@@ -111,7 +111,7 @@ def test_the_home_page_costs_the_same_for_one_list_and_for_many(client, code_lis
         other = staging.get_or_create_list(f"List {number}")
         add_codes(other, 2)
         Membership.objects.create(code_list=other, user=reviewer, role=Role.REVIEWER)
-    assert client.get(reverse("home")).text.count("0 of 2\n") == 5
+    assert client.get(reverse("home")).text.count(">2 codes<") == 5
     assert count_queries(lambda: client.get(reverse("home"))) == one
 
 

@@ -35,7 +35,7 @@ def test_pages_show_mapped_no_match_and_awaiting_check_apart(client, made, revie
 
     client.force_login(reviewer)
     home = words(client.get(reverse("home")).text)
-    assert "2 of 6 1 no match 1 awaiting check 150 of 1,000 600 no match 200 awaiting check" in home
+    assert "50 2 codes 150 2 codes 600 1 code 200 1 code 15% of records" in home
     line = words(client.post(reverse("workbench-next", args=[made.pk])).json()["progress"])
     assert line == "2 of 6 mapped (15% of records) · 1 no match · 1 awaiting check"
     for page in (

@@ -11,7 +11,7 @@ from review.decisions import services
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.decisions.targets import targets_for
-from review.lists import administration
+from review.lists import members
 from review.models import Batch, CodeState
 from tests.review.views.helpers import (
     BLOOD_GLUCOSE,
@@ -93,7 +93,7 @@ def test_an_undo_gives_nothing_back_to_someone_who_has_left(code_list, assign, r
     ids = add_codes(code_list, 1)
     assign(ids, reviewer2)
     undo = assign(ids, reviewer)
-    administration.member_set(code_list, member=reviewer2, role=None, by=list_admin)
+    members.member_set(code_list, member=reviewer2, role=None, by=list_admin)
     undo()
     assert assignees(ids) == [None]
 

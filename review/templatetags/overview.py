@@ -1,0 +1,29 @@
+"""The figures of one row of an overview."""
+
+from django import template
+from django.template.defaultfilters import pluralize
+from django.utils.html import format_html, format_html_join
+
+from review.browse.overview import Overview
+from review.templatetags.leveret import percent
+
+register = template.Library()
+
+
+@register.filter
+def cells(figures: Overview) -> str:
+    """Written here, since a template takes several times as long over 200 rows."""
+    whole = figures.records or figures.codes
+    mapped = figures.coverage.mapped.records if figures.records else figures.coverage.mapped.codes
+    amounts = (
+        (f"{part.records:,}" if figures.records else "–", f"{part.codes:,} code{pluralize(part.codes)}")
+        for part in figures.parts
+    )
+    return format_html(
+        '{}<td class="share-cell">{} of {}<progress max="{}" value="{}" aria-hidden="true"></progress></td>',
+        format_html_join("", '<td class="num">{} <small class="helptext">{}</small></td> ', amounts),
+        percent(mapped / whole if whole else 0),
+        "records" if figures.records else "codes",
+        whole or 1,
+        mapped,
+    )
