@@ -10,7 +10,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("review.views.archive")),
     path("", include("review.views.auto_accept")),
     path("", include("review.views.learning")),
-    path("", include("review.views.uploads")),
     path("", include("review.views.imports")),
     path("", include("review.views.exports")),
     path("", include("review.views.upgrade")),

@@ -28,29 +28,36 @@ SPLIT = (
 REPLACED = "A code is exported as a short code, because it is too long or reads like another. See the look-up file."
 
 
-@dataclass
+@dataclass(frozen=True)
 class Choices:
     """Whatever is left unset is guessed, or taken from the list."""
 
     sheet: str = ""
     encoding: str = ""
     header_line: int | None = None
-    columns: dict[str, str | None] = field(default_factory=dict)
+    # Headers by field. An empty one means that the file has no such column.
+    columns: dict[str, str] = field(default_factory=dict)
+    # The columns that join the code in each key.
     key: list[str] | None = None
     # Rows that share a key become one code, even if they differ in meaning. By default, only where `key` is given.
     merge: bool | None = None
+    # Which one to take from a file that holds several.
     source_vocabulary: str = ""
     separator: str = ""
     short_codes: bool | None = None
     # The file is the whole list, so codes that it lacks have vanished.
     whole: bool = False
 
+    def __post_init__(self) -> None:
+        # Commands, the API and the uploads of version 0.2.0 give None for a column that is to be guessed.
+        object.__setattr__(self, "columns", {name: h for name, h in self.columns.items() if h is not None})
+
     def table(self, path: Path) -> Table:
         return read_table(path, self.sheet, encoding=self.encoding, header_line=self.header_line)
 
     def columns_of(self, table: Table, code_list: CodeList | None) -> Columns:
         """As named, else as in the list's last upload, else as guessed."""
-        named = {name: header for name, header in self.columns.items() if header is not None}
+        named = self.columns
         free = set(table.headers) - {columns.find(table.headers, header) for header in named.values() if header}
         last = code_list.last_columns if code_list else {}
         remembered = {name: header for name, header in last.items() if header in free}
@@ -69,6 +76,8 @@ class CodeFile:
     problems: Problems
     whole: bool
     source_vocabulary: str = ""
+    # All that the file holds.
+    source_vocabularies: list[str] = field(default_factory=list)
 
     def plan(self, code_list: CodeList | None) -> changes.UploadPlan:
         """A column that the file lacks, or leaves wholly empty, changes nothing."""
@@ -103,10 +112,9 @@ def read(table: Table, choices: Choices, code_list: CodeList | None) -> CodeFile
     rows = reading.parse(table, chosen, problems)
     if not code_list and not any(row[at].strip() for at in [table.headers.index(chosen["name"])] for row in table.rows):
         raise UserError(f"The column of names, “{chosen['name']}”, is empty.")
-    if choices.columns.get("code") is None and not (code_list and code_list.last_columns):
-        reading.check_code_column(table, chosen, problems)
+    check_code_column(table, chosen, choices, code_list, problems)
     keying = _keying(table, chosen, choices, code_list.keying if code_list else Keying())
-    source_vocabulary, header = "", vocabulary_ids.header_in(table.headers)
+    source_vocabulary, offered, header = "", list[str](), vocabulary_ids.header_in(table.headers)
     if EXTRA + header not in keying.columns:  # In the key, the column keeps the vocabularies apart.
         offered = vocabulary_ids.distinct(row.extra.get(header, "") for row in rows)
         source_vocabulary = vocabulary_ids.choose(offered, choices.source_vocabulary, code_list, problems)
@@ -114,7 +122,17 @@ def read(table: Table, choices: Choices, code_list: CodeList | None) -> CodeFile
             rows = [row for row in rows if row.extra[header].casefold() in ("", source_vocabulary.casefold())]
     _check_concepts(rows, problems)
     rows = _split(rows, keying, choices, code_list, problems)
-    return CodeFile(reading.merge(rows, keying, problems), chosen, keying, problems, choices.whole, source_vocabulary)
+    rows = reading.merge(rows, keying, problems)
+    return CodeFile(rows, chosen, keying, problems, choices.whole, source_vocabulary, offered)
+
+
+def check_code_column(
+    table: Table, chosen: Columns, choices: Choices, code_list: CodeList | None, problems: Problems
+) -> None:
+    """Names take the place of codes without a word only if the user says so, or if they did in the last upload."""
+    last = code_list.last_columns if code_list else {}
+    if "code" not in choices.columns and ("code" in last or not last):
+        reading.check_code_column(table, chosen, problems)
 
 
 def _split(

@@ -6,42 +6,14 @@ from typing import Any
 from django import forms
 
 from mapper.accounts.models import User
-from mapper.codelists import limits, vocabulary_ids
-from mapper.codelists.columns import LABELS
-from mapper.codelists.files import Choices
+from mapper.codelists import vocabulary_ids
 from mapper.codelists.keys import CDM_CODE_LENGTH, SEPARATORS
 from mapper.codelists.models import CodeList, Role
 from mapper.vocabulary import lookup
 
-ENCODINGS = {
-    "": "Unicode or Western",
-    "cp1250": "Central European",
-    "cp1251": "Cyrillic",
-    "cp1253": "Greek",
-    "cp1254": "Turkish",
-    "cp1255": "Hebrew",
-    "cp1256": "Arabic",
-    "cp1257": "Baltic",
-    "cp850": "Western (DOS)",
-    "mac_roman": "Western (old Mac)",
-    "gb18030": "Simplified Chinese",
-    "cp950": "Traditional Chinese",
-    "cp932": "Japanese",
-    "cp949": "Korean",
-}
-
 
 def _pairs(values: Any) -> list[tuple[str, str]]:
     return [(value, value) for value in values]
-
-
-class FileForm(forms.Form):
-    file = forms.FileField(
-        label="CSV, TSV or Excel file",
-        help_text=limits.SUMMARY,
-        widget=forms.FileInput({"accept": ".csv,.tsv,.txt,.xlsx,.xlsm,.xls"}),
-        error_messages={"empty": "The file is empty."},
-    )
 
 
 class ExportCodesForm(forms.Form):
@@ -49,60 +21,6 @@ class ExportCodesForm(forms.Form):
     short_codes = forms.BooleanField(
         label=f"Export a stable short code for each code of over {CDM_CODE_LENGTH} characters", required=False
     )
-
-
-class ChoicesForm(ExportCodesForm):
-    """How to read an upload. It starts from what the preview used."""
-
-    header_line = forms.IntegerField(label="Header row (0 if none)", min_value=0, max_value=10_000, required=False)
-    whole = forms.BooleanField(label="This file is the whole list: mark the codes it lacks as vanished", required=False)
-
-    def __init__(self, data: Any, choices: Choices, preview: dict[str, Any]) -> None:
-        keying = preview.get("keying", {})
-        initial = {
-            "sheet": preview.get("sheet", ""),
-            "encoding": choices.encoding,
-            "header_line": preview.get("header_line", choices.header_line),
-            "key": keying.get("columns", choices.key or []),
-            "separator": keying.get("separator", choices.separator),
-            "short_codes": keying.get("short_codes", choices.short_codes),
-            "whole": choices.whole,
-        } | {f"{field}_column": header for field, header in preview.get("columns", {}).items()}
-        super().__init__(data, initial=initial, label_suffix="")
-        self.before = choices
-        if preview.get("sheets"):
-            self.fields["sheet"] = forms.ChoiceField(choices=_pairs(preview["sheets"]), required=False)
-        else:
-            self.fields["encoding"] = forms.ChoiceField(choices=list(ENCODINGS.items()), required=False)
-        if "columns" in preview:
-            headers = [("", "None"), *_pairs(preview["headers"])]
-            for field, label in LABELS.items():
-                self.fields[f"{field}_column"] = forms.ChoiceField(label=label, choices=headers, required=False)
-            self.fields["key"] = forms.MultipleChoiceField(
-                choices=preview["key_choices"], required=False, widget=forms.CheckboxSelectMultiple
-            )
-
-    def column_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name.endswith("_column")]
-
-    def choices(self) -> Choices:
-        """A choice that rests on a changed one is guessed afresh: columns on the table, and the key on the columns."""
-        data, changed = self.cleaned_data, set(self.changed_data)
-        new = Choices(sheet=data.get("sheet", ""), encoding=data.get("encoding", ""), whole=data["whole"])
-        new.separator = data["separator"]
-        new.short_codes = data["short_codes"] if "short_codes" in changed else self.before.short_codes
-        if "sheet" not in changed:
-            new.header_line = data["header_line"] if "header_line" in changed else self.before.header_line
-        if changed & {"sheet", "encoding", "header_line"} or "key" not in data:
-            return new
-        picked = {field: data[f"{field}_column"] for field in LABELS}
-        moved = {field for field in LABELS if f"{field}_column" in changed}
-        for field in (field for field in LABELS if field in moved and picked[field]):
-            picked |= {other: "" for other, header in picked.items() if header == picked[field] and other != field}
-        new.columns = dict(picked)
-        if not moved:
-            new.key = data["key"] if "key" in changed else self.before.key
-        return new
 
 
 class TargetsForm(forms.ModelForm):

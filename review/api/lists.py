@@ -10,20 +10,21 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mapper import gate
-from mapper.codelists import columns, keys, vocabulary_ids
-from mapper.codelists.files import Choices
+from mapper.codelists import keys, vocabulary_ids
+from mapper.codelists.columns import LABELS
 from mapper.codelists.forms import NewListForm
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
-from mapper.jobs import runner
 from ml.types import RANKERS
 from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of, row_id
 from review.api.concepts import names
 from review.api.jobs import JobSerializer, accepted
 from review.browse import pagination, stats
-from review.imports import codes as uploading
+from review.formats.table import CHOOSABLE
+from review.imports import uploads, wizard
 from review.lists import administration
 from review.lists.forms import SettingsForm
+from review.records.parsing import ImportOptions
 
 
 class ListSerializer(serializers.ModelSerializer):
@@ -157,10 +158,16 @@ class ListProgress(Endpoint):
         return Response(ProgressSerializer(stats.dashboard(self.code_list())).data)
 
 
-class UploadSerializer(serializers.Serializer):
+class FileSerializer(serializers.Serializer):
+    """How to read a file. `columns` has a label for each field that a `..._column` can be named for."""
+
+    columns = LABELS
+
     file = serializers.FileField(help_text="CSV, TSV or Excel.")
     sheet = serializers.CharField(max_length=200, required=False)
+    encoding = serializers.CharField(max_length=40, required=False, help_text="Such as cp1250.")
     header_line = serializers.IntegerField(min_value=1, max_value=1000, required=False)
+    source_vocabulary = serializers.CharField(max_length=200, required=False, help_text="Where the file has several.")
     key = serializers.ListField(
         child=serializers.CharField(max_length=200),
         max_length=20,
@@ -169,33 +176,22 @@ class UploadSerializer(serializers.Serializer):
     )
     separator = serializers.ChoiceField(list(keys.SEPARATORS), required=False)
     short_codes = serializers.BooleanField(allow_null=True, default=None)
-    whole = serializers.BooleanField(default=False, help_text="Codes that the file lacks have vanished.")
 
     def get_fields(self) -> dict[str, serializers.Field]:
         return super().get_fields() | {
             f"{field}_column": serializers.CharField(max_length=200, required=False, allow_blank=True, help_text=label)
-            for field, label in columns.LABELS.items()
+            for field, label in self.columns.items()
         }
 
 
-class Uploads(HeavyEndpoint):
-    parser_classes = (parsers.MultiPartParser,)
-
-    @extend_schema(operation_id="upload_codes", request=UploadSerializer, responses={202: JobSerializer})
-    def post(self, request: Request, **path: Any) -> Response:
-        """Import a code list, all or nothing, and then rank it. Columns that you do not name are guessed."""
-        code_list, body = self.code_list(Role.ADMIN), self.body(UploadSerializer)
-        file, named = body.pop("file"), {field: body.pop(f"{field}_column", None) for field in columns.LABELS}
-        upload = uploading.upload_store(
-            file=file, user=self.user, code_list=code_list, choices=Choices(columns=named, **body)
-        )
-        return accepted(uploading.import_start(upload, code_list))
+class UploadSerializer(FileSerializer):
+    whole = serializers.BooleanField(default=False, help_text="Codes that the file lacks have vanished.")
 
 
-class MappingsSerializer(serializers.Serializer):
+class MappingsSerializer(FileSerializer):
+    columns = CHOOSABLE
+
     file = serializers.FileField(help_text="A Usagi file, a SOURCE_TO_CONCEPT_MAP or a plain table.")
-    sheet = serializers.CharField(max_length=200, required=False)
-    source_vocabulary = serializers.CharField(max_length=200, required=False, help_text="Where the file has several.")
     suggestions = serializers.BooleanField(default=False, help_text="The file's targets are not decisions.")
     machines = serializers.ListField(
         child=serializers.CharField(max_length=200),
@@ -204,20 +200,32 @@ class MappingsSerializer(serializers.Serializer):
         help_text="Authors who are machines.",
     )
     overwrite = serializers.BooleanField(default=False, help_text="The file wins over decisions made here.")
+    skip_review = serializers.BooleanField(default=False, help_text="The answers skip a second or blind review.")
 
 
-class Imports(HeavyEndpoint):
+class FileEndpoint(HeavyEndpoint):
     parser_classes = (parsers.MultiPartParser,)
 
+    def start_import(self, serializer: type[FileSerializer], holds: str) -> Response:
+        code_list, body = self.code_list(Role.ADMIN), self.body(serializer)
+        file, named = body.pop("file"), {field: body.pop(f"{field}_column", None) for field in serializer.columns}
+        options = ImportOptions(holds=holds, columns=named, **body)
+        upload = uploads.store(file=file, user=self.user, code_list=code_list, options=options)
+        return accepted(wizard.start(upload, code_list, options))
+
+
+class Uploads(FileEndpoint):
+    @extend_schema(operation_id="upload_codes", request=UploadSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, **path: Any) -> Response:
+        """Import a code list, all or nothing, and then rank it. Columns that you do not name are guessed."""
+        return self.start_import(UploadSerializer, "codes")
+
+
+class Imports(FileEndpoint):
     @extend_schema(operation_id="import_mappings", request=MappingsSerializer, responses={202: JobSerializer})
     def post(self, request: Request, **path: Any) -> Response:
         """Import finished mappings, all or nothing. The job's result counts any conflicts."""
-        code_list, options = self.code_list(Role.ADMIN), self.body(MappingsSerializer)
-        upload = uploading.upload_store(
-            file=options.pop("file"), user=self.user, code_list=code_list, choices=Choices()
-        )
-        params = {"title": f"Import {upload.file_name}", "upload": upload.pk, "options": options}
-        return accepted(runner.start("import_mappings", params, user=self.user, code_list=code_list))
+        return self.start_import(MappingsSerializer, "mappings")
 
 
 class Ranking(HeavyEndpoint):

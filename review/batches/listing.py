@@ -17,7 +17,7 @@ from review.models import Batch, Decision
 FROM_THE_TABLE = (Batch.Kind.BULK, Batch.Kind.ASSIGN, Batch.Kind.ARCHIVE)
 RECENT = 3
 # For the kinds whose note does not say what they are.
-TITLES: dict[str, str] = {Batch.Kind.UPLOAD: "Upload ({})", Batch.Kind.AUTO_ACCEPT: "Auto-accepted ({})"}
+TITLES: dict[str, str] = {Batch.Kind.AUTO_ACCEPT: "Auto-accepted ({})"}
 
 
 class ListedBatch(NamedTuple):
@@ -34,6 +34,7 @@ def undoable_by(code_list: CodeList, user: User) -> QuerySet[Batch]:
     batches = batches.exclude(
         ~Exists(Decision.objects.filter(batch=OuterRef("pk"))), kind=Batch.Kind.ARCHIVE, pending=None
     )
+    batches = batches.exclude(kind=Batch.Kind.UPLOAD, replaced=None)  # These only reopened codes.
     role = gate.role_on(user, code_list) or 0
     own = Q(kind=Batch.Kind.BULK, author=user) if role >= Role.REVIEWER else Q(pk__in=[])
     return batches if role == Role.ADMIN else batches.filter(own)

@@ -1,135 +1,91 @@
-"""A code list's file on its way in: stored, previewed, then imported. Pages, the API and `map_codes` call these."""
+"""Previewing and importing a file of codes. The wizard, the API and `map_codes` all call `file_import`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from datetime import timedelta
-from itertools import islice
-from typing import IO, Any
+from itertools import chain
+from pathlib import Path
+from typing import Any
 
-from django.core.files.uploadedfile import UploadedFile
-from django.db import transaction
 from django.urls import reverse
-from django.utils import timezone
 
 from mapper import bulk
 from mapper.accounts.models import User
-from mapper.codelists import cells, changes, columns, files, limits, reading, workbooks
+from mapper.codelists import changes, columns, files, reading
 from mapper.codelists.changes import DECISIVE, CodeChange, UploadPlan
 from mapper.codelists.files import Choices, CodeFile
-from mapper.codelists.keys import CDM_CODE_LENGTH, Keying
-from mapper.codelists.models import CodeList, Project, Upload
+from mapper.codelists.keys import Keying
+from mapper.codelists.models import CodeList, Upload
 from mapper.codelists.problems import Problems
 from mapper.codelists.rows import TEXT_FIELDS
-from mapper.codelists.tables import SheetError
-from mapper.csv_writing import csv_rows, spreadsheet_safe
-from mapper.errors import UserError
+from mapper.codelists.tables import Table
 from mapper.jobs import runner
-from mapper.jobs.models import ACTIVE, Job
+from mapper.jobs.models import Job
 from mapper.progress import Progress, silent
-from review.imports import reopening, staging, upload_undo
+from review.imports import previews, readers, reopening, staging, upload_undo
+from review.imports.previews import ROWS_SHOWN, Preview, StalePreview
 from review.models import Batch
-
-KEPT_FOR = timedelta(days=7)
-# A file up to this size is previewed within the request, and a larger one by a worker.
-QUICK_BYTES = 1_000_000
-QUICK_CODES = 20_000
-SHOWN_ROWS = 8
-SHOWN_PROBLEMS = 200
+from review.records.parsing import ImportOptions
 
 _COUNTS = ("new", "changed", "reopened", "restored", "frequencies", "vanished", "returned", "recoded")
 
 
-def upload_store(
-    *, file: UploadedFile, user: User, code_list: CodeList | None, choices: Choices, project: Project | None = None
-) -> Upload:
-    if (file.size or 0) > limits.MAX_BYTES:
-        raise UserError(f"The file is larger than the limit of {limits.MAX_BYTES // 10**6} MB.")
-    for old in Upload.objects.filter(created_at__lt=timezone.now() - KEPT_FOR):
-        upload_discard(old)
-    name = "".join(filter(str.isprintable, file.name or ""))[-200:] or "file"
-    upload = Upload.objects.create(
-        user=user, code_list=code_list, project=project, file_name=name, choices=asdict(choices)
-    )
-    try:
-        upload.path.parent.mkdir(exist_ok=True)
-        with upload.path.open("wb") as out:
-            out.writelines(file.chunks())
-    except OSError:
-        upload_discard(upload)
-        raise
-    return upload
+def table_of(path: Path, choices: Choices) -> Table:
+    return readers.code_table(choices.table(path))
 
 
-def upload_discard(upload: Upload) -> None:
-    upload.path.unlink(missing_ok=True)
-    upload.problems_path.unlink(missing_ok=True)
-    upload.delete()
-
-
-def upload_choose(upload: Upload, choices: Choices) -> None:
-    """Change how the file is read, and renew its preview: at once if that is quick, else by a job."""
-    upload.choices, upload.preview = asdict(choices), None
-    upload.save(update_fields=["choices", "preview"])
-    large_list = upload.code_list and upload.code_list.codes()[QUICK_CODES:].exists()
-    if workbooks.expanded_size(upload.path) <= QUICK_BYTES and not large_list:
-        upload_preview(upload)
-    else:
-        params = {"title": "Read the file", "upload": upload.pk, "next_url": reverse("upload", args=[upload.pk])}
-        runner.start("preview_upload", params, user=upload.user, unique=str(upload.pk))
-
-
-def upload_preview(upload: Upload, progress: Progress = silent) -> None:
-    """Store what an import would do, as plain data. `error` says why the file cannot be read, if it cannot."""
-    choices, preview = Choices(**upload.choices), dict[str, Any]()
-    try:
-        progress(0, 3, "Reading the file")
-        table = choices.table(upload.path)
-        chosen = choices.columns_of(table, upload.code_list)
-        preview |= {name: getattr(table, name) for name in ("headers", "header_line", "sheet", "sheets", "notes")}
-        preview["rows"] = [
-            [line, [cells.text(cell)[:200] for cell in row]]
-            for line, row in islice(zip(table.lines, table.rows, strict=True), SHOWN_ROWS)
-        ]
-        preview |= {"row_count": len(table.rows), "columns": chosen}
-        preview["key_choices"] = list(reading.key_choices(table.headers, chosen).items())
-        progress(1, 3, "Checking the rows")
-        file = files.read(table, choices, upload.code_list)
-        del table
-        progress(2, 3, "Comparing with the list")
-        preview |= _describe(file, file.plan(upload.code_list))
-        with upload.problems_path.open("wb") as out:
-            _write_problems(out, file.problems)
-    except SheetError as error:
-        preview |= {"error": str(error), "sheet": error.sheet, "sheets": error.sheets}
-    except UserError as error:
-        preview["error"] = str(error)
-    Upload.objects.filter(pk=upload.pk, choices=upload.choices).update(preview=preview)
-    upload.preview = preview
-
-
-def _describe(file: CodeFile, plan: UploadPlan) -> dict[str, Any]:
-    kinds, keying = _kinds(plan), file.keying
+def describe(upload: Upload, options: ImportOptions, preview: Preview, progress: Progress) -> Problems:
+    table, code_list = table_of(upload.path, options), upload.code_list
+    reading.refuse_scan_report(table)  # Before the preview keeps any of its rows.
+    chosen = options.columns_of(table, code_list)
+    preview |= previews.of_table(table, chosen, columns.LABELS)
+    preview |= {"key_choices": list(reading.key_choices(table.headers, chosen).items()), "may_change_key": True}
+    progress(1, 3, "Checking the rows")
+    file = files.read(table, options, code_list)
+    del table
+    progress(2, 3, "Comparing with the list")
+    plan = file.plan(code_list)
+    kinds = _kinds(plan)
     reopened = {change.stored.id for change in kinds["reopened"]}
-    return {
-        "keying": keying._asdict(),
-        "pattern": keying.pattern,
-        "example": keying.joined(file.rows[0]),
-        "has_long_codes": any(len(keying.joined(row)) > CDM_CODE_LENGTH for row in file.rows),
-        "blocked": any(problem.error for problem in file.problems.all()),
-        "problems": [
-            {"title": p.title, "error": p.error, "count": len(p.rows), "rows": sorted(p.rows)[:SHOWN_PROBLEMS]}
-            for p in file.problems.all()
-        ],
+    changed = sorted(kinds["changed"], key=lambda change: change.stored.id not in reopened)[:ROWS_SHOWN]
+    preview |= previews.of_keying(file.keying, file.rows) | {
+        "source_vocabulary": file.source_vocabulary,
+        "source_vocabularies": file.source_vocabularies[:ROWS_SHOWN],
+        "digest": _digest(plan, kinds),
         "counts": _counts(file, kinds),
         "shown": {
-            "new": [[new.export_code, new.row.name, ""] for new in plan.new[:SHOWN_PROBLEMS]],
+            "new": [[new.export_code, new.row.name, ""] for new in plan.new[:ROWS_SHOWN]],
             "changed": [
-                [c.stored.export_code, c.stored.row.name, _what_changed(c), c.stored.id in reopened]
-                for c in sorted(kinds["changed"], key=lambda c: c.stored.id not in reopened)[:SHOWN_PROBLEMS]
+                [c.stored.export_code, c.stored.row.name, _what_changed(c), c.stored.id in reopened] for c in changed
             ],
-            "vanished": [[c.stored.export_code, c.stored.row.name, ""] for c in kinds["vanished"][:SHOWN_PROBLEMS]],
+            "vanished": [[c.stored.export_code, c.stored.row.name, ""] for c in kinds["vanished"][:ROWS_SHOWN]],
         },
     }
+    return file.problems
+
+
+def run(upload: Upload, code_list: CodeList, options: ImportOptions, progress: Progress) -> dict[str, Any]:
+    batch = Batch(author=upload.user, note=f"Codes from {upload.file_name}")
+    with staging.staging(code_list):  # So that no other import changes the key meanwhile.
+        table = table_of(upload.path, options)
+        file, notes = files.read(table, options, code_list), table.notes
+        del table
+        _, counts = file_import(code_list, file, batch=batch, previewed=options.previewed, progress=progress)
+    return {
+        "counts": counts,
+        "summary": summary(counts),
+        "lines": [columns.described(file.columns)],
+        "warnings": [*notes, *map(str, file.problems.all())],
+        "batch": batch.pk,
+    }
+
+
+def _digest(plan: UploadPlan, kinds: dict[str, Sequence[Any]]) -> str:
+    return previews.digest(
+        chain(
+            (plan.keying, sorted(c.stored.id for c in kinds["reopened"]), sorted(s.pk for s in kinds["restored"])),
+            (new.export_code for new in plan.new),
+            ((change.stored.id, change.values) for change in plan.changes),
+        )
+    )
 
 
 def _kinds(plan: UploadPlan) -> dict[str, Sequence[Any]]:
@@ -163,21 +119,28 @@ def _what_changed(change: CodeChange) -> str:
 
 
 def file_import(
-    code_list: CodeList, file: CodeFile, *, user: User | None = None, file_name: str = "", progress: Progress = silent
+    code_list: CodeList,
+    file: CodeFile,
+    *,
+    batch: Batch | None = None,
+    previewed: str = "",
+    progress: Progress = silent,
 ) -> tuple[list[int], dict[str, int]]:
-    """Import all of the file or none of it. Returns its codes' ids, and counts of what changed."""
+    """Import all of the file or none of it. Returns its codes' ids, and counts of what changed.
+
+    `batch` brings an author and a note. It is saved, and can be undone, if anything changes.
+    """
     file.problems.raise_errors()
-    with staging.staging(code_list, user=user):
+    with staging.staging(code_list):
         plan = file.plan(code_list)
-        counts = _counts(file, _kinds(plan))
-        upload_undo.remember(code_list, plan, _batch(code_list, user, file_name))
+        kinds = _kinds(plan)
+        # A job that runs again after its commit finds nothing left to change, which is no fault.
+        if previewed and (plan.new or plan.changes) and previewed != _digest(plan, kinds):
+            raise StalePreview
+        upload_undo.remember(code_list, plan, batch or Batch())
         ids = staging.stage(code_list, plan, progress=progress)
         CodeList.objects.filter(pk=code_list.pk).update(last_columns=file.columns)
-    return ids, counts
-
-
-def _batch(code_list: CodeList, user: User | None, note: str) -> Batch:
-    return Batch(code_list=code_list, kind=Batch.Kind.UPLOAD, author=user, note=note)
+    return ids, _counts(file, kinds)
 
 
 def summary(counts: dict[str, int]) -> str:
@@ -187,43 +150,19 @@ def summary(counts: dict[str, int]) -> str:
     return f"{counts['codes']:,} code{'s' * (counts['codes'] != 1)} read: {', '.join(parts) or 'nothing changed'}."
 
 
-@transaction.atomic
-def import_start(upload: Upload, code_list: CodeList) -> Job:
-    """Import in the background, then rank. The job's result has `counts`, `summary` and `warnings`."""
-    upload.code_list = code_list
-    upload.save(update_fields=["code_list"])
-    params = {"title": f"Import {upload.file_name}", "upload": upload.pk}
-    return _start("import_upload", params, upload.user, code_list, unique=str(upload.pk))
-
-
-def is_importing(upload: Upload) -> bool:
-    return Job.objects.filter(kind="import_upload", status__in=ACTIVE, params__upload=upload.pk).exists()
-
-
 def recode_start(code_list: CodeList, *, separator: str, short_codes: bool, user: User) -> Job:
     """Give the list's codes new export codes in the background."""
     params = {"title": "Change the export codes", "separator": separator, "short_codes": short_codes}
-    return _start("recode", params, user, code_list)
-
-
-def _start(kind: str, params: dict[str, Any], user: User, code_list: CodeList, unique: str = "") -> Job:
-    params["next_url"] = reverse("list-upload", args=[code_list.pk])
-    return runner.start(kind, params, user=user, code_list=code_list, unique=unique)
+    params["next_url"] = reverse("list-import", args=[code_list.pk])
+    return runner.start("recode", params, user=user, code_list=code_list)
 
 
 def recode(
-    code_list: CodeList, *, separator: str, short_codes: bool, user: User | None = None, progress: Progress = silent
+    code_list: CodeList, *, separator: str, short_codes: bool, batch: Batch | None = None, progress: Progress = silent
 ) -> int:
     """Returns how many export codes changed."""
     with staging.staging(code_list):
         plan = changes.plan(code_list, [], Keying(code_list.keying.columns, separator, short_codes))
-        upload_undo.remember(code_list, plan, _batch(code_list, user, "New export codes"))
+        upload_undo.remember(code_list, plan, batch or Batch())
         staging.stage(code_list, plan, progress=progress)
     return len(plan.changes)
-
-
-def _write_problems(out: IO[bytes], problems: Problems) -> None:
-    with csv_rows(out, ("row", "stops_import", "problem", "found"), "utf-8-sig") as write:
-        for problem in problems.all():
-            for line, detail in sorted(problem.rows):
-                write((line or "", int(problem.error), problem.title, spreadsheet_safe(detail)))

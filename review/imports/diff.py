@@ -5,13 +5,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from django.db.models import Q
 
 from mapper.bulk import chunks
-from mapper.codelists import files, reading
+from mapper.codelists import files, reading, vocabulary_ids
 from mapper.codelists.changes import DECISIVE
-from mapper.codelists.columns import listing
 from mapper.codelists.keys import Keying
 from mapper.codelists.models import CodeList
 from mapper.codelists.problems import Problems
@@ -21,7 +21,7 @@ from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
 from review.decisions.targets import LiveTargets
 from review.formats import usagi
-from review.imports import matching
+from review.imports import cautions, matching, previews
 from review.models import Equivalence, Status, Target
 from review.models.decisions import DONE
 from review.records import cdm, snapshot
@@ -33,7 +33,6 @@ NOT_STANDARD = "A target is not a valid standard concept. It is kept and marked,
 CHANGED = "A code's {0} in the file is not the list's, so its answer comes in as reopened, for a person to confirm."
 OTHER_NAME = "A code's description in the file is not its name in the list. The list keeps its name."
 DIRECTION = "Teams use WIDER and NARROWER both ways. Here, WIDER means that the concept is the more general."
-SEVERAL = "The file holds several source vocabularies, and a list is one. Say which to take."
 _MACHINE = re.compile(
     r"(?<![a-z])(auto(matic|mated|mapper|mapped)?|etl|bot|script|machine|system)(?![a-z])", re.IGNORECASE
 )
@@ -70,20 +69,32 @@ class ImportPlan:
     absent_unreviewed: int = 0
     authors: Counter[str] = field(default_factory=Counter)
     machines: set[str] = field(default_factory=set)
+    # How many of the answers have a target that contradicts the code, such as by its unit.
+    contradictions: int = 0
+    # Stands for all that the import does, whichever conflicts are then ticked.
+    digest: str = ""
+
+    @property
+    def suggested(self) -> list[Record]:
+        """The undecided codes that get a suggestion which they did not have."""
+        return [r for r, here in self.drafts if r.suggestions and (here is None or here.row.suggested != r.suggestions)]
+
+    @property
+    def changes_anything(self) -> bool:
+        return bool(self.answers or self.suggested or any(not record.id for record in self.records))
 
     @property
     def conflicts_digest(self) -> str:
         return hashlib.sha256(" ".join(conflict.token for conflict in self.conflicts).encode()).hexdigest()[:20]
 
 
-def plan(
-    found: ParsedFile, code_list: CodeList | None, options: ImportOptions, progress: Progress = silent
-) -> ImportPlan:
-    """`code_list` is None for a list that the import will create."""
+def plan(found: ParsedFile, code_list: CodeList, options: ImportOptions, progress: Progress = silent) -> ImportPlan:
+    """`code_list` is unsaved if the import will create it."""
     snapshot.live_release()
-    if len(found.source_vocabularies) > 1 and not found.source_vocabulary:
-        found.problems.add(SEVERAL, 0, listing(found.source_vocabularies), error=True)
-    current = list(snapshot.records(code_list, progress, drafts=False)) if code_list else []
+    _choose_source_vocabulary(found, code_list, options)
+    if found.free_columns:
+        files.check_code_column(found.table, found.columns, options, code_list, found.problems)
+    current = list(snapshot.records(code_list, progress, drafts=False)) if code_list.pk else []
     result = ImportPlan(found, _keying(found, code_list, bool(current), options))
     _mark_machines(result, options)
     pairs = matching.pair(found, current, result.keying)
@@ -95,19 +106,53 @@ def plan(
             record.id, record.version = here.id, here.version
         _settle(record, accepted.get(here.code if here else record.code, {}), options)
         result.records.append(record)
+        if here and cautions.hides_an_answer(code_list, here):
+            cautions.leave_alone(record, found.problems)
+            continue
+        if not options.skip_review and not (here and _agrees(record, here, found) and not _changes_hands(record, here)):
+            cautions.hold_for_review(record, code_list, found.problems)
         _place(result, record, here)
+    result.digest = _digest(result)
     for conflict in result.conflicts:
         if options.overwrite or conflict.token in taken:
             conflict.taken = True
             result.answers.append(conflict.incoming)
+    untaken = [conflict.incoming for conflict in result.conflicts if not conflict.taken]
+    result.contradictions = cautions.check_meaning(
+        [*result.answers, *untaken], current, code_list, found.problems, progress
+    )
     mentioned = {record.id for record in result.records}
     absent = [record.status for record in current if record.id not in mentioned]
     result.absent, result.absent_unreviewed = len(absent), absent.count(Status.NOT_REVIEWED)
     return result
 
 
-def _keying(found: ParsedFile, code_list: CodeList | None, has_codes: bool, options: ImportOptions) -> Keying:
-    before = code_list.keying if code_list else Keying()
+def _choose_source_vocabulary(found: ParsedFile, code_list: CodeList, options: ImportOptions) -> None:
+    """Of several, the list's own is taken unless the user names another."""
+    if found.source_vocabularies:
+        wanted = options.source_vocabulary
+        chosen = found.source_vocabulary = vocabulary_ids.choose(
+            found.source_vocabularies, wanted, code_list, found.problems
+        )
+        if chosen and len(found.source_vocabularies) > 1:
+            found.records = [record for record in found.records if record.source_vocabulary == chosen]
+
+
+def _digest(result: ImportPlan) -> str:
+    def said(record: Record) -> tuple[object, ...]:
+        return record.code, record.id, record.status, record.settled, sorted(record.mapping)
+
+    return previews.digest(
+        chain(
+            (result.keying, [record.code for record in result.records if not record.id]),
+            map(said, (*result.answers, *result.suggested)),
+            ((conflict.token, said(conflict.incoming)) for conflict in result.conflicts),
+        )
+    )
+
+
+def _keying(found: ParsedFile, code_list: CodeList, has_codes: bool, options: ImportOptions) -> Keying:
+    before = code_list.keying
     keying = before if has_codes else found.keying or before
     if options.key:
         named = reading.key_columns(found.table.headers, found.columns, options.key)
@@ -155,9 +200,9 @@ def _find_vocabularies(page: Sequence[Record]) -> None:
         )
 
 
-def _auto_accepts(code_list: CodeList | None, source_vocabulary: str) -> dict[str, dict[frozenset[int], bool]]:
+def _auto_accepts(code_list: CodeList, source_vocabulary: str) -> dict[str, dict[frozenset[int], bool]]:
     """By exported code: the event targets that the machine has ever given it here, and whether they are settled."""
-    lists = CodeList.objects.filter(Q(pk=code_list.pk if code_list else 0) | Q(source_vocabulary_id=source_vocabulary))
+    lists = CodeList.objects.filter(Q(pk=code_list.pk or 0) | Q(source_vocabulary_id=source_vocabulary))
     events = Target.objects.filter(
         decision__code__code_list__in=lists, decision__status=Status.AUTO_ACCEPTED, role="MAPS_TO"
     ).exclude(decision__code__state__status=Status.APPROVED)

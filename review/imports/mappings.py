@@ -1,21 +1,24 @@
 """The one way in for finished mappings. Pages, the command and the API all call `import_mappings`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from mapper import bulk
 from mapper.accounts.models import User
-from mapper.codelists import projects, roles, vocabulary_ids
-from mapper.codelists.models import CodeList, Project, Role
-from mapper.errors import UserError
+from mapper.codelists import projects, reading, roles, vocabulary_ids
+from mapper.codelists.models import CodeList, Project, Role, Upload
+from mapper.codelists.problems import Problems
 from mapper.millis import from_millis
 from mapper.progress import Progress, silent
 from review.decisions import assignment, counters, services
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
-from review.imports import diff, readers, staging
+from review.formats.table import CHOOSABLE
+from review.imports import diff, previews, readers, staging
 from review.imports.diff import ImportPlan
+from review.imports.previews import Preview, StalePreview
 from review.imports.report import Report
 from review.models import Batch, Carried, CodeState, Status
 from review.records.parsing import ImportOptions, NeedsColumns, ParsedFile
@@ -24,9 +27,68 @@ from review.records.types import Record
 __all__ = ["ImportOptions", "NeedsColumns", "Report", "import_into_named_list", "import_mappings", "preview"]
 
 
-def preview(*, path: Path, code_list: CodeList | None, options: ImportOptions, progress: Progress = silent) -> Report:
+def preview(
+    *,
+    path: Path,
+    code_list: CodeList | None,
+    options: ImportOptions,
+    project: Project | None = None,
+    progress: Progress = silent,
+) -> Report:
+    """Without a list, the file is to become a new list of the project."""
     progress(0, 0, "Reading the file")
-    return Report.of(diff.plan(readers.read(path, options), code_list, options, progress))
+    return Report.of(diff.plan(readers.read(path, options), code_list or _new_list(project), options, progress))
+
+
+def _new_list(project: Project | None) -> CodeList:
+    return (project or Project.default()).new_list()
+
+
+def describe(upload: Upload, options: ImportOptions, preview: Preview, progress: Progress) -> Problems:
+    try:
+        found = readers.read(upload.path, options)
+    except NeedsColumns as error:
+        preview |= previews.of_table(error.found.table, error.found.columns, CHOOSABLE)
+        raise
+    # A format fixes its columns, but counts that cannot be read can always be left out.
+    frequency = {"frequency": CHOOSABLE["frequency"]} if "frequency" in found.columns | options.columns else {}
+    preview |= previews.of_table(found.table, found.columns, CHOOSABLE if found.free_columns else frequency)
+    code_list = upload.code_list or _new_list(upload.project)
+    preview["may_change_key"] = not code_list.visible_through
+    if found.free_columns and not code_list.visible_through:
+        preview["key_choices"] = list(reading.key_choices(found.table.headers, found.columns).items())
+    plan = diff.plan(found, code_list, options, progress)
+    report = Report.of(plan)
+    preview |= previews.of_keying(plan.keying, [record.row for record in plan.records]) | {
+        "source_vocabulary": found.source_vocabulary,
+        "source_vocabularies": found.source_vocabularies[: previews.ROWS_SHOWN],
+        "digest": plan.digest,
+        "report": asdict(report),
+        "answers": report.recorded_count,
+        # The page counts the conflicts by itself, since their ticks change without a new preview.
+        "lines": replace(report, conflict_count=0, overwritten=0).outcome(),
+        "machines": report.machines,
+    }
+    return found.problems
+
+
+def run(upload: Upload, code_list: CodeList, options: ImportOptions, progress: Progress) -> dict[str, Any]:
+    report = import_mappings(
+        path=upload.path,
+        code_list=code_list,
+        user=upload.user,
+        options=options,
+        file_name=upload.file_name,
+        progress=progress,
+    )
+    return {
+        "lines": report.lines(),
+        "batch": report.batch_id,
+        "conflicts": report.conflicts,
+        "contradictions": report.contradictions,
+        "warnings": [*report.notes, *(problem["line"] for problem in report.problems)],
+        "needs_ranking": bool(report.new_codes or report.suggested or report.recorded),
+    }
 
 
 def import_mappings(
@@ -86,7 +148,10 @@ def _import(
         plan = diff.plan(found, code_list, options, progress)
         found.problems.raise_errors()
         if options.overwrite and options.conflicts_seen not in ("", plan.conflicts_digest) and plan.conflicts:
-            raise UserError("The conflicts have changed since the preview, so nothing was imported. Preview it again.")
+            raise StalePreview
+        # A job that runs again after its commit finds nothing left to change, which is no fault.
+        if options.previewed not in ("", plan.digest) and plan.changes_anything:
+            raise StalePreview
         report = Report.of(plan)
         visible = {record.id for record in plan.records}
         _add_codes(plan, code_list, progress)

@@ -1,15 +1,15 @@
 """What an import did or would do, as plain data for a page, a command or a job's result."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from mapper.codelists.problems import Problem
+from mapper.codelists import columns
+from review.imports import previews
 from review.imports.diff import Disagreement, ImportPlan
 from review.models import Status
 from review.records.types import Record, counted
 
-ROWS_SHOWN = 50
 CONFLICTS_SHOWN = 500
 AUTHORS_SHOWN = 100
 
@@ -17,6 +17,7 @@ AUTHORS_SHOWN = 100
 @dataclass
 class Report:
     kind: str
+    columns: str
     key: str
     codes: int
     targets: int
@@ -31,12 +32,14 @@ class Report:
     conflict_count: int
     overwritten: int
     conflicts_digest: str
+    contradictions: int
     conflicts: list[dict[str, Any]]
     problems: list[dict[str, Any]]
     notes: list[str]
     first_rows: list[dict[str, Any]]
-    # What the preview's questions offer.
-    questions: dict[str, Any] = field(default_factory=dict)
+    # The most frequent authors with their counts, and those who are taken for machines.
+    authors: list[tuple[str, int]]
+    machines: list[str]
     # Answers that lost to a colleague's save while the import ran.
     overtaken: int = 0
     list_id: int | None = None
@@ -48,16 +51,15 @@ class Report:
         conflicts = sorted(plan.conflicts, key=lambda conflict: -(conflict.current.row.frequency or 0))
         return cls(
             kind=found.kind,
+            columns=columns.described(found.columns),
             key=plan.keying.pattern,
             codes=len(plan.records),
             targets=sum(len(record.targets) for record in plan.records),
             new_codes=sum(not record.id for record in plan.records),
             recorded={Status(status).label: n for status, n in Counter(r.status for r in plan.answers).most_common()},
             by_machines=sum(record.machine for record in plan.answers),
-            suggested=sum(
-                bool(record.suggestions) and (here is None or here.row.suggested != record.suggestions)
-                for record, here in plan.drafts
-            ),
+            suggested=len(plan.suggested),
+            contradictions=plan.contradictions,
             unchanged=plan.unchanged,
             absent=plan.absent,
             absent_unreviewed=plan.absent_unreviewed,
@@ -65,11 +67,11 @@ class Report:
             overwritten=sum(conflict.taken for conflict in conflicts),
             conflicts_digest=plan.conflicts_digest,
             conflicts=list(map(_conflict, conflicts[:CONFLICTS_SHOWN])),
-            problems=list(map(_problem, found.problems.all())),
+            problems=previews.of_problems(found.problems),
             notes=found.table.notes,
-            first_rows=[_side(r) | {"code": r.code, "name": r.name} for r in plan.records[:8]],
-            questions=found.questions()
-            | {"authors": plan.authors.most_common(AUTHORS_SHOWN), "machines": sorted(plan.machines)},
+            first_rows=[_side(r) | {"code": r.code, "name": r.name} for r in plan.records[: previews.FIRST_ROWS]],
+            authors=plan.authors.most_common(AUTHORS_SHOWN),
+            machines=sorted(plan.machines),
         )
 
     @property
@@ -80,13 +82,15 @@ class Report:
     def recorded_count(self) -> int:
         return sum(self.recorded.values())
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
     def lines(self) -> list[str]:
         codes, targets = counted(self.codes, "code"), counted(self.targets, "target")
+        read = f"Read as a {self.kind}: {codes} ({self.new_codes:,} new) with {targets}."
+        key = [f"Exports call each code {self.key}."] if self.key != "{code}" else []
+        return [read, self.columns, *self.outcome(), *key]
+
+    def outcome(self) -> list[str]:
         statuses = ", ".join(f"{label}: {count:,}" for label, count in self.recorded.items())
-        machines = ", ".join(self.questions["machines"])
+        machines = ", ".join(self.machines)
         counts = {
             f"By machines{f' ({machines})' if machines else ''}, and never trained on": self.by_machines,
             "Undecided codes given a suggestion": self.suggested,
@@ -97,16 +101,9 @@ class Report:
             f"Codes of the list that are not in the file ({self.absent_unreviewed:,} not reviewed)": self.absent,
         }
         return [
-            f"Read as a {self.kind}: {codes} ({self.new_codes:,} new) with {targets}.",
             f"Answers taken from the file: {self.recorded_count:,}" + (f" ({statuses})." if statuses else "."),
             *(f"{label}: {count:,}." for label, count in counts.items() if count),
-            *([f"Exports call each code {self.key}."] if self.key != "{code}" else []),
         ]
-
-
-def _problem(problem: Problem) -> dict[str, Any]:
-    shown = {"title": problem.title, "error": problem.error, "rows": problem.rows[:ROWS_SHOWN]}
-    return shown | {"count": len(problem.rows), "line": str(problem)}
 
 
 def _conflict(conflict: Disagreement) -> dict[str, Any]:

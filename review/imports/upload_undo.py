@@ -32,6 +32,7 @@ def remember(code_list: CodeList, plan: UploadPlan, batch: Batch) -> None:
         old = [[c.stored.id, {name: c.stored.value(name) for name in c.values}, bool(c.reopen)] for c in chunk]
         with bulk.turn():
             Replaced.objects.create(code_list=code_list, codes=old)
+    batch.code_list, batch.kind = code_list, Batch.Kind.UPLOAD
     batch.size = len(plan.new) + len(plan.changes)
     staging.commit_with(batch)
 
@@ -47,7 +48,7 @@ def check(batch: Batch) -> None:
     if not batch.replaced.exists():
         raise UserError("The old values of these codes were not kept. Import the earlier file again instead.")
     if later := standing(code_list).filter(pk__gt=batch.pk).order_by("pk").last():
-        raise UserError(f"The codes have changed again since ({later.note}). Undo that first.")
+        raise UserError(f"The codes were changed again on {later.created_at:%d %b %Y}. Undo that first.")
     if staging.is_running(code_list):
         raise UserError("An import into this list is under way. Wait for it to finish, then try again.")
     settings = _settings(batch)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from mapper.codelists import columns, reading
 from mapper.codelists.columns import Columns, fold
+from mapper.codelists.files import Choices
 from mapper.codelists.keys import Keying
 from mapper.codelists.problems import Problems
 from mapper.codelists.rows import EXTRA
@@ -17,28 +17,22 @@ from review.records.types import Record
 
 
 @dataclass(frozen=True)
-class ImportOptions:
+class ImportOptions(Choices):
     """The answers to the preview's questions, which are also the command's options."""
 
-    sheet: str = ""
-    encoding: str = ""
-    header_line: int | None = None
-    # Headers by field, for a plain table whose columns are not guessed right.
-    columns: dict[str, str] = field(default_factory=dict)
-    # For a new list: the columns that join the code in its key, and how exports write it.
-    key: Sequence[str] | None = None
-    separator: str = ""
-    short_codes: bool | None = None
-    # Which one to take from a file that holds several.
-    source_vocabulary: str = ""
+    # One of `review.imports.wizard.KINDS`. Empty means that it is guessed.
+    holds: str = ""
+    # The digest of the changes that the preview showed. With it, an import makes those changes or none.
+    previewed: str = ""
     # The file's targets are not decisions.
     suggestions: bool = False
     # Authors who are machines. None guesses from their names.
     machines: Sequence[str] | None = None
     # Machines' rows stay out of the ETL, even where the file approves them.
     hold_machines: bool = False
-    # The file wins every conflict. With `conflicts_seen`, only if they are still those that the preview showed.
+    # The file wins every conflict.
     overwrite: bool = False
+    # Jobs that version 0.2.0 queued have this digest of the conflicts in place of `previewed`.
     conflicts_seen: str = ""
     # The file's answers may bypass a list's second or blind review.
     skip_review: bool = False
@@ -71,16 +65,6 @@ class ParsedFile:
     # Leveret wrote it, so it may be wider than an upload and have longer cells.
     is_our_export: bool = False
 
-    def questions(self) -> dict[str, Any]:
-        """The choices that the file offers, for the preview."""
-        return {
-            "sheets": self.table.sheets,
-            "sheet": self.table.sheet,
-            "source_vocabularies": self.source_vocabularies[:200],
-            "headers": self.table.headers if self.free_columns else [],
-            "columns": self.columns,
-        }
-
 
 class NeedsColumns(UserError):
     """The file is a table, but the user has to say which column is which."""
@@ -88,7 +72,7 @@ class NeedsColumns(UserError):
     def __init__(self, what: str, found: ParsedFile) -> None:
         headers = columns.listing(found.table.headers)
         super().__init__(f"No column was recognised as {what}. Say which it is: {headers}.")
-        self.questions = found.questions()
+        self.found = found
 
 
 def guess(headers: Sequence[str], spellings: Mapping[str, str]) -> Columns:

@@ -1,4 +1,4 @@
-"""The jobs that preview and import mappings, export a list, and freeze a release."""
+"""The jobs that export a list and freeze a release."""
 
 import time
 from contextlib import suppress
@@ -8,65 +8,13 @@ from typing import Any
 from django.conf import settings
 from django.urls import reverse
 
-from mapper.codelists.models import CodeList, Role, Upload
-from mapper.codelists.tables import SheetError
-from mapper.errors import UserError
+from mapper.codelists.models import Role
 from mapper.jobs.models import Job
-from mapper.jobs.runner import Run, finisher, handler
+from mapper.jobs.runner import Run, handler
 from review.exports import export, releases
-from review.imports import codes, mappings
-from review.imports.mappings import ImportOptions
 from review.learning.rank_jobs import list_of
-from review.lists import administration
-from review.tasks.uploads import subject_of_upload, upload_of
 
 EXPORTS_KEPT_SECONDS = 24 * 3600
-
-
-@handler("preview_mappings", about=subject_of_upload)
-def preview_mappings(run: Run) -> dict[str, Any]:
-    upload, options = upload_of(run), ImportOptions(**run.params["options"])
-    result = {"next_url": reverse("import-preview", args=[run.job.pk])}
-    try:
-        report = mappings.preview(path=upload.path, code_list=upload.code_list, options=options, progress=run.progress)
-    except mappings.NeedsColumns as error:
-        return result | {"refusal": str(error), "questions": error.questions}
-    except SheetError as error:
-        return result | {"refusal": str(error), "questions": {"sheets": error.sheets, "sheet": error.sheet}}
-    except UserError as error:
-        return result | {"refusal": str(error), "questions": {}}
-    return result | {"report": report.as_dict(), "questions": report.questions}
-
-
-@handler("import_mappings")
-def import_mappings(run: Run) -> dict[str, Any]:
-    upload = upload_of(run)
-    report = mappings.import_into_named_list(
-        path=upload.path,
-        name=run.job.code_list.name if run.job.code_list else run.params["name"],
-        project=run.job.code_list.project if run.job.code_list else run.job.project,
-        user=run.job.user,
-        options=ImportOptions(**run.params["options"]),
-        file_name=upload.file_name,
-        progress=run.progress,
-    )
-    Job.objects.filter(pk=run.job.pk).update(code_list=report.list_id)
-    return {
-        "lines": report.lines(),
-        "batch": report.batch_id,
-        "conflicts": report.conflicts,
-        "warnings": [problem["line"] for problem in report.problems],
-        "needs_ranking": bool(report.new_codes or report.suggested or report.recorded),
-        "next_url": reverse("list-import", args=[report.list_id]),
-    }
-
-
-@finisher("import_mappings")
-def after_import(run: Run) -> None:
-    if run.results[0]["needs_ranking"]:
-        administration.ranking_restart(CodeList.objects.get(jobs=run.job), user=run.job.user)
-    for upload in Upload.objects.filter(pk=run.params["upload"]):
-        codes.upload_discard(upload)
 
 
 def export_path(job: Job) -> Path:

@@ -1,140 +1,158 @@
-"""Importing finished mappings: choose a file, answer the preview's questions, settle conflicts, import."""
+"""The import wizard, for codes and mappings alike: choose a file, correct its preview, import."""
 
-from dataclasses import asdict, replace
-from pathlib import PurePath
+from dataclasses import replace
+from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.db import transaction
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
-from django.views.decorators.http import require_http_methods
+from django.views.decorators.http import require_GET, require_http_methods
 
 from mapper import gate
-from mapper.codelists import projects
-from mapper.codelists.files import Choices
-from mapper.codelists.forms import FileForm
-from mapper.codelists.models import Role, Upload
-from mapper.jobs import runner
-from mapper.jobs.models import Job
+from mapper.codelists import vocabulary_ids
+from mapper.codelists.models import CodeList, Role, Upload
+from mapper.errors import UserError
+from mapper.jobs.models import ACTIVE, STOPPED
 from mapper.vocabulary import lookup
-from review.formats.table import CHOOSABLE
-from review.imports import codes, staging
-from review.imports.mappings import ImportOptions, Report
-from review.models import Batch
+from review.imports import forms, uploads, wizard
+from review.imports.previews import StalePreview
+from review.records.parsing import ImportOptions
 from review.views.projects import project_to_add_to
-from review.views.uploads import get_upload
 
 RECENT = 5
 
 
 @require_http_methods(["GET", "POST"])
 def choose_file(request: HttpRequest, list_id: int | None = None) -> HttpResponse:
+    """For a new list, or as a list's Import tab, which is also where an import and its ranking are watched."""
     user, project = gate.person(request.user), project_to_add_to(request) if list_id is None else None
     code_list = gate.get_list(user, list_id, Role.ADMIN) if list_id is not None else None
-    form = FileForm(request.POST if request.method == "POST" else None, request.FILES or None, label_suffix="")
+    form = forms.FileForm(request.POST if request.method == "POST" else None, request.FILES or None, label_suffix="")
     if form.is_valid():
-        upload = codes.upload_store(
-            file=form.cleaned_data["file"], user=user, code_list=code_list, choices=Choices(), project=project
-        )
-        return _start_preview(upload, ImportOptions())
-    jobs = list(code_list.jobs.filter(kind="import_mappings")[:RECENT]) if code_list else []
-    batches = Batch.objects.in_bulk([job.result["batch"] for job in jobs if job.result.get("batch")])
-    context = {
-        "code_list": code_list,
-        "project": project,
-        "frame": "list_base.html" if code_list else "base.html",
-        "form": form,
-        "release": lookup.live_release(),
+        file, options = form.cleaned_data["file"], ImportOptions(whole=True, merge=False)
+        upload = uploads.store(file=file, user=user, code_list=code_list, project=project, options=options)
+        wizard.choose(upload, options)
+        return redirect("upload", upload.pk)
+    context = _frame(code_list) | {"form": form, "project": project} | (_recent(code_list) if code_list else {})
+    return render(request, "imports/start.html", context, status=400 if form.errors else 200)
+
+
+def _frame(code_list: CodeList | None) -> dict[str, Any]:
+    frame = "list_base.html" if code_list else "base.html"
+    return {"code_list": code_list, "frame": frame, "release": lookup.live_release()}
+
+
+def _recent(code_list: CodeList) -> dict[str, Any]:
+    jobs = list(code_list.jobs.filter(kind__in=(*wizard.IMPORT_JOBS, "recode")).select_related("user")[:RECENT])
+    batches = code_list.batches.in_bulk([job.result["batch"] for job in jobs if job.result.get("batch")])
+    # After the jobs: an import that shows as done is no longer watched, so its codes must show too.
+    code_list.refresh_from_db(fields=["visible_through"])
+    stopped = [job.params.get("upload") for job in jobs[:1] if job.status in STOPPED]
+    return {
         "imports": [(job, batches.get(job.result.get("batch"))) for job in jobs],
+        "stopped_upload": Upload.objects.filter(pk__in=stopped).first(),
+        "ranking": code_list.jobs.filter(kind="rank").first(),
     }
-    return render(request, "formats/import.html", context, status=400 if form.errors else 200)
 
 
-def _start_preview(upload: Upload, options: ImportOptions) -> HttpResponse:
-    params = {"title": f"Preview {upload.file_name}", "upload": upload.pk, "options": asdict(options)}
-    # Without the list, the job and what it read are not open to the list's other members.
-    return redirect("import-preview", runner.start("preview_mappings", params, user=upload.user).pk)
+@require_GET
+def old_upload_tab(request: HttpRequest, list_id: int) -> HttpResponse:
+    """The jobs that version 0.2.0 stored lead to this address."""
+    return redirect("list-import", gate.get_list(request.user, list_id, Role.ADMIN).pk)
 
 
 @require_http_methods(["GET", "POST"])
-def preview(request: HttpRequest, job_id: int) -> HttpResponse:
-    job = get_object_or_404(gate.jobs_for(request.user), pk=job_id, kind="preview_mappings")
-    upload, shown = get_upload(request, job.params["upload"]), _options_shown(job)
-    report = Report(**job.result["report"]) if "report" in job.result else None
-    if request.method == "POST":
-        asked = _options_asked(request.POST, job, shown)
-        if "import" in request.POST and asked == shown and report and not report.has_errors:
-            return _start_import(request, upload, shown, report)
-        if "import" in request.POST:
-            messages.info(request, "Nothing is imported yet: this is the preview with your new answers.")
-        return _start_preview(upload, asked)
-    questions = job.result.get("questions", {})
-    context = {
-        "code_list": upload.code_list,
-        "frame": "list_base.html" if upload.code_list else "base.html",
-        "upload": upload,
-        "job": job,
-        "report": report,
-        "options": shown,
-        "questions": questions,
-        "pickers": [(name, label, questions.get("columns", {}).get(name)) for name, label in CHOOSABLE.items()],
-        "name": " ".join(PurePath(upload.file_name).stem.split()),
-    }
-    return render(request, "formats/preview.html", context)
+def preview(request: HttpRequest, upload_id: int) -> HttpResponseBase:
+    # A second click, or going back after the import, leads to the import.
+    started = wizard.jobs_for(upload_id).filter(user=gate.person(request.user)).exclude(status__in=STOPPED).first()
+    if started:
+        return redirect("list-import", started.code_list_id) if started.code_list_id else redirect(started)
+    upload = _own_upload(request, upload_id)
+    if "problems" in request.GET and upload.problems_path.exists():
+        return FileResponse(upload.problems_path.open("rb"), as_attachment=True, filename="problems.csv")
+    if upload.preview and "stamp" not in upload.preview:  # Version 0.2.0 made it.
+        wizard.choose(upload, wizard.options_of(upload))
+    return _answer(request, upload) if request.method == "POST" else _show(request, upload)
 
 
-def _options_shown(job: Job) -> ImportOptions:
-    """The options of this preview, with what was guessed filled in."""
-    options, questions = ImportOptions(**job.params["options"]), job.result.get("questions", {})
-    return replace(options, machines=questions.get("machines", options.machines))
+def _own_upload(request: HttpRequest, upload_id: int) -> Upload:
+    """Only its uploader may open a file, and only while they may still import it."""
+    upload = get_object_or_404(Upload, pk=upload_id, user=gate.person(request.user))
+    if upload.code_list_id is None:
+        upload.project = gate.get_project(request.user, upload.project_id, Role.ADMIN)
+    else:
+        gate.get_list(request.user, upload.code_list_id, Role.ADMIN)
+    if not upload.path.exists():
+        raise UserError(uploads.GONE)
+    return upload
 
 
-def _options_asked(data: QueryDict, job: Job, shown: ImportOptions) -> ImportOptions:
-    questions = job.result.get("questions", {})
-    if (sheet := data.get("sheet", "")) != questions.get("sheet", ""):
-        return ImportOptions(sheet=sheet)
-    was = questions.get("columns", {})
-    asked = {name: data.get(f"column-{name}", "") for name in CHOOSABLE} if questions.get("headers") else {}
-    offered = {author for author, _ in questions.get("authors", ())}
-    ticked = {*data.getlist("machines"), *(set(shown.machines or ()) - offered)}
-    changed = replace(
-        shown,
-        encoding=data.get("encoding", "").strip()[:40],
-        columns=shown.columns | {name: header for name, header in asked.items() if header != was.get(name, "")},
-        source_vocabulary=data.get("source_vocabulary", ""),
-        suggestions=data.get("targets") == "suggestions",
-        hold_machines="hold_machines" in data,
-    )
-    # Other columns may name other authors, who are then guessed afresh.
-    same_authors = "report" in job.result and (changed.columns, changed.encoding) == (shown.columns, shown.encoding)
-    return replace(changed, machines=sorted(ticked) if same_authors else None)
+def _answer(request: HttpRequest, upload: Upload) -> HttpResponse:
+    """The page posts its whole form after every change, and with `import` from the Import button."""
+    upload.draft, importing = forms.draft_of(upload, request.POST), "import" in request.POST
+    Upload.objects.filter(pk=upload.pk).update(draft=upload.draft)
+    form = forms.ReadingForm(request.POST, upload)
+    if upload.preview and request.POST.get("stamp") == upload.preview["stamp"]:
+        if not form.is_valid():
+            return _show(request, upload, form=form)
+        if form.has_changed():
+            wizard.choose(upload, form.options())
+        elif importing:
+            return _start_import(request, upload)
+        elif "HX-Request" in request.headers:
+            return HttpResponse(status=204)  # Only the draft changed, so the page stays as it is.
+    elif not importing:
+        # The user changed a second choice while the first was being applied.
+        wizard.choose(upload, form.options() if upload.preview and form.is_valid() else wizard.options_of(upload))
+    if importing:
+        messages.info(request, "Nothing is imported yet: this is the preview with your latest answers.")
+    return redirect("upload", upload.pk)
 
 
-def _start_import(request: HttpRequest, upload: Upload, options: ImportOptions, report: Report) -> HttpResponse:
-    name = upload.code_list.name if upload.code_list else staging.list_name(request.POST.get("name", ""))
-    if upload.code_list is None and projects.find_list(name, upload.project):
-        messages.error(request, f"There is already a list called {name}. Choose another name, or import from its page.")
-        return redirect(request.path)
-    options = replace(
-        options,
-        overwrite="overwrite" in request.POST and report.conflict_count > 0,
-        conflicts_seen=report.conflicts_digest,
-        take=request.POST.getlist("take"),
-    )
-    params = {"title": f"Import {upload.file_name}", "upload": upload.pk, "name": name, "options": asdict(options)}
-    job = runner.start(
-        "import_mappings",
-        params,
-        user=upload.user,
-        code_list=upload.code_list,
-        project=upload.project,
-        unique=str(upload.pk),
-    )
-    return redirect("list-import", job.code_list_id) if job.code_list_id else redirect(job)
+def _start_import(request: HttpRequest, upload: Upload) -> HttpResponse:
+    if not (upload.preview and upload.preview["ready"]):
+        return _show(request, upload, status=400)
+    options = replace(wizard.as_previewed(upload), take=upload.draft["take"], overwrite=upload.draft["overwrite"])
+    if wizard.is_quick(upload):  # The job checks this too, but can only fail.
+        wizard.make_preview(upload)
+        if upload.preview.get("digest") != options.previewed:
+            messages.warning(request, str(StalePreview()))
+            return redirect("upload", upload.pk)
+    with transaction.atomic():
+        # With the lock, the second of two quick clicks finds the first one's list and job.
+        if not Upload.objects.select_for_update().filter(pk=upload.pk) or _is_importing(upload):
+            return redirect("upload", upload.pk)
+        list_form = forms.new_list_form(upload, request.POST)
+        if upload.code_list is None and not list_form.is_valid():
+            return _show(request, upload, status=400, list_form=list_form)
+        code_list = upload.code_list or list_form.save()
+        wizard.start(upload, code_list, options)
+    return redirect("list-import", code_list.pk)
+
+
+def _is_importing(upload: Upload) -> bool:
+    return wizard.jobs_for(upload.pk).filter(status__in=ACTIVE).exists()
+
+
+def _show(request: HttpRequest, upload: Upload, status: int = 200, **bound_forms: Any) -> HttpResponse:
+    context = _frame(upload.code_list) | {"upload": upload, "preview": upload.preview}
+    if upload.preview is None:
+        context["job"] = wizard.jobs_for(upload.pk, (wizard.PREVIEW_JOB,)).exclude(status="done").first()
+    else:
+        context["form"] = forms.ReadingForm(None, upload)
+        context["again"] = bool(upload.code_list and upload.code_list.visible_through)
+        if upload.code_list is None:
+            context["list_form"] = list_form = forms.new_list_form(upload)
+            if in_file := upload.preview.get("source_vocabulary"):
+                context["id_notes"] = vocabulary_ids.notes(list_form.instance, in_file)
+    return render(request, "imports/preview.html", context | bound_forms, status=status)
 
 
 urlpatterns = [
-    path("lists/import/", choose_file, name="list-import-new"),
+    path("lists/new/", choose_file, name="list-new"),
     path("lists/<int:list_id>/import/", choose_file, name="list-import"),
-    path("imports/<int:job_id>/", preview, name="import-preview"),
+    path("lists/<int:list_id>/upload/", old_upload_tab, name="list-upload"),
+    path("uploads/<int:upload_id>/", preview, name="upload"),
 ]

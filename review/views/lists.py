@@ -78,13 +78,13 @@ def export_codes(request: HttpRequest, list_id: int) -> HttpResponse:
         short_codes=form.cleaned_data["short_codes"],
         user=gate.person(request.user),
     )
-    return redirect("list-upload", list_id)
+    return redirect("list-import", list_id)
 
 
 @require_POST
 def rank(request: HttpRequest, list_id: int) -> HttpResponse:
     administration.ranking_restart(gate.get_list(request.user, list_id, Role.ADMIN), user=gate.person(request.user))
-    return redirect("list-upload", list_id)
+    return redirect("list-import", list_id)
 
 
 @require_GET

@@ -87,7 +87,7 @@ def _overview(request: HttpRequest, project: Project) -> HttpResponse:
 
 def _row(code_list: CodeList, figures: Overview, role: Role, job: Job | None) -> dict[str, Any]:
     if role == Role.ADMIN and not figures.codes:
-        action, page = "Upload codes", "list-upload"
+        action, page = "Import codes", "list-import"
     else:
         action, page = ("View", "codes") if role == Role.VIEWER else ("Review", "workbench")
     return {

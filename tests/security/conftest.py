@@ -12,7 +12,6 @@ from django.test import Client
 from django.urls import reverse
 
 from mapper.accounts import people
-from mapper.codelists.files import Choices
 from mapper.codelists.rows import CodeRow
 from mapper.jobs import runner
 from mapper.jobs.models import Job
@@ -22,8 +21,9 @@ from review.decisions import services
 from review.decisions.builders import Recorded
 from review.decisions.selectors import states_of
 from review.exports import releases
-from review.imports import codes
+from review.imports import uploads, wizard
 from review.models import Acceptance, Batch
+from review.records.parsing import ImportOptions
 from tests.review.decisions.helpers import approval, auto_accept, new_list, state
 from tests.security.doors import FILE, KEY, routes
 
@@ -85,11 +85,10 @@ def world(code_list, site_admin, project_admin, list_admin, reviewer, viewer, ou
     first = {"ranked": [[KEY, 0.5, 0.5]], "mapping": [[KEY, "MAPS_TO"]], "firsts": {"maxent": [KEY, 0.5]}}
     Candidates.objects.bulk_create(Candidates(pk, "ensemble", confidence=0.5, **first) for pk in ids)
 
-    upload = codes.upload_store(
-        file=small_file('"><img src=x>.csv'), user=list_admin, code_list=made, choices=Choices()
+    upload = uploads.store(
+        file=small_file('"><img src=x>.csv'), user=list_admin, code_list=made, options=ImportOptions()
     )
-    codes.upload_preview(upload)
-    preview = runner.start("preview_mappings", {"upload": upload.pk, "options": {}}, user=list_admin)
+    wizard.make_preview(upload)
     export = runner.start(
         "export", {"title": SCRIPT, "format": "table", "release": "", "unsettled": False}, code_list=made
     )
@@ -116,8 +115,8 @@ def world(code_list, site_admin, project_admin, list_admin, reviewer, viewer, ou
         "accepted_batch": accepted.pk,
         "job_id": export.pk,
         "failed_job": failed.pk,
-        "preview_job": preview.pk,
         "upload_id": upload.pk,
+        "stamp": upload.preview["stamp"],
         "user_id": viewer.pk,
         "token": people.link_issue(viewer).split("/")[-2],
         "token_id": list_admin.tokens.get().pk,

@@ -26,6 +26,7 @@ class Command(LeveretCommand):
         add("--machines", nargs="*", metavar="AUTHOR", help="authors who are machines; by default guessed by name")
         add("--hold-machines", action="store_true", help="keep machines' rows out of ETL exports until approved here")
         add("--overwrite", action="store_true", help="let the file win where the list has another answer")
+        add("--skip-review", action="store_true", help="take the answers as final on a list that needs two people")
         arguments.add_to(parser)
         for field in sorted(CHOOSABLE.keys() - LABELS.keys()):
             add(f"--{field.replace('_', '-')}-column", metavar="HEADER", help=CHOOSABLE[field])
@@ -39,7 +40,9 @@ class Command(LeveretCommand):
         project = arguments.project_from(given, creates=True)
         if given["dry_run"]:
             code_list = projects.find_list(name, project)
-            report = mappings.preview(path=path, code_list=code_list, options=options, progress=progress)
+            report = mappings.preview(
+                path=path, code_list=code_list, project=project, options=options, progress=progress
+            )
             if report.has_errors:
                 raise UserError(" ".join(problem["line"] for problem in report.problems if problem["error"]))
             self.stdout.write("Dry run: nothing was changed.")

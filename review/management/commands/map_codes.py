@@ -16,6 +16,7 @@ from ml.types import RANKERS
 from review.exports import code_files
 from review.imports import codes, staging
 from review.learning import rank_jobs
+from review.models import Batch
 
 KEPT_CANDIDATES = 100
 MAX_TOP = 1000
@@ -51,7 +52,8 @@ class Command(LeveretCommand):
         code_list = staging.get_or_create_list(name, file.source_vocabulary, project)
         if existing is None:
             notes += vocabulary_ids.notes(code_list, file.source_vocabulary)
-        code_ids, counts = codes.file_import(code_list, file, progress=StderrProgress())
+        batch = Batch(note=f"Codes from {options['file'].name}")
+        code_ids, counts = codes.file_import(code_list, file, batch=batch, progress=StderrProgress())
         if targets:
             CodeList.objects.filter(pk=code_list.pk).update(**targets)
             code_list.refresh_from_db()
@@ -65,7 +67,7 @@ class Command(LeveretCommand):
 
 
 def _read(path: Path, choices: files.Choices, code_list: CodeList | None) -> tuple[files.CodeFile, list[str]]:
-    table = choices.table(path)
+    table = codes.table_of(path, choices)
     file = files.read(table, choices, code_list)
     file.problems.raise_errors()
     notes = [*table.notes, columns.described(file.columns)]

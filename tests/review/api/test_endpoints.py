@@ -73,7 +73,7 @@ def test_a_bad_upload_fails_its_job_with_the_cause(api, list_admin, base, code_l
     file = SimpleUploadedFile("bad.csv", b"code,name,frequency\n1,x,many\n")
     job = api(list_admin).post(f"{base}uploads/", {"file": file}, format="multipart").json()
     assert (job["status"], code_list.codes().count()) == ("failed", before)
-    assert "not a whole number" in job["error"]
+    assert "not a number" in job["error"]
 
 
 def test_mappings_are_imported_without_overwriting_a_decision(api, list_admin, code_list, held_jobs, run_jobs):

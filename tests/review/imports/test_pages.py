@@ -1,5 +1,4 @@
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from mapper.codelists.models import CodeList, Membership, Role, Upload
@@ -7,9 +6,10 @@ from mapper.jobs.models import Job
 from mapper.ranking.models import Candidates
 from review.decisions import services
 from review.decisions.selectors import states_of
-from review.imports import codes, staging
+from review.imports import staging, wizard
 from review.models import Status
 from tests.mapper.codelists.test_tables import as_bytes, workbook
+from tests.review.imports.browsing import choose, send, start
 
 NEW_LIST = {"name": "Labs", "source_vocabulary_id": "LABS", "target_vocabularies": ["LOINC"]}
 
@@ -18,22 +18,6 @@ NEW_LIST = {"name": "Labs", "source_vocabulary_id": "LABS", "target_vocabularies
 def admin(client, site_admin):
     client.force_login(site_admin)
     return client
-
-
-def send(client, content, url=None, name="codes.csv"):
-    file = SimpleUploadedFile(name, content if isinstance(content, bytes) else content.encode())
-    return client.post(url or reverse("list-new"), {"file": file}, follow=True)
-
-
-def choose(client, page, **changed):
-    """Post the preview's form as a browser would, with these fields changed."""
-    values = {field.name: field.value() for field in page.context["form"]} | changed
-    data = {name: value for name, value in values.items() if value is not None and value is not False}
-    return client.post(reverse("upload", args=[page.context["upload"].pk]), data, follow=True)
-
-
-def start(client, page, **fields):
-    return client.post(reverse("upload-import", args=[page.context["upload"].pk]), fields, follow=True)
 
 
 def test_a_new_install_says_what_to_do(admin):
@@ -65,7 +49,7 @@ def test_upload_correct_import_and_rank(admin, vocabulary):
 
 def test_a_column_moves_from_one_field_to_another(admin):
     page = choose(admin, send(admin, "id,code,name\n1,Sodium,x\n"), name_column="code")
-    assert page.context["preview"]["columns"] == {"name": "code"}
+    assert page.context["preview"]["columns"] == {"code": "id", "name": "code"}
 
 
 def test_another_sheet_can_be_chosen_even_after_an_empty_one(admin):
@@ -99,7 +83,7 @@ def test_markup_and_odd_names_stay_text(admin):
 
 
 def test_a_large_file_is_previewed_by_a_worker(admin, monkeypatch, held_jobs, run_jobs):
-    monkeypatch.setattr(codes, "QUICK_BYTES", 1)
+    monkeypatch.setattr(wizard, "QUICK_BYTES", 1)
     page = send(admin, "code,name\nA,Sodium\n")
     assert "Read the file" in page.text and "Sodium" not in page.text
     run_jobs()
@@ -116,7 +100,7 @@ def test_a_second_click_starts_no_second_import(admin, vocabulary, held_jobs):
 def test_uploading_again_shows_the_changes_first(admin, lab, upload, approve, state):
     upload("code,name\nGLU,Glucose\nNA,Sodium\n")
     approve("GLU")
-    page = send(admin, "code,name\nGLU,Lactate\nK,Potassium\n", reverse("list-upload", args=[lab.pk]))
+    page = send(admin, "code,name\nGLU,Lactate\nK,Potassium\n", lab)
     assert page.context["preview"]["shown"] == {
         "new": [["K", "Potassium", ""]],
         "changed": [["GLU", "Glucose", "Name: “Glucose” becomes “Lactate”", True]],
@@ -129,7 +113,7 @@ def test_uploading_again_shows_the_changes_first(admin, lab, upload, approve, st
 
 def test_an_upload_is_only_its_uploaders_while_they_are_admin(client, code_list, list_admin, site_admin):
     client.force_login(list_admin)
-    page = send(client, "code,name\nA,a\n", reverse("list-upload", args=[code_list.pk]))
+    page = send(client, "code,name\nA,a\n", code_list)
     Membership.objects.update(role=Role.REVIEWER)
     assert start(client, page).status_code == 403
     client.force_login(site_admin)

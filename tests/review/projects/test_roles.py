@@ -2,7 +2,6 @@
 
 import pytest
 from django.core.exceptions import PermissionDenied
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.http import Http404
 from django.urls import reverse
 
@@ -12,6 +11,7 @@ from mapper.jobs.models import Job, JobStatus
 from review.decisions import assignment
 from review.imports import staging
 from tests.review.formats.helpers import USAGI, A
+from tests.review.imports.browsing import send, start
 
 
 @pytest.fixture
@@ -53,12 +53,9 @@ def test_a_projects_admin_uploads_and_imports_new_lists_with_its_defaults(client
     staging.get_or_create_list("Ward")  # Another project's names and ids are free here.
     client.force_login(outsider)
 
-    def send(page, text):
-        file = SimpleUploadedFile("a.csv", text.encode())
-        return client.post(f"{reverse(page)}?project={north.pk}", {"file": file}).url
-
-    client.post(send("list-new", "code,name\nA,Asthma") + "import/", {"name": "Ward", "source_vocabulary_id": "Ward"})
-    client.post(send("list-import-new", f"{USAGI}1,One,1,UNCHECKED,,{A},,\n"), {"name": "Clinic", "import": ""})
+    for name, text in (("Ward", "code,name\nA,Asthma"), ("Clinic", f"{USAGI}1,One,1,UNCHECKED,,{A},,\n")):
+        page = send(client, text, url=f"{reverse('list-new')}?project={north.pk}")
+        start(client, page, name=name, source_vocabulary_id=name)
     assert list(north.lists.values_list("name", "policy")) == [("Clinic", Policy.DUAL), ("Ward", Policy.DUAL)]
     assert [each.codes().count() for each in north.lists.all()] == [1, 1]
     assert not Job.objects.filter(status=JobStatus.FAILED).exists()

@@ -52,7 +52,7 @@ def work_on(client, code_list, size, admin, reviewers):
         return SimpleUploadedFile("codes.csv", f"source_code,source_name,target_concept_id\n{rows}".encode())
 
     return ids, {
-        "upload preview": post("list-upload", {"file": table()}),
+        "upload preview": post("list-import", {"file": SimpleUploadedFile("codes.csv", b"code,name\nA,Sodium\n")}),
         "import preview": post("list-import", {"file": table()}),
         "finished export": post("list-export", {"format": "usagi"}),
         "job": code_list.jobs.first().get_absolute_url(),

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from mapper.jobs.models import Job
 from review.imports import staging
-from review.views import uploads
+from review.views import imports
 from tests.review.views.helpers import Bench, add_codes, rank
 
 
@@ -21,7 +21,7 @@ def test_a_screen_opened_before_the_import_ends_fills_itself(watched_page, held_
 
 
 def test_a_finishing_import_does_not_cancel_start_reviewing(watched_page, held_jobs, code_list, list_admin):
-    here = reverse("list-upload", args=[code_list.pk])
+    here = reverse("list-import", args=[code_list.pk])
     job = Job.objects.create(kind="import_upload", code_list=code_list, params={"next_url": here})
     page, held = watched_page(list_admin), []
     page.goto(here)
@@ -36,13 +36,13 @@ def test_a_finishing_import_does_not_cancel_start_reviewing(watched_page, held_j
 
 
 def test_an_import_that_ends_as_its_page_is_made_still_leads_on(client, vocabulary, site_admin, monkeypatch):
-    code_list, get_list = staging.get_or_create_list("New"), uploads.gate.get_list
+    code_list, get_list = staging.get_or_create_list("New"), imports.gate.get_list
 
     def overtaken(*arguments):
         before = get_list(*arguments)
         add_codes(code_list, 1, ranked=False)
         return before
 
-    monkeypatch.setattr(uploads.gate, "get_list", overtaken)
+    monkeypatch.setattr(imports.gate, "get_list", overtaken)
     client.force_login(site_admin)
-    assert "Start reviewing" in client.get(reverse("list-upload", args=[code_list.pk])).text
+    assert "Start reviewing" in client.get(reverse("list-import", args=[code_list.pk])).text

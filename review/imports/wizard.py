@@ -1,0 +1,128 @@
+"""The steps of an import from a page or the API, for any file: `choose` how to read it, preview it, and `start`.
+
+`uploads.store` comes before them. To import another kind of file, add it to `KINDS` and to `guess_holds`, and give it
+a template, `imports/_<kind>.html`, for its part of the preview.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.urls import reverse
+
+from mapper.codelists import workbooks
+from mapper.codelists.models import CodeList, Upload
+from mapper.codelists.problems import Problems
+from mapper.codelists.tables import SheetError
+from mapper.errors import UserError
+from mapper.jobs import runner
+from mapper.jobs.models import Job
+from mapper.progress import Progress, silent
+from review.imports import codes, mappings, previews, readers
+from review.imports.previews import Preview
+from review.models import Status
+from review.records.parsing import ImportOptions, NeedsColumns
+
+PREVIEW_JOB = "preview_upload"
+# A file up to this size is previewed within the request, and a larger one by a worker.
+QUICK_BYTES = 500_000
+QUICK_CODES = 20_000
+
+
+class FileKind(NamedTuple):
+    label: str
+    job: str
+    # Fills in the preview as far as it gets, so that one that raises UserError still offers the columns.
+    describe: Callable[[Upload, ImportOptions, Preview, Progress], Problems]
+    # Imports all of the file or none of it, and returns the job's result.
+    run: Callable[[Upload, CodeList, ImportOptions, Progress], dict[str, Any]]
+
+
+KINDS = {
+    "codes": FileKind(
+        "Codes to be mapped. Any targets in it are only suggestions.", "import_upload", codes.describe, codes.run
+    ),
+    "mappings": FileKind(
+        "Codes with their mappings, such as a Usagi file.", "import_mappings", mappings.describe, mappings.run
+    ),
+}
+IMPORT_JOBS = tuple(kind.job for kind in KINDS.values())
+
+
+def options_of(upload: Upload) -> ImportOptions:
+    return ImportOptions(**upload.choices)
+
+
+def choose(upload: Upload, options: ImportOptions) -> None:
+    """Change how the file is read, and renew its preview: at once if that is quick, else by a job."""
+    upload.choices, upload.preview = asdict(options), None
+    upload.save(update_fields=["choices", "preview"])
+    if is_quick(upload):
+        make_preview(upload)
+    else:
+        params = {"title": "Read the file", "upload": upload.pk, "next_url": reverse("upload", args=[upload.pk])}
+        # Without the list, the job is not open to the list's other members.
+        runner.start(PREVIEW_JOB, params, user=upload.user, unique=str(upload.pk))
+
+
+def is_quick(upload: Upload) -> bool:
+    large_list = upload.code_list and upload.code_list.codes()[QUICK_CODES:].exists()
+    return workbooks.expanded_size(upload.path) <= QUICK_BYTES and not large_list
+
+
+def make_preview(upload: Upload, progress: Progress = silent) -> None:
+    """Store what an import would do. Its `error` says why the file cannot be read, if it cannot."""
+    options, preview = options_of(upload), Preview(holds="", ready=False)
+    try:
+        progress(0, 0, "Reading the file")
+        preview["holds"] = options.holds or guess_holds(upload, options)
+        problems = KINDS[preview["holds"]].describe(upload, options, preview, progress)
+        preview |= {"problems": previews.of_problems(problems), "ready": not any(p.error for p in problems.all())}
+        with upload.problems_path.open("wb") as out:
+            previews.write_problems(out, problems)
+    except SheetError as error:
+        preview |= {"error": str(error), "sheet": error.sheet, "sheets": error.sheets}
+    except UserError as error:
+        preview["error"] = str(error)
+    # The page sends this back, which shows whether the user was looking at this very preview.
+    preview["stamp"] = previews.digest(
+        [json.dumps(upload.choices, sort_keys=True), preview.get("digest"), preview["ready"]]
+    )
+    Upload.objects.filter(pk=upload.pk, choices=upload.choices).update(preview=preview)
+    upload.preview = preview
+
+
+def guess_holds(upload: Upload, options: ImportOptions) -> str:
+    """Mappings if the file gives any target or answer, unless the list took these targets as suggestions last time."""
+    try:
+        found = readers.read(upload.path, options)
+    except NeedsColumns:
+        return "codes"
+    last = upload.code_list.last_columns if upload.code_list else {}
+    if found.free_columns and last.get("target") in found.table.headers and "status" not in found.columns:
+        return "codes"
+    answers = (record.targets or record.status != Status.NOT_REVIEWED for record in found.records)
+    return "mappings" if found.has_answers and (any(answers) or not found.free_columns) else "codes"
+
+
+def as_previewed(upload: Upload) -> ImportOptions:
+    """Options with which an import makes the changes that the preview showed, or none."""
+    preview = upload.preview or {}
+    return replace(options_of(upload), holds=preview["holds"], previewed=preview["digest"])
+
+
+@transaction.atomic
+def start(upload: Upload, code_list: CodeList, options: ImportOptions) -> Job:
+    """Import in the background, and then rank."""
+    upload.code_list = code_list
+    upload.save(update_fields=["code_list"])
+    params = {"title": f"Import {upload.file_name}", "upload": upload.pk, "options": asdict(options)}
+    params["next_url"] = reverse("list-import", args=[code_list.pk])
+    return runner.start(KINDS[options.holds].job, params, user=upload.user, code_list=code_list, unique=str(upload.pk))
+
+
+def jobs_for(upload_id: int, kinds: tuple[str, ...] = IMPORT_JOBS) -> QuerySet[Job]:
+    return Job.objects.filter(kind__in=kinds, params__upload=upload_id)
