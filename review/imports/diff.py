@@ -10,7 +10,7 @@ from itertools import chain
 from django.db.models import Q
 
 from mapper.bulk import chunks
-from mapper.codelists import files, reading, vocabulary_ids
+from mapper.codelists import files, reading
 from mapper.codelists.changes import DECISIVE
 from mapper.codelists.keys import Keying
 from mapper.codelists.models import CodeList
@@ -22,7 +22,7 @@ from mapper.vocabulary import lookup
 from review.decisions.targets import LiveTargets
 from review.formats import usagi
 from review.imports import cautions, matching, previews
-from review.models import Equivalence, Status, Target
+from review.models import CodeState, Equivalence, Status, Target
 from review.models.decisions import DONE
 from review.records import cdm, snapshot
 from review.records.parsing import ImportOptions, ParsedFile
@@ -33,9 +33,13 @@ NOT_STANDARD = "A target is not a valid standard concept. It is kept and marked,
 CHANGED = "A code's {0} in the file is not the list's, so its answer comes in as reopened, for a person to confirm."
 OTHER_NAME = "A code's description in the file is not its name in the list. The list keeps its name."
 DIRECTION = "Teams use WIDER and NARROWER both ways. Here, WIDER means that the concept is the more general."
+ARCHIVED = "A code is archived in this list, so its row is skipped. Bring the code back to import its answer."
 _MACHINE = re.compile(
     r"(?<![a-z])(auto(matic|mated|mapper|mapped)?|etl|bot|script|machine|system)(?![a-z])", re.IGNORECASE
 )
+
+# A code of the file, and the list's record of it if there is one.
+Pair = tuple[Record, Record | None]
 
 
 @dataclass
@@ -91,13 +95,12 @@ class ImportPlan:
 def plan(found: ParsedFile, code_list: CodeList, options: ImportOptions, progress: Progress = silent) -> ImportPlan:
     """`code_list` is unsaved if the import will create it."""
     snapshot.live_release()
-    _choose_source_vocabulary(found, code_list, options)
     if found.free_columns:
         files.check_code_column(found.table, found.columns, options, code_list, found.problems)
     current = list(snapshot.records(code_list, progress, drafts=False)) if code_list.pk else []
     result = ImportPlan(found, _keying(found, code_list, bool(current), options))
     _mark_machines(result, options)
-    pairs = matching.pair(found, current, result.keying)
+    pairs = _without_archived(matching.pair(found, current, result.keying), code_list, found.problems)
     _check_targets([record for record, _ in pairs], found.problems, progress)
     accepted = _auto_accepts(code_list, found.source_vocabulary)
     taken = set(options.take)
@@ -127,15 +130,17 @@ def plan(found: ParsedFile, code_list: CodeList, options: ImportOptions, progres
     return result
 
 
-def _choose_source_vocabulary(found: ParsedFile, code_list: CodeList, options: ImportOptions) -> None:
-    """Of several, the list's own is taken unless the user names another."""
-    if found.source_vocabularies:
-        wanted = options.source_vocabulary
-        chosen = found.source_vocabulary = vocabulary_ids.choose(
-            found.source_vocabularies, wanted, code_list, found.problems
-        )
-        if chosen and len(found.source_vocabularies) > 1:
-            found.records = [record for record in found.records if record.source_vocabulary == chosen]
+def _without_archived(pairs: list[Pair], code_list: CodeList, problems: Problems) -> list[Pair]:
+    """Archived codes are not among the list's records, so they would be taken for new ones."""
+    archived = CodeState.objects.filter(code_list=code_list.pk or 0, shown=Status.ARCHIVED)
+    names = set(chain.from_iterable(archived.values_list("code__key", "code__export_code")))
+    kept = []
+    for record, here in pairs:
+        if names and here is None and not names.isdisjoint((record.code, code_list.keying.key(record.row))):
+            problems.add(ARCHIVED, record.row.line, record.code)
+        else:
+            kept.append((record, here))
+    return kept
 
 
 def _digest(result: ImportPlan) -> str:

@@ -37,7 +37,8 @@ def preview(
 ) -> Report:
     """Without a list, the file is to become a new list of the project."""
     progress(0, 0, "Reading the file")
-    return Report.of(diff.plan(readers.read(path, options), code_list or _new_list(project), options, progress))
+    found = readers.read(path, options, code_list)
+    return Report.of(diff.plan(found, code_list or _new_list(project), options, progress))
 
 
 def _new_list(project: Project | None) -> CodeList:
@@ -46,7 +47,7 @@ def _new_list(project: Project | None) -> CodeList:
 
 def describe(upload: Upload, options: ImportOptions, preview: Preview, progress: Progress) -> Problems:
     try:
-        found = readers.read(upload.path, options)
+        found = readers.read(upload.path, options, upload.code_list)
     except NeedsColumns as error:
         preview |= previews.of_table(error.found.table, error.found.columns, CHOOSABLE)
         raise
@@ -103,7 +104,7 @@ def import_mappings(
     """Add the file's new codes and record its answers, all or nothing. A repeat changes nothing."""
     options = options or ImportOptions()
     progress(0, 0, "Reading the file")
-    return _import(readers.read(path, options), code_list, user, options, file_name or path.name, progress)
+    return _import(readers.read(path, options, code_list), code_list, user, options, file_name or path.name, progress)
 
 
 def import_into_named_list(
@@ -117,10 +118,10 @@ def import_into_named_list(
     progress: Progress = silent,
 ) -> Report:
     """As `import_mappings`, creating the list if need be. A failed import leaves no new list or project behind."""
-    existed = projects.find_list(name, project) is not None
+    existed = projects.find_list(name, project)
     new_project = project is not None and project.pk is None
     progress(0, 0, "Reading the file")
-    found = readers.read(path, options)
+    found = readers.read(path, options, existed)
     code_list = staging.get_or_create_list(name, found.source_vocabulary, project)
     try:
         report = _import(found, code_list, user, options, file_name or path.name, progress)

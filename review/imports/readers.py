@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mapper.bulk import chunks
 from mapper.codelists import reading, tables, vocabulary_ids
+from mapper.codelists.models import CodeList
 from mapper.codelists.tables import Table
 from mapper.codelists.text_files import TextFile
 from review.decisions.targets import LiveTargets, TargetSpec
@@ -22,11 +23,12 @@ TWO_CONCEPTS = (
 )
 
 
-def read(path: Path, options: ImportOptions) -> ParsedFile:
+def read(path: Path, options: ImportOptions, code_list: CodeList | None = None) -> ParsedFile:
+    """`code_list` is the list that the file is for, if that exists already."""
     found = _parse(path, options)
     if not found.is_our_export:
         tables.check_limits(found.table)
-    _choose_source_vocabulary(found, options.source_vocabulary)
+    _choose_source_vocabulary(found, options.source_vocabulary, code_list)
     for page in chunks(found.records, snapshot.PAGE):
         _flag_two_concepts(page, found)
     return found
@@ -65,11 +67,11 @@ def _parse_table(table: Table, options: ImportOptions) -> ParsedFile:
     return module.read(table, options)  # type: ignore[no-any-return]
 
 
-def _choose_source_vocabulary(found: ParsedFile, wanted: str) -> None:
-    """Keep the records of the wanted one. If there are several and none is wanted, the caller has to ask."""
+def _choose_source_vocabulary(found: ParsedFile, wanted: str, code_list: CodeList | None) -> None:
+    """Keep the records of the wanted one, or else of the list's own."""
     offered = found.source_vocabularies = vocabulary_ids.distinct(record.source_vocabulary for record in found.records)
-    if offered and (wanted or len(offered) == 1):
-        found.source_vocabulary = vocabulary_ids.choose(offered, wanted, None, found.problems)
+    if offered:
+        found.source_vocabulary = vocabulary_ids.choose(offered, wanted, code_list, found.problems)
     if len(offered) > 1 and found.source_vocabulary:
         chosen = found.source_vocabulary.casefold()
         found.records = [record for record in found.records if record.source_vocabulary.casefold() == chosen]

@@ -11,6 +11,7 @@ from mapper.vocabulary import sample
 from review.imports import uploads, wizard
 from review.learning import training_set
 from review.lists import administration
+from review.models import CodeState, Status
 from review.records.parsing import ImportOptions
 from tests.review.decisions.helpers import answer
 from tests.review.formats.helpers import STCM, TABLE, USAGI, A, B, C, approval, bring, records, standing, the_list
@@ -163,6 +164,13 @@ def test_a_target_that_contradicts_its_unit_is_pointed_out(admin):
     assert "contradict" in problem["title"] and [line for line, _ in problem["rows"]] == [2]
     assert "conflict=true" in start(admin, page, **WARD).text
     assert bring(f"{TABLE}G1,Glucose,{glucose}\n").contradictions == 0  # It is answered alike, so nothing comes in.
+
+
+def test_an_archived_code_is_not_counted_as_new(admin):
+    bring(f"{TABLE}1,One,\n")
+    CodeState.objects.update(status=Status.ARCHIVED)
+    report = bring(f"{TABLE}1,One,{A}\n2,Two,{A}\n")
+    assert (report.new_codes, report.recorded_count) == (1, 1) and "archived" in report.problems[0]["title"]
 
 
 def test_the_jobs_of_version_0_2_0_still_run(admin, site_admin):
