@@ -130,7 +130,7 @@ class Session:
                 mapping=[list(link) for link in first.mapping],
                 conflicts=first.conflicts,
                 doubts=first.doubts,
-                readings=self.engine.indexes.reader.meanings(code.term()),
+                readings=self.engine.indexes.reader.meanings(code.term(), profile.scope.domains),
             )
             for code, ranked, first in zip(codes, found, top_mappings(terms, found, profile.scope), strict=True)
         ]

@@ -17,7 +17,7 @@ from ml.types import Entry
 
 # Log odds for each feature. They put the same unit before an equal one (mg/L and ug/mL), and both before the rest.
 WEIGHTS = {
-    "unit_equal": 4.0,
+    "unit_equal": 6.0,
     "unit_same": 3.0,
     "unit_spelt_alike": 1.5,
     "unit_note_said": 2.0,
@@ -67,7 +67,10 @@ class Units(Domain):
             # In a list of tests, "Mg" is magnesium.
             wanted = "Unit" in domains if domains else not term.unit and not term.specimen
             asked = ucum.readings(term.name) | ucum.readings(term.local_name) if wanted else frozenset()
-            equal = {row for expression in asked for row in self.by_size.get(expression.size, ())}
+            loose = ucum.without_notes(term.name) if "Unit" in domains and not asked else None
+            equal = {
+                row for expression in ([loose] if loose else asked) for row in self.by_size.get(expression.size, ())
+            }
             search.notes[self] = asked, equal
             yield np.array(sorted(equal), np.int64)
 

@@ -47,7 +47,7 @@ class CandidateFinder:
                 yield search
 
     def _searches(self, terms: Sequence[Term], profile: ListProfile, goal: Goal) -> list[Search]:
-        queries, group = [self.reader.read(term) for term in terms], profile.group
+        queries, group = [self.reader.read(term, profile.scope.domains) for term in terms], profile.group
         bags = [query_bag(query, self.index) for query in queries]
         vectors = arrays.unit_length(self.indexes.subword.sums(bags))
         tuned: Sequence[tuple[Array | None, list[Array]]] = [(None, [])] * len(queries)

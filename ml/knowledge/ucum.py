@@ -10,11 +10,13 @@ from ml.text import words
 
 _PREFIXES = {"G": 9, "M": 6, "k": 3, "h": 2, "d": -1, "c": -2, "m": -3, "u": -6, "n": -9, "p": -12, "f": -15, "a": -18}
 # Symbols that are another name for a multiple of a unit.
-_ALIASES = {"l": (1, "L"), "[U]": (1, "U"), "[iU]": (1, "[IU]"), "IU": (1, "[IU]"), "d": (24, "h"), "hr": (1, "h")}
+_ALIASES = {"[lb_us]": (1, "[lb_av]"), "[drop]": (1, "[drp]")}
+_ALIASES |= {"l": (1, "L"), "[U]": (1, "U"), "[iU]": (1, "[IU]"), "IU": (1, "[IU]"), "d": (24, "h"), "hr": (1, "h")}
 # Units that convert into another. They make two expressions equal in size, though not the same.
 _CONVERSIONS = {"min": (60, "s"), "h": (3600, "s"), "m3": (1000, "L"), "[IU]": (1, "U"), "[arb'U]": (1, "U")}
 _ANNOTATION = re.compile(r"\{([^{}]*)\}")
 _FACTOR = re.compile(r"10[*^](-?\d{1,2})|(\d{1,9}(?:\.\d{1,9}(?![\d*^]))?)|((?:\[[^\]]*\]|[A-Za-z%])+)([23]?)|[.() ]")
+_WORD, _KEPT = re.compile(r"[^\W\d_]{3,}"), ("per", "pro", "par", "por")
 _LOGARITHM = re.compile(r"lg\(([^()]*)\)|\{log\}")
 
 
@@ -51,7 +53,9 @@ def parse(code: str) -> Expression | None:
     if not bare.strip("."):
         # An annotation alone, such as {titer}, is all that its unit means.
         return Expression(Product(1, (code.lower(),)), ()) if _ANNOTATION.fullmatch(code) else None
-    products = [_product(part) for part in bare.split("/")]
+    above, *below = bare.split("/")
+    # Per specimen or per beat is not the same as per nothing.
+    products = [_product(above), *(_product(part or "[each]") for part in below)]
     numerator, *denominators = known = [product for product in products if product] or [Product(1, ())]
     return Expression(numerator, tuple(sorted(denominators))) if known == products else None
 
@@ -66,13 +70,17 @@ def spelt(text: str) -> Expression | None:
     return parse(units.canonical(text)) if units.is_known(text) else None
 
 
+def without_notes(text: str) -> Expression | None:
+    """The unit that is left when unknown words are taken as annotations, as in `cigarettes/day`."""
+    if len(text) > units.LONGEST:
+        return None
+    return spelt(_WORD.sub(lambda word: word[0] if units.is_known(word[0]) or word[0] in _KEPT else " ", text))
+
+
 def annotations(code: str) -> frozenset[str]:
-    """What a code says is measured or counted: the creatinine of `mg/g{creat}`."""
-    return (
-        frozenset()
-        if _ANNOTATION.fullmatch(code)
-        else units.notes(" ".join(_ANNOTATION.findall(code)).replace("'", " "))
-    )
+    """What a code says is measured or counted: the creatinine of `mg/g{creat}`, or the IU of `lg([iU])/mL`."""
+    found = () if _ANNOTATION.fullmatch(code) else (*_ANNOTATION.findall(code), *_LOGARITHM.findall(code))
+    return units.notes(" ".join(found).replace("'", " "))
 
 
 def mentions(text: str, annotation: str) -> bool:

@@ -100,7 +100,7 @@ def _read(unit: str) -> _Unit:
     if len(several := re.split("[|;]", unit)) > 1:
         return _Unit(next(filter(None, map(canonical, several)), ""), frozenset().union(*map(properties, several)))
     # Whatever follows a percent sign says what it is a share of.
-    if named := _named().get(unit) or _named().get("%" if text.startswith("%") else text.replace(" ", "")):
+    if named := _named().get(unit) or _named().get("%" if text.startswith("%") else _run_together(text)):
         return named
     if "/" not in text and (atom := _atom(text)):
         return _Unit(atom.symbol, _shapes().get(atom.dimension, frozenset()))
@@ -116,6 +116,10 @@ def _read(unit: str) -> _Unit:
 def _tidy(unit: str) -> str:
     text = _DOTTED.sub(r"\1\2", fold(_SUPERSCRIPT.sub("^", unit)))
     return " ".join(re.sub(r"[\[\]{}_]", " ", text).split())
+
+
+def _run_together(text: str) -> str:
+    return re.sub(r" |(?<!\d)\.", "", text)
 
 
 def _part(text: str, *, numerator: bool) -> _Part | None:
@@ -208,7 +212,7 @@ def _shapes() -> dict[str, frozenset[str]]:
 def _named() -> dict[str, _Unit]:
     """Units that are read whole. A spelling with a capital letter matches only as written."""
     return {
-        spelling if spelling != spelling.lower() else _tidy(spelling).replace(" ", ""): _Unit(
+        spelling if spelling != spelling.lower() else _run_together(_tidy(spelling)): _Unit(
             symbol, frozenset(files.alternatives(allowed))
         )
         for symbol, allowed, spellings in files.rows("unit_names.tsv", 3)

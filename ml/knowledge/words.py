@@ -7,10 +7,13 @@ LONGEST_PHRASE = 6  # in words, or in characters where a script has no spaces
 
 
 @files.cached
-def glossary() -> dict[str, list[str]]:
-    """The English meanings of each phrase, whose key is its `words` joined by spaces."""
+def glossary(domain: str = "") -> dict[str, list[str]]:
+    """The English meanings of each phrase, whose key is its `words` joined by spaces.
+
+    With a `domain`, those that hold only in a list of that domain: "PR" is rectal among routes, and nowhere else.
+    """
     meanings: dict[str, list[str]] = {}
-    for name in files.names("words"):
+    for name in files.names(f"words/{domain.lower().replace(' ', '_')}" if domain else "words"):
         for source, english in files.pairs(name):
             if english not in meanings.setdefault(key := " ".join(words(source)), []):
                 meanings[key].append(english)

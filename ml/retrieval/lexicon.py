@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from rapidfuzz.distance import Prefix
 from ml import arrays
 from ml.arrays import Array
 from ml.knowledge.words import glossary
+from ml.retrieval.classical import Compounds
 from ml.retrieval.index import INITIALS, Index
 from ml.text import SMALL_WORDS, index_words, is_unspaced, sound
 
@@ -22,6 +23,10 @@ LONGEST_WORD = 60
 # The strength of each way to read a word, where the word itself has 1. All were chosen on the benchmark's lab and
 # condition sets, as were the formulas for near spellings and for parts of compounds.
 TRANSLATED, SAME_SOUND, SAME_STEM, NUMERAL, MANY_INITIALS, TWO_INITIALS = 0.9, 0.95, 0.88, 0.85, 0.55, 0.4
+# A Greek or Latin compound for its English words, or the reverse, and a reading that the list's domain gives.
+CLASSICAL, IN_DOMAIN = 0.85, 1.0
+# A word up to this long is an abbreviation. The longer words of these domains also hold in a list of no domain.
+ABBREVIATION, WORDY_DOMAINS = 3, ("Drug", "Procedure")
 # A word counts as known from the first strength, and is tried as a compound below the second. The third is the least.
 KNOWN, READABLE, WEAKEST = 0.89, 0.8, 0.35
 # The least similarity of a near spelling, in percent, for a known word and for an unknown one.
@@ -87,13 +92,8 @@ def _letters(texts: Sequence[str]) -> Array:
 class Lexicon:
     def __init__(self, index: Index) -> None:
         self.index, self.ids = index, index.word_ids
-        self.phrases: dict[str, list[Sense]] = defaultdict(list)
-        for source, meanings in glossary().items():
-            for english in meanings:
-                meaning = [w for w in index_words(english) if w not in SMALL_WORDS] or index_words(english)
-                known = tuple(self.ids[w] for w in meaning if w in self.ids)
-                if 2 * len(known) > len(meaning):
-                    self.phrases[source].append(Sense(known, TRANSLATED * len(known) / len(meaning), How.GLOSSARY))
+        self.phrases, self.compounds = self._senses(glossary(), TRANSLATED), Compounds(self.ids)
+        self.in_domains = lru_cache(self._in_domains)
         # Each sound, and each sound without its ending, with the words and glossary entries that have it.
         self.sounds: dict[str, list[Sense]] = defaultdict(list)
         for word, number in self.ids.items():
@@ -108,6 +108,28 @@ class Lexicon:
         self.sorted_sounds = sorted(self.sounds)
         self._by_initial = lru_cache(maxsize=1000)(self._with_initial)
         self.read = lru_cache(maxsize=200_000)(self._read)
+
+    def _in_domains(self, domains: tuple[str, ...]) -> dict[str, list[Sense]]:
+        """The glossaries of a list's domains. A list that names none is taken to be of the vocabulary's only one."""
+        present = {partition.domain for partition in self.index.partitions}
+        sure = domains or (present if len(present) == 1 else ())
+        entries = defaultdict(list)
+        for domain in sure or [domain for domain in WORDY_DOMAINS if domain in present]:
+            for source, meanings in glossary(domain).items():
+                if sure or len(source) > ABBREVIATION:
+                    entries[source] += meanings
+        return self._senses(entries, IN_DOMAIN if sure else TRANSLATED)
+
+    def _senses(self, entries: Mapping[str, list[str]], strength: float) -> dict[str, list[Sense]]:
+        """A glossary's meanings, as far as the vocabulary has their words."""
+        senses = defaultdict(list)
+        for source, meanings in entries.items():
+            for english in meanings:
+                meaning = [w for w in index_words(english) if w not in SMALL_WORDS] or index_words(english)
+                known = tuple(self.ids[w] for w in meaning if w in self.ids)
+                if 2 * len(known) > len(meaning):
+                    senses[source].append(Sense(known, strength * len(known) / len(meaning), How.GLOSSARY))
+        return senses
 
     def plain(self, text: str) -> list[Sense]:
         """The readings that need no guess at the spelling."""
@@ -140,6 +162,7 @@ class Lexicon:
         if len(word) >= 3 and word[0].isalpha() and not is_unspaced(word):
             known = any(sense.strength >= KNOWN for sense in senses)
             senses += weaker(self._near(word, NEAR_KNOWN if known else NEAR_UNKNOWN), 0.9 if known else 1.0)
+            senses += [Sense(meaning, CLASSICAL, How.GLOSSARY) for meaning in self.compounds.spelt_out(word)]
         return Piece(word).plus(senses)
 
     def _near(self, word: str, cutoff: int) -> list[Sense]:

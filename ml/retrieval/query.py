@@ -1,14 +1,15 @@
 """Reads a local term into pieces, each with its possible meanings."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 from ml import plugins
 from ml.knowledge import results, specimens, timing, units
-from ml.retrieval.lexicon import How, Lexicon, Piece, Sense, weaker
+from ml.knowledge.words import LONGEST_PHRASE
+from ml.retrieval.lexicon import ABBREVIATION, CLASSICAL, How, Lexicon, Piece, Sense, weaker
 from ml.text import MAX_CHARACTERS, SMALL_WORDS, words
 from ml.types import Term
 
@@ -23,6 +24,8 @@ CREDIBLE = 0.5
 # The weights of a filler and of a word with no reading, where a rare word has about 1, and the factor for a word that
 # a name says twice. Chosen on the benchmark's lab and condition sets.
 FILLER, UNREAD, REPEATED = 0.1, 0.5, 1.25
+# The factor for the other readings of an abbreviation that the list's domain explains.
+ELSEWHERE = 0.7
 _CAPITALS = re.compile(r"\b[A-Z][A-Z\d]{1,4}\b")
 
 
@@ -81,10 +84,12 @@ class QueryReader:
         self.lexicon, self.learnt, self.idf = lexicon, learnt, lexicon.index.idf
         self._text = lru_cache(maxsize=20_000)(self._read_text)
 
-    def read(self, term: Term) -> Query:
+    def read(self, term: Term, domains: tuple[str, ...] = ()) -> Query:
+        """`domains` are the list's target domains, which have words of their own."""
         term = clipped(term)
         local = term.local_name if words(term.local_name) != words(term.name) else ""
-        by_field = [self._text(text) for text in (term.name, local, term.specimen, term.category)]
+        by_field = [self._text(text, domains) for text in (term.name, local)]
+        by_field += [self._text(text, ()) for text in (term.specimen, term.category)]
         found = [(*item, Field(field)) for field, (items, _) in enumerate(by_field) for item in items]
         unit = term.unit or units.in_name(term.name)
         return Query(
@@ -101,9 +106,9 @@ class QueryReader:
             scale=results.scale(term.examples),
         )
 
-    def meanings(self, term: Term) -> list[tuple[str, list[str]]]:
+    def meanings(self, term: Term, domains: tuple[str, ...] = ()) -> list[tuple[str, list[str]]]:
         """For each piece, the word of the name that it comes from (empty for other fields) and what it may mean."""
-        query, phrase = self.read(term), self.lexicon.index.phrase
+        query, phrase = self.read(term, domains), self.lexicon.index.phrase
         return [
             (
                 origin.word if field == Field.NAME else "",
@@ -113,15 +118,26 @@ class QueryReader:
             if field != Field.CATEGORY
         ]
 
-    def _read_text(self, text: str) -> tuple[list[tuple[Piece, float, Origin]], list[tuple[str, str]]]:
+    def _read_text(
+        self, text: str, domains: tuple[str, ...]
+    ) -> tuple[list[tuple[Piece, float, Origin]], list[tuple[str, str]]]:
         places, respellings = origins(text), [domain.respellings(text) for domain in plugins.domains()]
         found, capitals = [place.word for place in places], {word.lower() for word in _CAPITALS.findall(text)}
         extra, english = self._phrases(found)
+        local: set[int] = set()
+        for span, senses in self._domain_phrases(found, domains):
+            if not all(self._established(found[at]) for at in span):
+                english |= dict.fromkeys(span, "") | {span[0]: self.lexicon.index.phrase(senses[0].words)}
+            for at in span:
+                extra[at] += senses
+                local.add(at)
         pieces: dict[str, tuple[Piece, float, Origin]] = {}
         for at, (word, place) in enumerate(zip(found, places, strict=True)):
             more = [*extra[at], *self.learnt(word)]
             parts = self.lexicon.read(word)
-            if self._established(word) and word not in capitals:
+            if at in local and len(word) <= ABBREVIATION:
+                parts = (Piece(word).plus(weaker(self.lexicon.plain(word), ELSEWHERE)),)
+            elif self._established(word) and word not in capitals:
                 parts = (Piece(word).plus(s if s.how == How.EXACT else weaker([s], 0.88)[0] for s in parts[0].senses),)
             elif self._readable(parts):
                 english.setdefault(at, " ".join(map(self._in_english, parts)))
@@ -133,7 +149,28 @@ class QueryReader:
                 if before := pieces.get(piece.text):
                     weight, place = REPEATED * weight, place._replace(in_first_part=before[2].in_first_part)
                 pieces[piece.text] = (piece, weight, place)
-        return list(pieces.values())[:MAX_PIECES], [(word, english.get(at, word)) for at, word in enumerate(found)]
+        readings = [(word, english.get(at, word)) for at, word in enumerate(found)]
+        return self._with_compounds(list(pieces.values())[:MAX_PIECES]), readings
+
+    def _domain_phrases(self, found: list[str], domains: tuple[str, ...]) -> Iterator[tuple[range, list[Sense]]]:
+        """The longest phrases of the domains' own glossaries, from left to right."""
+        own, start = self.lexicon.in_domains(domains), 0
+        while own and start < len(found):
+            for end in range(min(len(found), start + LONGEST_PHRASE), start, -1):
+                if senses := own.get(" ".join(found[start:end])):
+                    yield range(start, end), senses
+                    break
+            start = end
+
+    def _with_compounds(self, pieces: list[tuple[Piece, float, Origin]]) -> list[tuple[Piece, float, Origin]]:
+        """In "removal of kidney", both words also mean "nephrectomy". That needs two words of the name."""
+        meant = [{word for s in piece.senses if s.strength >= CLASSICAL for word in s.words} for piece, _, _ in pieces]
+        for compound, said in self.lexicon.compounds.said_by(set().union(*meant)):
+            places = [at for at, own in enumerate(meant) if own & said]
+            for at in places if len(places) > 1 else ():
+                piece, weight, origin = pieces[at]
+                pieces[at] = (piece.plus([Sense((compound,), CLASSICAL, How.GLOSSARY)]), weight, origin)
+        return pieces
 
     def _established(self, word: str) -> bool:
         number, ptr = self.lexicon.ids.get(word), self.lexicon.index.posting_ptr

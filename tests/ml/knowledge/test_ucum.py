@@ -1,0 +1,55 @@
+import random
+
+import pytest
+
+from ml.knowledge import ucum
+from ml.knowledge.conflicts import check
+from ml.types import Entry, Term
+
+
+@pytest.mark.parametrize(
+    ("code", "spellings"),
+    [
+        ("10*-3.eq/L", "mEq/L|MEQ/L|mval/l|milliequivalent per liter"),
+        ("/a", "/year|per year|1/jaar|x/yr"),
+        ("10*-6.[iU]/mL", "µIU/mL|uIE/ml|micro international unit per milliliter"),
+        ("10*6.[U]", "10^6 E|million units|MU"),
+        ("mg/(24.h)", "mg/d|mg/24 uur|mg/vrk|mg pro Tag"),
+        ("ug/kg/min", "mcg/kg/min|µg/min/kg|microgram per kilogram and minute"),
+        ("mL/min/(173.10*-2.m2)", "ml/min/1,73m²"),
+        ("mL/h", "ml/u|cc/hr"),
+        ("Cel", "°C|deg. C"),
+        ("kBq", "kBq|kilobecquerel"),
+    ],
+)
+def test_spellings_reduce_to_their_code(code, spellings):
+    for spelling in spellings.split("|"):
+        assert ucum.parse(code) in ucum.readings(spelling), spelling
+
+
+def test_equal_units_have_one_size_and_others_do_not():
+    def size(code):
+        return ucum.parse(code).size
+
+    assert size("mg/L") == size("ug/mL") != size("mg/dL")
+    assert size("10*9/L") == size("10*3/mm3")
+    assert len({size(code) for code in ("L", "/L", "mmol", "mmol/{spec}", "mmol/L", "meq/L", "ms", "Ms", "min")}) == 9
+
+
+def test_unknown_words_may_be_annotations():
+    assert not ucum.readings("cigars/week")
+    assert ucum.without_notes("cigars/week") == ucum.parse("/wk")
+    assert ucum.without_notes("see comment") is None
+
+
+def test_no_text_raises():
+    chance, parts = random.Random(1), ["10*", "-99", "99", "0", "/", ".", "(", ")", "[", "]", "{", "}", "m", "g", "3"]
+    texts = ["".join(chance.choices(parts, k=chance.randint(0, 30))) for _ in range(2000)]
+    assert {len(reading.size) for text in (*texts, "10*99" * 3 + "/10*-99") for reading in ucum.readings(text)} == {2}
+
+
+def test_another_unit_is_a_conflict():
+    liter = Entry(1, "liter", "Unit", code="L")
+    assert [conflict.id for conflict in check(Term("mEq/L"), liter)] == ["unit"]
+    assert not check(Term("litres"), liter)
+    assert not check(Term("g", unit="l"), liter, role="MAPS_TO_UNIT")
