@@ -59,6 +59,11 @@ def projects_for(user: Anyone, role: Role | None = Role.VIEWER) -> QuerySet[Proj
     return Project.objects.filter(joined if role else joined | Q(pk__in=lists_for(account).values("project")))
 
 
+def projects_in_use(user: Anyone) -> QuerySet[Project]:
+    """The projects that the user can see into, without a default project that has no lists."""
+    return projects_for(user, None).exclude(is_default=True, lists=None)
+
+
 def get_project(user: Anyone, pk: int | None, role: Role | None = Role.VIEWER) -> Project:
     """Fetch and authorise at once, as `get_list` does. Without an id, it is the default project.
 

@@ -15,7 +15,7 @@ from unittest.mock import patch
 
 from benchmarks import full_athena, services
 from benchmarks.ranking import data
-from benchmarks.speed import exact, formats, intake, ranking, review, vocabulary
+from benchmarks.speed import exact, formats, intake, projects, ranking, review, vocabulary
 
 Figures = dict[str, float]
 
@@ -96,6 +96,7 @@ ON_EITHER_DATABASE: dict[str, Callable[[Path, bool], Figures]] = {
     "pages": review.measure,
     "intake": lambda keep, postgres: intake.measure(postgres),
     "formats": lambda keep, postgres: formats.measure(postgres),
+    "projects": lambda keep, postgres: projects.measure(postgres),
 }
 
 

@@ -8,6 +8,7 @@ from typing import TypeGuard
 from django.conf import settings
 
 from mapper.errors import UserError
+from mapper.ranking.corpora import Corpus
 from mapper.ranking.models import ModelVersion
 from mapper.vocabulary import lookup
 from ml.api import DEFAULT_WEIGHTS, Indexes, IndexStore, Model, Ranker
@@ -27,8 +28,31 @@ def indexes() -> Indexes:
     return found
 
 
-def active_version() -> ModelVersion | None:
-    return ModelVersion.objects.filter(active=True).first()
+def active_version(corpus: Corpus) -> ModelVersion | None:
+    """The model to rank with. It never knows a list outside the corpus, because its words would steer the ranking.
+
+    A corpus with no such model of its own borrows the largest, unless an admin chose the shipped weights for it.
+    """
+    active = list(ModelVersion.objects.filter(active=True))
+    allowed = [version for version in active if _may_rank(version, corpus)]
+    if all(version.corpus != corpus.key for version in active) and ModelVersion.objects.filter(corpus=corpus.key):
+        return None
+    return max(allowed, key=lambda version: (version.corpus == corpus.key, version.examples), default=None)
+
+
+def _may_rank(version: ModelVersion, corpus: Corpus) -> bool:
+    learnt = lists_learnt(version)
+    return learnt <= corpus.lists and (bool(learnt) or version.corpus == corpus.key)
+
+
+def lists_learnt(version: ModelVersion) -> frozenset[int]:
+    """The ids of the lists that a model was trained on. It has a file of held-out answers for each."""
+    return _lists_in(version.folder) if version.folder.exists() else frozenset()
+
+
+@lru_cache(maxsize=256)
+def _lists_in(folder: Path) -> frozenset[int]:
+    return frozenset(int(path.stem.removeprefix("held-out-")) for path in folder.glob("held-out-*.json"))
 
 
 def fingerprint(indexes: Indexes) -> str:
@@ -40,9 +64,8 @@ def is_loadable(version: ModelVersion | None) -> TypeGuard[ModelVersion]:
     return version is not None and version.fingerprint.endswith(f"/{Model.format()}") and version.folder.exists()
 
 
-def is_outdated() -> bool:
-    """The active model was trained on other features or encoders, such as an earlier release's, so train again."""
-    version = active_version()
+def is_outdated(version: ModelVersion | None) -> bool:
+    """The model was trained on other features or encoders, such as an earlier release's, so train again."""
     return version is not None and index_store().has_core() and version.fingerprint != fingerprint(indexes())
 
 

@@ -34,9 +34,11 @@ class Candidates(models.Model):
 
 
 class ModelVersion(models.Model):
-    """One training run. Its files are in a folder of this name; at most one version is active."""
+    """One training run. Its files are in a folder of this name; each corpus has at most one active version."""
 
     name = models.CharField(max_length=32, unique=True)
+    # See `corpora.Corpus.key`.
+    corpus = models.TextField(default="")
     active = models.BooleanField(default=False)
     examples = models.PositiveIntegerField(default=0)
     # The encoders that it was trained on. With others, only its Maxent and Whoosh parts apply.
@@ -46,7 +48,7 @@ class ModelVersion(models.Model):
 
     class Meta:
         ordering = ("-id",)
-        constraints = (models.UniqueConstraint(fields=("active",), condition=models.Q(active=True), name="one_active"),)
+        constraints = (models.UniqueConstraint(fields=("corpus",), condition=models.Q(active=True), name="one_active"),)
 
     def __str__(self) -> str:
         return f"Model {self.pk}"

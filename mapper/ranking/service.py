@@ -12,7 +12,7 @@ from mapper.codelists.models import CodeList, SourceCode
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.ranking import artifacts, histories
-from mapper.ranking.models import Candidates
+from mapper.ranking.models import Candidates, ModelVersion
 from mapper.ranking.top_mapping import top_mappings
 from mapper.vocabulary import entries, lookup, releases
 from ml.api import Engine, Hint, ListProfile, Model, Ranked, Scope, most_alike
@@ -68,24 +68,24 @@ def is_prepared_for(code_list: CodeList) -> bool:
     return artifacts.index_store().has_all(scope_of(code_list))
 
 
-def version() -> str:
-    """Changes with the release, its finished indexes, the knowledge files, the features and the active model."""
+def version(trained: ModelVersion | None) -> str:
+    """Changes with the release, its finished indexes, the knowledge files, the features and the trained model."""
     if lookup.live_release() is None:
         return ""
-    store, active = artifacts.index_store(), artifacts.active_version()
+    store = artifacts.index_store()
     parts = repr((store.folder.name, store.parts(), files.stamp(), Model.format())).encode()
-    return f"{blake2b(parts, digest_size=6).hexdigest()}-{active.pk if active else 0}"
+    return f"{blake2b(parts, digest_size=6).hexdigest()}-{trained.pk if trained else 0}"
 
 
 class Session:
-    """The live model with a memory of these decisions. Keep it while they and `version()` stay the same."""
+    """A model with a memory of these decisions. Keep it while they and `version` stay the same."""
 
-    def __init__(self, corpus: Sequence[Example], *, trained: bool = True) -> None:
-        """Unless `trained`, it has a new install's model in place of the live one."""
+    def __init__(self, corpus: Sequence[Example], trained: ModelVersion | None = None) -> None:
+        """Without a `trained` model, it has a new install's."""
         if not artifacts.index_store().has_core():
             prepare(quick=True)
-        self.version, indexes = version(), artifacts.indexes()
-        model = artifacts.model(artifacts.active_version() if trained else None, indexes)
+        self.version, indexes = version(trained), artifacts.indexes()
+        model = artifacts.model(trained, indexes)
         self.engine = Engine(indexes, model, corpus, artifacts.weights())
 
     def rank_terms(

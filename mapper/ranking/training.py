@@ -3,7 +3,7 @@
 import json
 import shutil
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from statistics import fmean
@@ -14,7 +14,8 @@ from django.db import transaction
 from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
-from mapper.ranking import artifacts, service
+from mapper.ranking import artifacts, corpora, service
+from mapper.ranking.corpora import Corpus
 from mapper.ranking.models import ModelVersion
 from mapper.ranking.top_mapping import top_mappings
 from ml.api import Engine, ListProfile, Ranked, building
@@ -42,12 +43,12 @@ def _learnt(version: ModelVersion) -> set[str]:
     return set(json.loads((version.folder / "examples.json").read_text(encoding="utf-8")))
 
 
-def _for_trial(corpus: Sequence[Example], old: ModelVersion) -> list[Example]:
+def _for_trial(examples: Sequence[Example], old: ModelVersion) -> list[Example]:
     """Some of the decisions that the old model has not learnt from."""
     from ml.ensemble.training import fitting
 
     seen = _learnt(old)
-    recent = sorted((example for example in corpus if _identity(example) not in seen), key=fitting.draw)
+    recent = sorted((example for example in examples if _identity(example) not in seen), key=fitting.draw)
     return recent[: min(TRIAL_SIZE, len(recent) // 3)]
 
 
@@ -70,23 +71,25 @@ def _held_out(found: list[tuple[Example, Ranked]], profiles: dict[int, ListProfi
     return rows
 
 
-def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVersion:
-    """Always keeps the new version, and makes it active unless it did worse than the active one.
+def train(corpus: Corpus, examples: Sequence[Example], *, progress: Progress = silent) -> ModelVersion:
+    """Always keeps the new version, and makes it active unless it did worse than the corpus's active one.
 
     A model cannot unlearn, so one that learnt from a decision which has left the corpus is replaced even by a worse.
     """
     from ml.ensemble.training import adapting, fitting
 
-    lists = list(CodeList.objects.filter(pk__in={example.group for example in corpus}))
+    lists = list(CodeList.objects.filter(pk__in={example.group for example in examples}))
     service.prepare(quick=True, progress=progress)
     for code_list in lists:
         service.prepare_for(code_list, progress=progress)
-    indexes, old = artifacts.indexes(), artifacts.active_version()
+    indexes, old = artifacts.indexes(), artifacts.active_version(corpus)
+    if old and old.corpus != corpus.key:
+        old = None  # A borrowed model is always replaced.
     profiles = {code_list.pk: service.profile_of(code_list) for code_list in lists}
     comparable = old and old.fingerprint == artifacts.fingerprint(indexes) and old.folder.exists()
-    asked = _for_trial(corpus, old) if old and comparable else []
+    asked = _for_trial(examples, old) if old and comparable else []
     hidden = {example.id for example in asked}
-    known = [example for example in corpus if example.id not in hidden]
+    known = [example for example in examples if example.id not in hidden]
     model = fitting.fit(indexes, known, progress=progress)
     found = adapting.adapt(indexes, model, known, profiles, artifacts.weights(), progress)
     trial: dict[str, float] = {}
@@ -98,7 +101,7 @@ def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVer
             trial[f"Mean reciprocal rank, {label} model"] = round(fmean(map(fitting.reciprocal_rank, answers)), 4)
         found += answers
         # The parts that are quick to fit also learn from the trial's decisions, now that it is over.
-        whole = fitting.fit(indexes, corpus, toki=None, progress=progress)
+        whole = fitting.fit(indexes, examples, toki=None, progress=progress)
         model = replace(model, maxent=whole.maxent, tfidf=whole.tfidf, tuned=whole.tuned)
 
     ranks = [fitting.reciprocal_rank(answer) for answer in found]
@@ -106,29 +109,39 @@ def train(corpus: Sequence[Example], *, progress: Progress = silent) -> ModelVer
         f"Top {k} out of fold (%)": round(100 * fmean(r >= 1 / k for r in ranks), 1) for k in (1, 5, 10) if ranks
     }
     version = ModelVersion(
-        name=uuid.uuid4().hex, examples=len(corpus), fingerprint=artifacts.fingerprint(indexes), metrics=metrics | trial
+        name=uuid.uuid4().hex,
+        corpus=corpus.key,
+        examples=len(examples),
+        fingerprint=artifacts.fingerprint(indexes),
+        metrics=metrics | trial,
     )
     with building(version.folder) as scratch:
         model.save(scratch)
-        (scratch / "examples.json").write_text(json.dumps(list(map(_identity, corpus))), encoding="utf-8")
+        (scratch / "examples.json").write_text(json.dumps(list(map(_identity, examples))), encoding="utf-8")
         for group, rows in _held_out(found, profiles).items():
             (scratch / f"held-out-{group}.json").write_text(json.dumps(rows), encoding="utf-8")
     version.save()
     lost = trial and trial["Mean reciprocal rank, new model"] < trial["Mean reciprocal rank, previous model"]
-    if not (lost and old and _learnt(old) <= set(map(_identity, corpus))):
-        activate(version)
-    for expired in ModelVersion.objects.filter(active=False)[KEPT_VERSIONS:]:
-        expired.delete()
-        shutil.rmtree(expired.folder, ignore_errors=True)
+    if not (lost and old and _learnt(old) <= set(map(_identity, examples))):
+        activate(corpus, version)
+    discard(ModelVersion.objects.filter(corpus=corpus.key, active=False)[KEPT_VERSIONS:])
     return version
 
 
-def activate(version: ModelVersion | None) -> None:
+def discard(versions: Iterable[ModelVersion]) -> None:
+    for version in versions:
+        version.delete()
+        shutil.rmtree(version.folder, ignore_errors=True)
+
+
+def activate(corpus: Corpus, version: ModelVersion | None) -> None:
     """With None, ranking goes back to what a new install has."""
     if version and not version.folder.exists():
         raise UserError(f"The files of {version} are gone, so it cannot be used. Train a new one.")
+    if version and not artifacts.lists_learnt(version) <= corpus.lists:
+        raise UserError(f"{version} learnt from a list that these lists may not learn from, so it cannot be used.")
     with transaction.atomic():
-        ModelVersion.objects.filter(active=True).update(active=False)
+        ModelVersion.objects.filter(corpus=corpus.key, active=True).update(active=False)
         if version:
             version.active = True
             version.save(update_fields=["active"])
@@ -136,13 +149,6 @@ def activate(version: ModelVersion | None) -> None:
 
 def held_out(code_list: CodeList) -> list[HeldOut]:
     """The active model's out-of-fold answers on this list's decisions."""
-    version = artifacts.active_version()
+    version = artifacts.active_version(corpora.of_list(code_list))
     path = version.folder / f"held-out-{code_list.pk}.json" if artifacts.is_loadable(version) else None
     return [HeldOut(*row) for row in json.loads(path.read_text(encoding="utf-8"))] if path and path.exists() else []
-
-
-def lists_learnt() -> set[int]:
-    """The ids of the lists that the active model was trained on. It has a file of held-out answers for each."""
-    version = artifacts.active_version()
-    paths = version.folder.glob("held-out-*.json") if version else ()
-    return {int(path.stem.removeprefix("held-out-")) for path in paths}

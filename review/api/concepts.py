@@ -11,13 +11,16 @@ from rest_framework.response import Response
 
 from mapper import gate
 from mapper.codelists.limits import MAX_TERM_LENGTH
+from mapper.codelists.models import Project
 from mapper.errors import UserError
+from mapper.ranking import corpora
+from mapper.ranking.corpora import Corpus
 from mapper.ranking_process import RankingProcess
 from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
 from mapper.vocabulary.search.service import search
 from ml.types import RANKERS, Term
-from review.api.base import Endpoint, HeavyEndpoint
+from review.api.base import Endpoint, HeavyEndpoint, row_id
 
 MAX_TERMS = 200
 # At full size, ranking needs several times the memory of a web process.
@@ -125,6 +128,7 @@ class RankSerializer(serializers.Serializer):
     vocabularies = names()
     ranker = serializers.ChoiceField(RANKERS, default=RANKERS[0])
     top = serializers.IntegerField(min_value=1, max_value=100, default=10)
+    project_id = row_id(help_text="By default, the default project if you use it, or else your first by name.")
 
 
 class RankedSerializer(serializers.Serializer):
@@ -132,11 +136,11 @@ class RankedSerializer(serializers.Serializer):
     candidates = CandidateSerializer(many=True)
 
 
-def _rank(list_ids: set[int], terms: list[Term], options: dict[str, Any]) -> list[dict[str, Any]]:
+def _rank(corpus: Corpus, terms: list[Term], options: dict[str, Any]) -> list[dict[str, Any]]:
     """Runs in the ranking process. It also builds the reply, which for a large one takes as long as the ranking."""
     from review.learning import ranker_cache  # Web processes do not load the ranker.
 
-    found = ranker_cache.limited_to(list_ids).rank_terms(terms, **options)
+    found = ranker_cache.current(corpus).rank_terms(terms, **options)
     ranked = candidates([list(zip(one.keys, one.scores, one.confidences, strict=True)) for one in found])
     rows = [{"term": term, "candidates": best} for term, best in zip(terms, ranked, strict=True)]
     return list(RankedSerializer(rows, many=True).data)
@@ -149,8 +153,9 @@ class Rank(HeavyEndpoint):
 
     @extend_schema(operation_id="rank_terms", request=RankSerializer, responses=RankedSerializer(many=True))
     def post(self, request: Request) -> Response:
-        """Rank concepts for up to 200 terms, by what the lists that you can open have taught. Nothing is stored."""
+        """Rank concepts for up to 200 terms, by what you may learn from in one project. Nothing is stored."""
         options = self.body(RankSerializer)
+        project = self._project(options.pop("project_id", None))
         terms = [Term(**term) for term in options.pop("terms")]
         if lookup.live_release() is None:
             raise UserError("No vocabulary is loaded yet, so there is nothing to rank against.")
@@ -158,5 +163,8 @@ class Rank(HeavyEndpoint):
         for kind, known in (("domains", facets.domains), ("vocabularies", facets.vocabularies)):
             if unknown := [name for name in options[kind] if name not in known]:
                 raise UserError(f"“{unknown[0]}” is not one of the loaded {kind}: {', '.join(known)}.")
-        list_ids = set(gate.lists_for(self.user).values_list("pk", flat=True))
-        return Response(RANKING.call(_rank, list_ids, terms, options))
+        return Response(RANKING.call(_rank, corpora.of_user(self.user, project), terms, options))
+
+    def _project(self, project_id: int | None) -> Project:
+        first = None if project_id else gate.projects_in_use(self.user).first()
+        return first or gate.get_project(self.user, project_id, None)

@@ -94,7 +94,7 @@ def _freeze(acceptance: Acceptance) -> bool:
         more_may_come = code_list.auto_accept and states_of(code_list).filter(lane__lt=Lane.CLOSED).exists()
         if acceptance.phase == Phase.POOLING and not outlook.worthwhile and more_may_come:
             return False
-        acceptance.frozen_at, acceptance.model_version = timezone.now(), planning.model_version()
+        acceptance.frozen_at, acceptance.model_version = timezone.now(), planning.model_version(acceptance.code_list)
         acceptance.precision, acceptance.risk = precision, risk
         acceptance.members = [[member.code_id, member.score] for member in members]
         acceptance.order = random.sample(range(len(members)), len(members))

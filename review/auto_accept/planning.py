@@ -92,15 +92,15 @@ def calibrate(trials: list[KnownResult], *, whole: bool = True) -> threshold.Lis
     return threshold.ListCorrection([trial.confidence for trial in free], outcomes)
 
 
-def model_version() -> str:
-    from mapper.ranking import service  # It loads the whole ranker, which most commands never need.
+def model_version(code_list: CodeList) -> str:
+    from mapper.ranking import artifacts, corpora, service  # It loads the whole ranker, which most commands never need.
 
-    return service.version()
+    return service.version(artifacts.active_version(corpora.of_list(code_list)))
 
 
 def raised_to(code_list: CodeList) -> float:
     """How high failed checks have pushed the threshold. A new model's confidences start afresh."""
-    checks = code_list.acceptances.filter(ranker="", model_version=model_version())
+    checks = code_list.acceptances.filter(ranker="", model_version=model_version(code_list))
     return checks.aggregate(floor=Max("raised_to"))["floor"] or 0.0
 
 

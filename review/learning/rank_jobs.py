@@ -1,6 +1,6 @@
 """From a list's codes to ranked codes, and on to auto-accept."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -44,15 +44,20 @@ def rank_list_now(code_list: CodeList, code_ids: Sequence[int], *, ranker: str |
     runner.run_now("rank", params, code_list=code_list, chunks=_job_chunks(list(dict.fromkeys(code_ids))))
 
 
-def rank_all_again(*, now: bool = False) -> None:
-    """Give every list's unanswered codes the candidates of the model that has just gone live, then auto-accept."""
-    for job in Job.objects.filter(kind="rerank", status__in=ACTIVE):
-        runner.cancel(job)
-    params: dict[str, Any] = {"title": "Rank again with the live model", "prepared": True}
-    run = runner.run_now if now else runner.start
-    for code_list in CodeList.objects.filter(stage=Stage.OPEN):
-        if chunks := _job_chunks(_in_order(rerankable(code_list))):
-            run("rerank", params, code_list=code_list, chunks=chunks)
+def rank_all_again(list_ids: Collection[int], *, now: bool = False) -> None:
+    """Give these lists' unanswered codes the candidates of the model that has just gone live, then auto-accept."""
+    for job in Job.objects.filter(kind="rerank", status__in=ACTIVE, code_list__in=list_ids):
+        if not job.params.get("every_code"):
+            runner.cancel(job)
+    for code_list in CodeList.objects.filter(stage=Stage.OPEN, pk__in=list_ids):
+        rank_again(code_list, now=now)
+
+
+def rank_again(code_list: CodeList, *, every_code: bool = False, now: bool = False) -> None:
+    params: dict[str, Any] = {"title": "Rank again with the live model", "prepared": True, "every_code": every_code}
+    states = states_of(code_list).filter(_RANKED) if every_code else rerankable(code_list)
+    if chunks := _job_chunks(_in_order(states)):
+        (runner.run_now if now else runner.start)("rerank", params, code_list=code_list, chunks=chunks)
 
 
 def reconsider(code_list: CodeList, code_ids: list[int], since: int) -> None:

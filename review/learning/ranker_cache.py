@@ -1,52 +1,90 @@
-"""The ranking sessions of this process, kept for as long as the corpus and the model stay the same."""
+"""The ranking sessions of this process. Building one reads its whole corpus, so they are kept and shared."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.utils import timezone
 
-from mapper.ranking import service, training
+from mapper.codelists.models import CodeList
+from mapper.jobs.models import Job
+from mapper.ranking import artifacts, corpora, service
+from mapper.ranking.corpora import Corpus
 from review.learning import training_set
 
-# A long job keeps its session this long while people decide, so that it does not rebuild it for every chunk.
-JOB_SECONDS = 60
+# While people decide, jobs go on with a session for this long. Building one for every chunk or list would make the
+# work grow with the square of the number of lists.
+KEPT_FOR = timedelta(seconds=60)
+# A session holds its corpus in memory, so only the latest few are kept.
+MOST_KEPT = 3
+# A session rests for this many times what it cost to build, so that building takes at most a fifth of a worker's time.
+REST = 4
 
 
 @dataclass
-class _CachedSession:
+class _Kept:
     session: service.Session
-    # The model, and the lists that the session may know.
-    key: tuple[object, ...]
-    corpus_stamp: str
-    job_id: int | None
-    built_at: float
+    corpus: Corpus
+    revisions: dict[int, tuple[int, int]]
+    read_at: datetime
+    rests_until: datetime
 
 
-# A session holds its whole corpus in memory, so there is one for the site and one for the latest limited caller.
-_sessions: dict[str, _CachedSession | None] = {}
+_sessions: dict[tuple[object, ...], _Kept] = {}
 
 
-def current(job_id: int | None = None) -> service.Session:
-    """The live model, with a memory of every list that trains."""
-    return _session(job_id=job_id)
-
-
-def limited_to(list_ids: set[int]) -> service.Session:
-    """A session that knows nothing of other lists. It does without the live model if that learnt from any of them."""
-    teaching, trained = training_set.lists(), training.lists_learnt() <= list_ids
-    if trained and teaching <= list_ids:
-        return current()
-    return _session(teaching & list_ids, trained=trained)
-
-
-def _session(list_ids: set[int] | None = None, *, trained: bool = True, job_id: int | None = None) -> service.Session:
-    slot = "site" if list_ids is None else "limited"
-    key, stamp = (settings.LEVERET_HOME, service.version(), list_ids, trained), training_set.stamp()
-    if (kept := _sessions.get(slot)) and kept.key == key:
-        same_job = job_id is not None and kept.job_id == job_id and time.monotonic() - kept.built_at < JOB_SECONDS
-        if same_job or kept.corpus_stamp == stamp:
+def current(corpus: Corpus, good_enough: Callable[[_Kept], bool] = lambda kept: False) -> service.Session:
+    """A session that knows every decision of the corpus, or a recent one that is `good_enough`."""
+    if kept := _find(corpus):
+        recent = timezone.now() - kept.read_at < KEPT_FOR and kept.corpus == corpus
+        if (recent and good_enough(kept)) or kept.revisions == training_set.revisions(corpus.lists):
             return kept.session
-    kept = _sessions[slot] = None  # Frees the old session before the new one is built.
-    session = service.Session(training_set.examples(list_ids), trained=trained)
-    _sessions[slot] = _CachedSession(session, key, stamp, job_id, time.monotonic())
+    kept = None  # Frees the old session before the new one is built.
+    return _build(corpus)
+
+
+def for_job(code_list: CodeList, job: Job) -> service.Session:
+    """A session that knows the decisions made before the job was queued."""
+    return current(corpora.of_list(code_list), lambda kept: kept.read_at > job.created_at)
+
+
+def for_list(code_list: CodeList) -> service.Session:
+    """A session that knows every decision of the list itself."""
+    return current(corpora.of_list(code_list), lambda kept: _knows(kept, code_list))
+
+
+def seconds_to_rest(code_list: CodeList) -> float:
+    """How long `for_list` should be put off, if the worker has other ranking to do."""
+    kept = _find(corpora.of_list(code_list))
+    return (kept.rests_until - timezone.now()).total_seconds() if kept and not _knows(kept, code_list) else 0
+
+
+def _knows(kept: _Kept, code_list: CodeList) -> bool:
+    return training_set.revisions([code_list.pk]).items() <= kept.revisions.items()
+
+
+def _slot(corpus: Corpus) -> tuple[object, ...]:
+    return settings.LEVERET_HOME, corpus.key
+
+
+def _find(corpus: Corpus) -> _Kept | None:
+    """The corpus's session, unless it has another model or knows a list that has left the corpus."""
+    kept = _sessions.pop(_slot(corpus), None)
+    version = service.version(artifacts.active_version(corpus))
+    if kept and kept.corpus.lists <= corpus.lists and kept.session.version == version:
+        _sessions[_slot(corpus)] = kept  # It is now the latest.
+        return kept
+    return None
+
+
+def _build(corpus: Corpus) -> service.Session:
+    _sessions.pop(_slot(corpus), None)
+    if len(_sessions) >= MOST_KEPT:
+        del _sessions[next(iter(_sessions))]
+    read_at, started, revisions = timezone.now(), time.thread_time(), training_set.revisions(corpus.lists)
+    session = service.Session(training_set.examples(corpus.lists), artifacts.active_version(corpus))
+    rest = timedelta(seconds=REST * (time.thread_time() - started))
+    _sessions[_slot(corpus)] = _Kept(session, corpus, revisions, read_at, timezone.now() + min(rest, KEPT_FOR))
     return session

@@ -3,6 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from mapper.codelists.models import CodeList, Stage
+from mapper.ranking import corpora
 from review.decisions.selectors import states_of
 from review.decisions.transitions import Position
 from review.learning import rank_jobs
@@ -27,9 +28,11 @@ def reconsider(answer_ids: set[int], origin: CodeList | None = None) -> None:
     """
     if not answer_ids:
         return
+    teachers = set(Decision.objects.filter(pk__in=answer_ids).values_list("code__code_list", flat=True))
+    learners = teachers.union(*(ids for corpus, ids in corpora.every().items() if corpus.lists & teachers))
     many, since = len(answer_ids) >= MANY, min(answer_ids)
     concepts = Target.objects.filter(decision_id__in=answer_ids).values("code")
-    for code_list in CodeList.objects.filter(stage=Stage.OPEN):
+    for code_list in CodeList.objects.filter(stage=Stage.OPEN, pk__in=learners):
         later = unchecked_accepts(code_list).filter(decision_id__gt=since)
         swayed = later if many else later.filter(decision__targets__code__in=concepts)
         code_ids = set(swayed.values_list("pk", flat=True))

@@ -1,6 +1,5 @@
 """People's current approvals: what the rankers learn from, and what reviewers see as evidence."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import groupby
@@ -42,22 +41,23 @@ def approvals() -> QuerySet[CodeState]:
     )
 
 
-def states() -> QuerySet[CodeState]:
-    """The approvals that train.
+def states(list_ids: Collection[int] | None = None) -> QuerySet[CodeState]:
+    """The approvals that train, on these lists or on all.
 
     A bulk action is one judgement however many codes it covers, so only its first code trains for each concept.
     """
     training = approvals().filter(code_list__trains=True)
+    if list_ids is not None:
+        training = training.filter(code_list__in=list_ids)
     in_bulk = training.filter(IN_BULK, decision__targets__role=MAPS_TO).order_by()
     by_concept = in_bulk.values("decision__batch", "decision__targets__vocabulary", "decision__targets__code")
     return training.filter(~IN_BULK | Q(pk__in=by_concept.annotate(first=Min("pk")).values("first")))
 
 
 def examples(list_ids: Collection[int] | None = None) -> list[Example]:
-    """The corpus, or these lists' part of it, by code id. An approval with a target that is not valid is left out."""
+    """The examples of these lists or of all, by code id. An approval with a target that is not valid is left out."""
     target = (f"decision__targets__{field}" for field in ("role", "concept_id", "vocabulary", "code"))
-    chosen = states() if list_ids is None else states().filter(code_list__in=list_ids)
-    ordered = chosen.order_by("pk", "decision__targets__pk")
+    ordered = states(list_ids).order_by("pk", "decision__targets__pk")
     rows = list(ordered.values_list("pk", "code_list_id", "decision__decided_at", *_TERM, *target))
     live = LiveTargets(TargetSpec(*row[-4:]) for row in rows)
     found = []
@@ -75,18 +75,21 @@ def lists() -> set[int]:
     return set(CodeList.objects.filter(Exists(approved), trains=True).values_list("pk", flat=True))
 
 
-def stamp() -> str:
-    """Changes whenever `examples` would."""
-    release = lookup.live_release()
-    ledgers = Ledger.objects.filter(code_list__trains=True, revision__gt=0).order_by("pk")
-    revisions = list(ledgers.values_list("pk", "revision", "code_list__visible_through"))
-    return hashlib.sha256(repr((release and release.stamp, revisions)).encode()).hexdigest()[:16]
+def revisions(list_ids: Collection[int]) -> dict[int, tuple[int, int]]:
+    """By list id, something that changes whenever the list's approvals do."""
+    ledgers = Ledger.objects.filter(code_list__in=list_ids, revision__gt=0)
+    return {row[0]: row[1:] for row in ledgers.values_list("pk", "revision", "code_list__visible_through")}
 
 
 def evidence(user: User, code: SourceCode, concept_keys: Iterable[int], limit: int = 3) -> dict[int, list[Evidence]]:
-    """For each concept, the approved terms most like this code, from the lists that the user can open."""
+    """For each concept, the approved terms most like this code.
+
+    They come from the lists of the code's project that the user can open, and from projects that are shared with the
+    site. Those go by the project's name, since sharing does not reveal the names of its lists.
+    """
     keys = {(concept.vocabulary, concept.code): key for key, concept in lookup.by_keys(concept_keys).items()}
-    lists = dict(gate.lists_for(user).values_list("pk", "name"))
+    lists = dict(CodeList.objects.filter(project__shared=True, trains=True).values_list("pk", "project__name"))
+    lists |= dict(gate.lists_for(user).filter(project__lists=code.code_list_id).values_list("pk", "name"))
     uses = _newest_uses(sorted({concept_code for _, concept_code in keys}), list(lists))
     own = _wording(code.name, code.specimen, code.unit)
     found: dict[int, dict[tuple[str, ...], Evidence]] = defaultdict(dict)

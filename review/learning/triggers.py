@@ -1,17 +1,22 @@
 """Learning needs no button: decisions re-rank the codes like them within seconds, and retrain the model in time."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.dispatch import receiver
 
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList
+from mapper.codelists.models import CodeList, Stage
 from mapper.jobs import runner
 from mapper.jobs.models import Job
+from mapper.ranking import corpora
+from mapper.ranking.corpora import Corpus
+from mapper.ranking.models import ModelVersion
 from review.decisions.signals import decided
-from review.learning import training_set
+from review.learning import rank_jobs, training_set
 from review.models import Training
 
 # Decisions that come within this many seconds of each other are followed up together.
@@ -25,9 +30,9 @@ TRAIN_SECONDS = 30
 FORGET_SECONDS = 600
 
 
-def follow_soon(code_list_id: int) -> None:
+def follow_soon(code_list_id: int, delay: float = FOLLOW_SECONDS) -> None:
     params = {"title": "Learn from new decisions"}
-    runner.start("learn", params, code_list=CodeList(pk=code_list_id), unique=str(code_list_id), delay=FOLLOW_SECONDS)
+    runner.start("learn", params, code_list=CodeList(pk=code_list_id), unique=str(code_list_id), delay=delay)
 
 
 def train_soon(*, user: User | None = None, delay: float = 0, forced: bool = False) -> Job:
@@ -36,47 +41,78 @@ def train_soon(*, user: User | None = None, delay: float = 0, forced: bool = Fal
     return runner.start("train", params, user=user, unique="asked" if forced else "due", delay=delay)
 
 
-def train_if_due() -> None:
-    if (delay := training_due()) is not None:
-        train_soon(delay=delay)
+def train_if_due(changed: CodeList | None = None) -> None:
+    """With the list that has `changed`, only the corpora that hold it are looked at."""
+    every = corpora.every()
+    concerned = (each for each in every if changed is None or not changed.trains or changed.pk in each.lists)
+    delays = [delay for corpus in concerned if (delay := training_due(corpus)) is not None]
+    if abandoned_models(every).exists():
+        delays.append(TRAIN_SECONDS)
+    if delays:
+        train_soon(delay=min(delays))
 
 
-def training_due() -> float | None:
+def training_due(corpus: Corpus) -> float | None:
     """In how many seconds a model should be trained, or None while there is no need."""
-    if settings.LEVERET_DEMO:
+    if settings.LEVERET_DEMO or not has_own_model(corpus):
         return None
-    last = _last_training()
-    lost = last.approvals - _kept(last)
-    if lost >= FEWEST or not approvals_until_training() or _has_lost_a_list(last):
+    last = last_training(corpus)
+    lost = last.approvals - _kept(corpus, last)
+    if lost >= FEWEST or not corpus.lists.issuperset(last.lists) or not approvals_until_training(corpus):
         return TRAIN_SECONDS
     return FORGET_SECONDS if lost > 0 else None
 
 
-def approvals_until_training() -> int:
-    last = _last_training()
-    added = training_set.states().count() - min(_kept(last), last.approvals)
+def has_own_model(corpus: Corpus) -> bool:
+    """Until a project has approvals of its own, it borrows the model of one that is shared."""
+    return bool(last_training(corpus).approvals) or training_set.approvals().filter(code_list__in=corpus.own).exists()
+
+
+def approvals_until_training(corpus: Corpus) -> int:
+    last = last_training(corpus)
+    added = training_set.states(corpus.lists).count() - min(_kept(corpus, last), last.approvals)
     return max(0, min(max(round(GROWTH * last.approvals), FEWEST), MOST) - added)
 
 
-def _has_lost_a_list(training: Training) -> bool:
-    return CodeList.objects.filter(pk__in=training.lists, trains=True).count() < len(training.lists)
+def abandoned_models(every: Collection[Corpus]) -> QuerySet[ModelVersion]:
+    """The models of corpora that a change of members or a move has ended. Nothing would make them forget."""
+    return ModelVersion.objects.exclude(corpus__in=[corpus.key for corpus in every])
 
 
-def corpus_now() -> Training:
+def corpus_now(corpus: Corpus) -> Training:
     """An unsaved record of the corpus as it stands."""
-    states = training_set.states()
+    states = training_set.states(corpus.lists)
     through = states.aggregate(newest=Max("decision_id"))["newest"] or 0
     lists = sorted(states.order_by().values_list("code_list_id", flat=True).distinct())
-    return Training(through=through, approvals=states.filter(decision_id__lte=through).count(), lists=lists)
+    approvals = states.filter(decision_id__lte=through).count()
+    return Training(corpus=corpus.key, through=through, approvals=approvals, lists=lists)
 
 
-def _last_training() -> Training:
-    return Training.objects.last() or Training(through=0, approvals=0)
+def last_training(corpus: Corpus) -> Training:
+    return Training.objects.filter(corpus=corpus.key).last() or Training(through=0, approvals=0)
 
 
-def _kept(training: Training) -> int:
+def _kept(corpus: Corpus, training: Training) -> int:
     """How many of the approvals that it learnt from still stand."""
-    return training_set.states().filter(decision_id__lte=training.through).count()
+    return training_set.states(corpus.lists).filter(decision_id__lte=training.through).count()
+
+
+@contextmanager
+def following_access() -> Iterator[None]:
+    """Change members, sharing or a list's project inside this, and the lists whose corpus that changes rank again."""
+    before = _corpus_by_list()
+    yield
+    after, teaching = _corpus_by_list(), training_set.lists()
+    for code_list in CodeList.objects.filter(stage=Stage.OPEN, pk__in=before.keys() & after.keys()):
+        old, new = before[code_list.pk].lists & teaching, after[code_list.pk].lists & teaching
+        if old != new:
+            # Answered codes keep their candidates too, and those must not show a newcomer what they may not know.
+            rank_jobs.rank_again(code_list, every_code=bool(old - new))
+    train_if_due()
+
+
+def _corpus_by_list() -> dict[int, Corpus]:
+    return {list_id: corpus for corpus, list_ids in corpora.every().items() for list_id in list_ids}
 
 
 @receiver(decided)

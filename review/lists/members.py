@@ -13,10 +13,12 @@ from mapper.accounts.models import User
 from mapper.codelists import roles
 from mapper.codelists.models import CodeList, Project, Role
 from mapper.errors import UserError
+from review.learning import triggers
 from review.models import Claim, CodeState
 
 
 @transaction.atomic
+@triggers.following_access()
 def member_set(subject: CodeList | Project, *, member: User, role: Role | None, by: User) -> None:
     """Give someone a role on a list or in a project, or with None take it away."""
     if role is None:

@@ -11,6 +11,7 @@ from mapper.codelists import projects, roles, vocabulary_ids
 from mapper.codelists.models import CodeList, Project, Role
 from mapper.errors import UserError
 from mapper.jobs.models import ACTIVE
+from review.learning import triggers
 from review.lists import archive, members
 
 SHARING_REVEALS = (
@@ -42,6 +43,7 @@ def _free_name(name: str, owner: Project | None = None) -> str:
 
 
 @transaction.atomic
+@triggers.following_access()
 def project_share(project: Project, *, shared: bool, confirmed: bool, user: User) -> None:
     """Let every project learn from this one, if its admin has `confirmed` that they know what it reveals"""
     gate.get_project(user, project.pk, Role.ADMIN)
@@ -63,6 +65,7 @@ def project_delete(project: Project, *, user: User) -> None:
 
 
 @transaction.atomic
+@triggers.following_access()
 def list_move(code_list: CodeList, *, to: Project, confirmed: bool = False, user: User) -> None:
     """The list keeps its codes, decisions, settings and own members. It takes an admin of both projects."""
     code_list = gate.get_list(user, code_list.pk, Role.ADMIN)

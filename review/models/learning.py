@@ -16,8 +16,9 @@ class Followed(models.Model):
 
 
 class Training(models.Model):
-    """What the corpus was when a model was last trained, whether or not that model went live."""
+    """What a corpus was when a model was trained on it, whether or not that model went live."""
 
+    corpus = models.TextField(default="")
     through = models.BigIntegerField()
     approvals = models.PositiveIntegerField()
     lists = models.JSONField(default=list)

@@ -5,8 +5,10 @@ from typing import Any
 from django.db.models import Max, QuerySet
 
 from mapper.codelists.models import CodeList, SourceCode
-from mapper.jobs.models import JobStatus
+from mapper.jobs.models import ACTIVE, Job, JobStatus
 from mapper.jobs.runner import Run, handler
+from mapper.ranking import corpora
+from mapper.ranking.corpora import Corpus
 from review.auto_accept import accepting
 from review.decisions.selectors import states_sync
 from review.learning import rank_jobs, taken_back, training_set, triggers
@@ -23,7 +25,10 @@ def learn(run: Run) -> dict[str, Any]:
     code_list = rank_jobs.list_of(run)
     # Every burst of decisions brings these jobs, so only the latest are kept.
     code_list.jobs.filter(kind__in=("learn", "reconsider"), status=JobStatus.DONE).delete()
-    triggers.train_if_due()
+    if (rest := _rest_for(code_list)) > triggers.FOLLOW_SECONDS:
+        triggers.follow_soon(code_list.pk, delay=rest)
+        return {}
+    triggers.train_if_due(code_list)
     followed = Followed.objects.get_or_create(code_list=code_list)[0]
     newer = Decision.objects.filter(pk__gt=followed.through, code__code_list=code_list)
     followed.through = newer.aggregate(newest=Max("pk"))["newest"] or followed.through
@@ -32,6 +37,15 @@ def learn(run: Run) -> dict[str, Any]:
     taken_back.reconsider(taken_back.answers_ended_by(newer), code_list)
     followed.save()
     return {"helped": helped, "accepted": accepting.follow(code_list, accept=not rank_jobs.is_ranking(code_list))}
+
+
+def _rest_for(code_list: CodeList) -> float:
+    """On a large corpus, following every approval at once would leave the worker no time for other ranking."""
+    if not Job.objects.filter(kind__in=("rank", "rerank"), status__in=ACTIVE).exists():
+        return 0
+    from review.learning import ranker_cache
+
+    return ranker_cache.seconds_to_rest(code_list)
 
 
 def _rank_similar(code_list: CodeList, decisions: QuerySet[Decision]) -> int:
@@ -43,7 +57,7 @@ def _rank_similar(code_list: CodeList, decisions: QuerySet[Decision]) -> int:
     among = SourceCode.objects.filter(state__in=rank_jobs.rerankable(code_list)).order_by("-state__frequency", "pk")
     if not (code_ids and code_list.trains and among.exists()):
         return 0
-    session = ranker_cache.current()
+    session = ranker_cache.for_list(code_list)
     similar = session.similar(code_list, code_ids, among, min(RERANKED_EACH * len(code_ids), RERANKED_MOST))
     session.rank_codes(code_list, list(among.filter(pk__in=similar)))
     states_sync(similar)
@@ -52,21 +66,42 @@ def _rank_similar(code_list: CodeList, decisions: QuerySet[Decision]) -> int:
 
 @handler("train", queue="train")
 def train(run: Run) -> dict[str, Any]:
-    from mapper.ranking import service, training
+    """Trains a model for each corpus, or for each that is due."""
+    from mapper.ranking import training
 
-    if run.params.get("only_if_due") and triggers.training_due() is None:
-        return {}
-    last, now, before = Training.objects.last(), triggers.corpus_now(), service.version()
-    examples = training_set.examples()
-    version = training.train(examples, progress=run.progress) if examples else None
+    every = corpora.every()
+    before = {corpus: _model_of(corpus) for corpus in every}
+    models, forgotten = [], set()
+    for corpus in filter(triggers.has_own_model, every):
+        if run.params.get("only_if_due") and triggers.training_due(corpus) is None:
+            continue
+        last = triggers.last_training(corpus)
+        models.append(_train(corpus, run))
+        if _model_of(corpus) != before[corpus]:
+            newer = Decision.objects.filter(pk__gt=last.through, code__code_list__in=last.lists)
+            forgotten |= {pk for pk in taken_back.answers_ended_by(newer) if pk <= last.through}
+    training.discard(triggers.abandoned_models(every))
+    Training.objects.exclude(corpus__in=[corpus.key for corpus in every]).delete()
+    renewed = [pk for corpus, ids in every.items() if _model_of(corpus) != before[corpus] for pk in ids]
+    if run.job.queue:
+        rank_jobs.rank_all_again(renewed)
+    # Until now the models still knew the answers that were taken back, so what they swayed is judged once more.
+    taken_back.reconsider(forgotten)
+    return {"models": [model for model in models if model], "renewed": renewed}
+
+
+def _model_of(corpus: Corpus) -> int | None:
+    from mapper.ranking import artifacts
+
+    return version.pk if (version := artifacts.active_version(corpus)) else None
+
+
+def _train(corpus: Corpus, run: Run) -> dict[str, Any] | None:
+    from mapper.ranking import training
+
+    now, examples = triggers.corpus_now(corpus), training_set.examples(corpus.lists)
+    version = training.train(corpus, examples, progress=run.progress) if examples else None
     if version is None:
-        training.activate(None)  # Whatever the live model learnt from has been taken back.
+        training.activate(corpus, None)  # Whatever the live model learnt from has been taken back.
     now.save()
-    live = service.version() != before
-    if live and run.job.queue:
-        rank_jobs.rank_all_again()
-    if live and last:
-        # Until now the model still knew the answers that were taken back, so what they swayed is judged once more.
-        ended = taken_back.answers_ended_by(Decision.objects.filter(pk__gt=last.through))
-        taken_back.reconsider({pk for pk in ended if pk <= last.through})
-    return {"version": version and version.pk, "examples": len(examples), "live": live}
+    return version and {"version": version.pk, "examples": len(examples), "live": version.active}

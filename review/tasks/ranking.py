@@ -21,7 +21,7 @@ def rank(run: Run) -> dict[str, Any] | None:
     if rough:
         service.prepare_for(code_list, quick=True, progress=run.progress)
     run.progress(0, 0, "Ranking")
-    session = ranker_cache.current(run.job.pk)
+    session = ranker_cache.for_job(code_list, run.job)
     codes = SourceCode.objects.filter(pk__in=run.chunk)
     if not run.params.get("every_code"):
         codes = codes.filter(state__in=rank_jobs.rankable(code_list).filter(code_id__in=run.chunk))
@@ -33,14 +33,15 @@ def rank(run: Run) -> dict[str, Any] | None:
 @finisher("rank")
 @finisher("rerank")
 def after_ranking(run: Run) -> dict[str, Any] | None:
-    from mapper.ranking import artifacts
+    from mapper.ranking import artifacts, corpora
 
     code_list = list_of(run)
     if run.job.result.get("rough"):
         params = {"title": "Prepare the vocabulary", "rank_again": True}
         start("prepare", params, user=run.job.user, code_list=code_list, unique=str(code_list.pk))
         return None
-    if run.job.queue and run.job.kind == "rank" and artifacts.is_outdated():
+    model = artifacts.active_version(corpora.of_list(code_list))
+    if run.job.queue and run.job.kind == "rank" and artifacts.is_outdated(model):
         triggers.train_soon(forced=True)
     return {"accepted": accepting.follow(code_list)}
 
@@ -52,7 +53,7 @@ def rank_suspects(run: Run) -> None:
     code_list = list_of(run)
     states = rank_jobs.rerankable(code_list) | taken_back.unchecked_accepts(code_list)
     codes = SourceCode.objects.filter(state__in=states.filter(pk__in=run.chunk))
-    ranker_cache.current(run.job.pk).rank_codes(code_list, list(codes))
+    ranker_cache.for_job(code_list, run.job).rank_codes(code_list, list(codes))
     states_sync(run.chunk)
 
 

@@ -15,7 +15,7 @@ from mapper import gate
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
 from mapper.jobs import runner
-from mapper.ranking.models import ModelVersion
+from mapper.ranking import corpora
 from ml.types import RANKERS
 from review.auto_accept import accepting, evidence, planning, plot
 from review.auto_accept.eligibility import Typed
@@ -85,6 +85,8 @@ def _standing_counts(code_list: CodeList) -> tuple[Counter[int], Counter[int]]:
 def _why_none(plan: AcceptancePlan) -> str:
     """Why a typed threshold accepts nothing."""
     assert plan.typed
+    from mapper.ranking import artifacts  # Imported late, since the ranker is slow to import.
+
     ranker, scores = plan.typed.ranker, [option.score for option in (*plan.options.free, *plan.options.held_back)]
     if scores and max(scores) >= plan.typed.threshold:
         return "every code that reaches this score is left to people, for the reasons below."
@@ -92,7 +94,7 @@ def _why_none(plan: AcceptancePlan) -> str:
         return f"the highest {ranker} score of a waiting code is {max(scores):g}."
     if not states_of(plan.code_list).filter(status=Status.NOT_REVIEWED).exists():
         return "no code is waiting for an answer."
-    if ranker in TRAINED_RANKERS and not ModelVersion.objects.filter(active=True).exists():
+    if ranker in TRAINED_RANKERS and not artifacts.active_version(corpora.of_list(plan.code_list)):
         return (
             f"{ranker} has not been trained, so it has scored nothing. It learns from people's approvals, and is "
             f"first trained at {triggers.FEWEST} of them, or when a site admin chooses Train now on the Learning page."

@@ -10,9 +10,11 @@ from django.utils.text import slugify
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from mapper import gate
+from mapper.accounts.models import User
 from mapper.codelists.forms import ExportCodesForm
 from mapper.codelists.models import Role
 from mapper.errors import UserError
+from mapper.ranking import corpora
 from review.exports import code_files
 from review.imports import codes
 from review.lists import administration, projects
@@ -44,6 +46,7 @@ def settings(request: HttpRequest, list_id: int) -> HttpResponse:
         "codes_form": ExportCodesForm(initial=code_list.keying._asdict(), label_suffix=""),
         **member_views.card(code_list),
         "inherited": code_list.project.memberships.select_related("user").order_by("-role", "user__username"),
+        "narrowing": User.objects.filter(pk__in=corpora.of_list(code_list).guests).order_by("username"),
         "may_move": gate.role_on(user, code_list.project) == Role.ADMIN,
         "destinations": destinations,
         "any_shared": any(project.shared for project in destinations),

@@ -30,9 +30,9 @@ def project_to_add_to(request: HttpRequest) -> Project:
 
 @require_GET
 def home(request: HttpRequest) -> HttpResponse:
-    """Someone with one project goes straight to its lists. An unused default project does not count."""
+    """Someone with one project goes straight to its lists."""
     user = gate.person(request.user)
-    in_use = list(gate.projects_for(user, None).exclude(is_default=True, lists=None))
+    in_use = list(gate.projects_in_use(user))
     if len(in_use) == 1:
         return _overview(request, in_use[0])
     if not in_use and gate.role_on(user, default := Project.default()):

@@ -16,12 +16,13 @@ class Command(LeveretCommand):
         # This run does what background learning was about to do.
         queued = Job.objects.filter(kind__in=("learn", "train"), status=JobStatus.WAITING, user=None).exclude(queue="")
         for code_list in CodeList.objects.filter(jobs__in=queued):
-            accepting.follow(code_list, accept=not result["live"] and not rank_jobs.is_ranking(code_list))
+            accepting.follow(
+                code_list, accept=code_list.pk not in result["renewed"] and not rank_jobs.is_ranking(code_list)
+            )
         queued.delete()
-        if result["live"]:
-            rank_jobs.rank_all_again(now=True)
-        if result["version"] is None:
+        rank_jobs.rank_all_again(result["renewed"], now=True)
+        if not result["models"]:
             self.stdout.write("There are no approvals to learn from, so the shipped weights are in use.")
-            return
-        outcome = "is live" if result["live"] else "did worse on held-out decisions, so the live one stays"
-        self.stdout.write(f"Model {result['version']}, trained on {result['examples']:,} approvals, {outcome}.")
+        for model in result["models"]:
+            outcome = "is live" if model["live"] else "did worse on held-out decisions, so the live one stays"
+            self.stdout.write(f"Model {model['version']}, trained on {model['examples']:,} approvals, {outcome}.")

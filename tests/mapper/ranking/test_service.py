@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mapper.errors import UserError
-from mapper.ranking import artifacts, explain, service, training
+from mapper.ranking import artifacts, corpora, explain, service, training
 from mapper.ranking.models import Candidates, ModelVersion
 from ml.ensemble.calibration import Calibration
 from ml.ensemble.model import Model
@@ -13,6 +13,10 @@ from ml.ensemble.scoring import SEVERAL
 from ml.ensemble.training import fitting, networks
 from ml.ensemble.training.networks import Question
 from ml.types import Link, Term
+
+
+def _live(code_list):
+    return artifacts.active_version(corpora.of_list(code_list))
 
 
 def _code(code_list, name, code="X", **fields):
@@ -99,35 +103,35 @@ def test_explanations_name_the_synonym_the_differing_words_and_the_conflicts(sam
 
 def test_training_scores_every_decision_out_of_fold(sample, code_list):
     corpus = [*sample.corpus(code_list.pk), sample.example("zorvex", "Sepsis", number=999, group=code_list.pk)]
-    before, version = service.version(), training.train(corpus)
+    before, version = service.version(_live(code_list)), training.train(corpora.of_list(code_list), corpus)
     held_out = {row.code_id: row for row in training.held_out(code_list)}
     assert version.active
-    assert service.version() != before
+    assert service.version(_live(code_list)) != before
     assert held_out.keys() >= {example.id for example in corpus[:-1]}
     assert 999 not in held_out or not held_out[999].right
-    training.activate(None)
-    assert service.version() == before
+    training.activate(corpora.of_list(code_list), None)
+    assert service.version(_live(code_list)) == before
 
 
 def test_a_worse_model_is_kept_but_not_promoted(sample, code_list, monkeypatch):
     corpus = sample.corpus(code_list.pk)
-    old = training.train(corpus[::2])
+    old = training.train(corpora.of_list(code_list), corpus[::2])
     real = fitting.reciprocal_rank
     scores = iter([1.0] * (len(corpus[1::2]) // 3) + [0.5] * (len(corpus[1::2]) // 3))
     monkeypatch.setattr(fitting, "reciprocal_rank", lambda answer: next(scores, real(answer)))
-    new = training.train(corpus)
-    assert artifacts.active_version() == old
-    training.activate(new)
+    new = training.train(corpora.of_list(code_list), corpus)
+    assert _live(code_list) == old
+    training.activate(corpora.of_list(code_list), new)
     assert list(ModelVersion.objects.filter(active=True)) == [new]
 
 
 def test_a_model_trained_on_other_encoders_keeps_only_its_corpus_methods(sample, code_list):
-    version = training.train(sample.corpus(code_list.pk))
+    version = training.train(corpora.of_list(code_list), sample.corpus(code_list.pk))
     assert artifacts.model(version, artifacts.indexes()).tuned
     version.fingerprint = f"another//{Model.format()}"
-    assert not artifacts.is_outdated()
+    assert not artifacts.is_outdated(_live(code_list))
     version.save()
-    assert artifacts.is_outdated()
+    assert artifacts.is_outdated(_live(code_list))
     model = artifacts.model(version, artifacts.indexes())
     assert (model.tuned, model.heads) == (None, {})
     assert len(model.maxent.outcomes)
@@ -135,15 +139,15 @@ def test_a_model_trained_on_other_encoders_keeps_only_its_corpus_methods(sample,
 
 def test_a_model_trained_on_other_features_is_set_aside_until_it_is_trained_again(sample, code_list):
     corpus = sample.corpus(code_list.pk)
-    old = training.train(corpus)
+    old = training.train(corpora.of_list(code_list), corpus)
     old.fingerprint = artifacts.indexes().fingerprint
     old.save()
     (old.folder / "ranker.safetensors").write_text("weights over other features")
-    assert artifacts.is_outdated()
+    assert artifacts.is_outdated(_live(code_list))
     assert training.held_out(code_list) == []
     assert sample.first("heart attack", corpus) == "Myocardial infarction"
-    assert training.train(corpus).active
-    assert not artifacts.is_outdated()
+    assert training.train(corpora.of_list(code_list), corpus).active
+    assert not artifacts.is_outdated(_live(code_list))
 
 
 def test_calibration_corrects_each_list_and_leaves_new_ones_alone(tmp_path):

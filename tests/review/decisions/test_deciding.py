@@ -234,21 +234,21 @@ def test_the_signal_follows_peoples_answers_only(code_list, ids, reviewer, djang
 
 
 def test_the_corpus_is_peoples_current_approvals_on_lists_that_train(code_list, ids, reviewer):
-    empty = training_set.stamp()
+    empty = training_set.revisions([code_list.pk])
     auto_accept(code_list, ids[3:5])
     answer(ids[2], reviewer, NO_MATCH)
-    assert training_set.stamp() == empty
+    assert training_set.revisions([code_list.pk]) == empty
     answer(ids[0], reviewer, approval(A, B))
     answer(ids[1], reviewer, approval(C))
-    both = training_set.stamp()
+    both = training_set.revisions([code_list.pk])
     undo(ids[1], reviewer)
     (example,) = training_set.examples()
     assert (example.id, example.group, example.term) == (ids[0], code_list.pk, state(ids[0]).code.term())
     assert example.concepts == (sample.key(A), sample.key(B))
-    assert len({empty, both, training_set.stamp()}) == 3
+    assert empty != both != training_set.revisions([code_list.pk]) != empty
     code_list.trains = False
     code_list.save()
-    assert (training_set.examples(), training_set.stamp()) == ([], empty)
+    assert training_set.examples() == []
 
 
 def test_evidence_comes_only_from_approvals_on_lists_that_the_user_can_open(code_list, ids, reviewer, site_admin):

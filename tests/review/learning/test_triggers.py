@@ -8,6 +8,7 @@ from mapper.codelists.models import Membership, Role
 from mapper.codelists.rows import CodeRow
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
+from mapper.ranking import corpora
 from mapper.ranking.models import Candidates, ModelVersion
 from mapper.vocabulary import entries
 from review.auto_accept import evidence
@@ -17,7 +18,7 @@ from review.decisions.answers import Answer
 from review.decisions.selectors import states_of
 from review.decisions.targets import targets_for
 from review.imports import staging
-from review.learning import rank_jobs, ranker_cache, training_set, triggers
+from review.learning import rank_jobs, training_set, triggers
 from review.lists import administration
 from review.models import CodeState, Status, Training
 
@@ -65,7 +66,7 @@ def taught(concepts, approve, monkeypatch):
     code_list = staging.get_or_create_list("Taught")
     ids = staging.codes_add(code_list, [CodeRow(f"T{n}", entry.name[:25]) for n, entry in enumerate(concepts[:12])])
     for code_id, entry in zip(ids, concepts, strict=False):
-        assert triggers.training_due() is None
+        assert triggers.training_due(corpora.of_list(code_list)) is None
         approve(code_id, entry.key)
     return code_list
 
@@ -128,12 +129,12 @@ def test_a_burst_of_decisions_is_one_job_and_then_a_model_is_trained(taught, twi
     run_jobs()
     assert ModelVersion.objects.get().examples == 12
     assert ModelVersion.objects.get().active
-    assert triggers.training_due() is None
+    assert triggers.training_due(corpora.of_list(taught)) is None
     assert versions.isdisjoint(Candidates.objects.values_list("version", flat=True))
     assert list(states_of(taught).values_list("decision_id", flat=True)) == decided
 
     services.undo(state=states_of(taught).first(), user=site_admin)
-    assert triggers.training_due() == triggers.FORGET_SECONDS
+    assert triggers.training_due(corpora.of_list(taught)) == triggers.FORGET_SECONDS
 
 
 def test_the_model_forgets_a_list_that_leaves_training(taught, run_jobs, site_admin):
@@ -142,7 +143,7 @@ def test_the_model_forgets_a_list_that_leaves_training(taught, run_jobs, site_ad
     administration.settings_change(taught, {"trains": False}, user=site_admin)
     run_jobs()
     assert not ModelVersion.objects.filter(active=True).exists()
-    assert triggers.training_due() is None
+    assert triggers.training_due(corpora.of_list(taught)) is None
 
 
 def test_the_demo_trains_nothing_by_itself(taught, settings, run_jobs):
@@ -185,7 +186,7 @@ def test_a_bulk_answer_is_one_example_and_brings_no_training_nearer(concepts, ap
         code_list=code_list, states=states_of(code_list).filter(pk__in=many), user=site_admin, answer=answer
     )
     assert [example.id for example in training_set.examples()] == [single, many[0]]
-    assert triggers.approvals_until_training() == triggers.FEWEST - 2
+    assert triggers.approvals_until_training(corpora.of_list(code_list)) == triggers.FEWEST - 2
 
 
 @pytest.mark.parametrize("undone", [False, True])
@@ -210,7 +211,7 @@ def test_a_model_that_loses_its_trial_goes_live_only_to_forget(
 
 @pytest.mark.parametrize("trained", [False, True])
 def test_rank_answers_only_from_lists_that_the_caller_can_open(
-    taught, twins, concepts, approve, run_jobs, client, outsider, trained
+    taught, twins, concepts, approve, run_jobs, client, outsider, monkeypatch, trained
 ):
     def ranked(name, ranker="ensemble"):
         body = {"terms": [{"name": name}], "ranker": ranker}
@@ -224,9 +225,13 @@ def test_rank_answers_only_from_lists_that_the_caller_can_open(
     approve(own, concepts[-2].key)
     Membership.objects.create(code_list=taught, user=outsider, role=Role.VIEWER)
     client.force_login(outsider)
+    if trained:
+        run_jobs()
     before = ranked("Zorblat quux")
     approve(secret, concepts[-1].key)
     if trained:
+        monkeypatch.setattr(triggers, "GROWTH", 0)
+        monkeypatch.setattr(triggers, "FEWEST", 1)
         run_jobs()
     assert ranked("Zorblat quux") == before
     assert ranked("Zorblat quux", "whoosh") == []
@@ -235,4 +240,3 @@ def test_rank_answers_only_from_lists_that_the_caller_can_open(
     Membership.objects.create(code_list=private, user=outsider, role=Role.VIEWER)
     assert first("Zorblat quux") == concepts[-1].key
     assert bool(ranked("Zorblat quux", "whoosh")) == trained
-    assert ranker_cache.limited_to({taught.pk, private.pk}) is ranker_cache.current()
