@@ -81,8 +81,12 @@ def _read_transaction(progress: Progress) -> Iterator[Progress]:
         if connection.vendor == "postgresql":
             with connection.cursor() as cursor:
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+        def report(done: int, total: int, message: str = "") -> None:
+            reporter.submit(progress, done, total, message).result()
+
         try:
-            yield lambda done, total, message="": reporter.submit(progress, done, total, message).result()
+            yield report
         finally:
             reporter.submit(connections.close_all)
 

@@ -33,7 +33,7 @@ def recognises(headers: Sequence[str]) -> bool:
 
 def code_table(dictionary: Table) -> Table:
     at = {name: dictionary.headers.index(h) for name, h in parsing.guess(dictionary.headers, SPELLINGS).items()}
-    rows = []
+    rows: list[list[str]] = []
     for cells in dictionary.rows:
         field = {name: cells[index].strip() for name, index in at.items()}
         note = _plain(field.get("note", ""))
