@@ -82,7 +82,8 @@ def _split_code(
     if not columns:
         return []
 
-    arriving, unmatched = _by_meaning(group, columns), defaultdict(list)
+    arriving = _by_meaning(group, columns)
+    unmatched: Meanings = defaultdict(list)
     for values, olds in _by_meaning(held, columns).items():
         if values in arriving:
             _assign(arriving.pop(values), olds[0].split_by)

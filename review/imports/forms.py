@@ -130,10 +130,10 @@ class ReadingForm(forms.Form):
         """A choice that rests on a changed one is guessed afresh: columns on the table, and the key on the columns."""
         changed = {name: self.cleaned_data[name] for name in self.changed_data}
         if not changed.keys().isdisjoint(_BASIC):
-            kept = {name: getattr(self.before, name) for name in _BASIC} | {"whole": self.before.whole, "merge": False}
+            kept = {name: getattr(self.before, name) for name in (*_BASIC, "whole")}
             if "sheet" in changed:
                 kept["header_line"] = None
-            return ImportOptions(**kept | {name: changed[name] for name in _BASIC if name in changed})
+            return ImportOptions(merge=False, **kept | {name: changed[name] for name in _BASIC if name in changed})
         if "machines" in changed:  # Only the most frequent authors are offered, and the others keep their guess.
             changed["machines"] += sorted(set(self.preview["machines"]) - set(self.initial["machines"]))
         moved = {name.removesuffix("_column"): changed.pop(name) for name in list(changed) if name.endswith("_column")}

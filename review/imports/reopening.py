@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from django.db.models import F, QuerySet
 
@@ -21,7 +22,7 @@ def answered(code_ids: Iterable[int]) -> QuerySet[CodeState]:
     return CodeState.objects.filter(pk__in=code_ids).exclude(status__in=_NOTHING_TO_REOPEN)
 
 
-def returning(changed: Mapping[int, Mapping[str, object]]) -> list[CodeState]:
+def returning(changed: Mapping[int, Mapping[str, Any]]) -> list[CodeState]:
     """The reopened codes that, with these new values, say again what their decision was about."""
     reworded = [pk for pk, values in changed.items() if not values.keys().isdisjoint(DECISIVE)]
     reopened = CodeState.objects.filter(pk__in=reworded, status=Status.REOPENED, last__batch__kind=Batch.Kind.UPLOAD)

@@ -24,7 +24,7 @@ def test_an_admin_corrects_the_preview_and_imports(vocabulary, page, sign_in, si
     sign_in(site_admin)
     page.goto("/")
     page.get_by_role("link", name="New list").click()
-    page.get_by_label("CSV, TSV or Excel file").set_input_files(saved(CODES.encode("utf-16")))
+    page.get_by_label("CSV, TSV, Excel or FHIR file").set_input_files(saved(CODES.encode("utf-16")))
     page.get_by_role("button", name="Preview").click()
     expect(page.locator("#import")).to_be_disabled()
 
