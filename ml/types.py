@@ -49,6 +49,9 @@ class Entry(NamedTuple):
     discouraged: bool = False
     # The names among `sources` that only retired concepts have.
     retired: tuple[str, ...] = ()
+    # The keys of the LOINC panels that contain it, and whether LOINC says that it is an order and never a result.
+    panels: tuple[int, ...] = ()
+    order_only: bool = False
 
 
 class Link(NamedTuple):

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from mapper.vocabulary import athena
+from mapper.vocabulary import loinc as loinc_table
 from mapper.vocabulary.models import AXIS_COLUMNS, LOINC, Relation
 
 IS_TARGET = (pl.col("standard") == "S") & (pl.col("invalid_reason") == "")
@@ -15,6 +16,7 @@ DETAILS: dict[str, str | int | bool] = {
     **dict.fromkeys((*AXIS_COLUMNS, "related_names", "example_units"), ""),
     "common_rank": 0,
     "discouraged": False,
+    "order_only": False,
 }
 CLASSES = {"1": "Lab Test", "2": "Clinical Observation", "3": "Claims Attachment", "4": "Survey"}
 
@@ -34,10 +36,17 @@ def assemble(sources: Path) -> Tables:
     synonyms, layers = _from_synonyms(synonyms, loinc)
     layers += _from_parts(links, loinc, synonyms)
     if (sources / "loinc").exists():
-        terms = _keyed(pl.read_parquet(sources / "loinc" / "term.parquet"), loinc)
+        table = loinc_table.stored(sources / "loinc")
+        terms = _keyed(table.terms, loinc)
         concepts = pl.concat([concepts, _table_concepts(terms.filter(pl.col("key") < 0)).select(concepts.columns)])
-        synonyms = pl.concat([synonyms, _table_synonyms(terms)])
-        links = pl.concat([links, _table_successors(pl.read_parquet(sources / "loinc" / "successor.parquet"), terms)])
+        synonyms = pl.concat([synonyms, _table_synonyms(terms, table.names)])
+        links = pl.concat(
+            [
+                links,
+                _table_links(table.successors, "successor", Relation.REPLACED_BY, terms),
+                _table_links(table.members, "member", Relation.PANEL_CONTAINS, terms),
+            ]
+        )
         layers.insert(0, _table_details(terms))
     concepts = concepts.sort("key")
     return Tables(concepts, _merged(layers), _synonyms(synonyms, concepts), _relationships(links, concepts))
@@ -141,20 +150,24 @@ def _table_details(terms: pl.DataFrame) -> pl.DataFrame:
         common_rank=pl.col("common_rank").replace("", "0").cast(pl.Int32),
         # Athena may still hold as standard a term that a newer table deprecates.
         discouraged=pl.col("status").str.to_uppercase().is_in(["DISCOURAGED", "DEPRECATED"]),
+        order_only=pl.col("order_obs").str.to_lowercase() == "order",
     )
 
 
-def _table_synonyms(terms: pl.DataFrame) -> pl.DataFrame:
+def _table_synonyms(terms: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
     columns = ("name", "short_name", "display_name", "consumer_name")
-    return pl.concat(terms.select("key", name=column, english=True) for column in columns)
+    own = (terms.select("key", name=column, english=True) for column in columns)
+    further = names.join(terms.select("code", "key"), on="code", maintain_order="left")
+    return pl.concat([*own, further.select("key", "name", "english")])
 
 
-def _table_successors(successors: pl.DataFrame, terms: pl.DataFrame) -> pl.DataFrame:
+def _table_links(pairs: pl.DataFrame, column: str, kind: Relation, terms: pl.DataFrame) -> pl.DataFrame:
+    """From each pair's code to the term whose code is in `column`."""
     return (
-        successors.join(terms.select("code", source="key"), on="code")
-        .join(terms.select(successor="code", target="key"), on="successor")
+        pairs.join(terms.select("code", source="key"), on="code")
+        .join(terms.select(pl.col("code").alias(column), target="key"), on=column)
         .filter(pl.col("source") != pl.col("target"))
-        .select("source", pl.lit(Relation.REPLACED_BY.value, pl.Int8).alias("kind"), "target")
+        .select("source", pl.lit(kind.value, pl.Int8).alias("kind"), "target")
     )
 
 

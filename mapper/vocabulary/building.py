@@ -21,7 +21,7 @@ from mapper.vocabulary.search import build as search_index
 from ml.progress import Progress
 
 # Part of every stamp, so that loading the same files again rebuilds a release of an older layout.
-LAYOUT = 2
+LAYOUT = 3
 Origins = dict[str, dict[str, Any]]
 
 
@@ -84,6 +84,11 @@ def _describe(tables: Tables, origins: Origins) -> dict[str, Any]:
         notes.append(
             f"{without_id:,} terms of the LOINC table are not in the Athena download. They can be approved, but they "
             "have no OMOP id and stay out of OMOP exports until a download has them."
+        )
+    if "loinc" not in origins and not omop.get("is_sample") and (targets["vocabulary"] == LOINC).any():
+        notes.append(
+            "Lab tests are ranked less well from Athena alone, which lacks LOINC's list of common tests and its "
+            "example units. Download LOINC's own zip from loinc.org/downloads and load it too; Athena stays loaded."
         )
     labels = [origins[name]["label"] for name in sorted(origins)]
     return {

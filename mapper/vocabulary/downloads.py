@@ -1,5 +1,6 @@
 """Finds the files of an Athena download and of the LOINC table among zips, folders and loose files."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,11 @@ from mapper.errors import UserError
 from mapper.vocabulary.layout import HEADERS
 
 LOINC_TABLE, LOINC_SUCCESSORS = "Loinc.csv", "MapTo.csv"
-KNOWN = {name.lower(): name for name in (*HEADERS, "CONCEPT_CPT4.csv", LOINC_TABLE, LOINC_SUCCESSORS)}
+CONSUMER_NAMES, PANELS = "ConsumerName.csv", "PanelsAndForms.csv"
+# One file for each language, such as nlNL22LinguisticVariant.csv.
+TRANSLATION = re.compile(r"[a-z]{4}\d{1,3}LinguisticVariant\.csv", re.IGNORECASE)
+ATHENA_FILES = (*HEADERS, "CONCEPT_CPT4.csv")
+KNOWN = {name.lower(): name for name in (*ATHENA_FILES, LOINC_TABLE, LOINC_SUCCESSORS, CONSUMER_NAMES, PANELS)}
 # Athena's files shrink about tenfold.
 MAX_RATIO = 200
 # Only the files of a delta download have this column.
@@ -75,15 +80,20 @@ def opened(paths: Sequence[Path]) -> Iterator[Download]:
         yield download
 
 
+def _known(name: str) -> str:
+    """The usual spelling of a file's name, or nothing if the file is not read."""
+    return KNOWN.get(name.lower(), name if TRANSLATION.fullmatch(name) else "")
+
+
 def _members(path: Path, stack: ExitStack) -> list[DownloadFile]:
     if path.is_dir():
-        files = [file for depth in ("*", "*/*", "*/*/*") for file in path.glob(depth) if file.name.lower() in KNOWN]
-        return [_plain(file, KNOWN[file.name.lower()], path.name, str(file.parent)) for file in files if file.is_file()]
+        files = [file for depth in ("*", "*/*", "*/*/*", "*/*/*/*") for file in path.glob(depth) if _known(file.name)]
+        return [_plain(file, _known(file.name), path.name, str(file.parent)) for file in files if file.is_file()]
     if path.stat().st_size == 0:
         raise UserError(f"{path.name} is empty.")
     if path.suffix.lower() == ".zip":
         return _zipped(path, stack)
-    name = KNOWN.get(path.name.lower(), LOINC_TABLE if "loinc" in path.name.lower() else "")
+    name = _known(path.name) or (LOINC_TABLE if "loinc" in path.name.lower() else "")
     if not name:
         return []
     members = [_plain(path, name, path.name, "")]
@@ -105,7 +115,7 @@ def _zipped(path: Path, stack: ExitStack) -> list[DownloadFile]:
     members = []
     for info in archive.infolist():
         inner = PurePosixPath(info.filename.replace("\\", "/"))
-        if (name := KNOWN.get(inner.name.lower())) is None:
+        if not (name := _known(inner.name)):
             continue
         # zipfile never reads past the declared size, so checking that is enough.
         if info.file_size > max(1e7, MAX_RATIO * info.compress_size):
@@ -121,7 +131,7 @@ def _zipped(path: Path, stack: ExitStack) -> list[DownloadFile]:
 
 
 def _athena(members: list[DownloadFile]) -> dict[str, DownloadFile]:
-    files = [member for member in members if member.name not in (LOINC_TABLE, LOINC_SUCCESSORS)]
+    files = [member for member in members if member.name in ATHENA_FILES]
     if sum(member.name == "CONCEPT.csv" for member in files) > 1:
         raise UserError("There is more than one Athena download here. Each replaces the last, so load only one.")
     for member in files:
@@ -139,14 +149,13 @@ def _athena(members: list[DownloadFile]) -> dict[str, DownloadFile]:
 
 def _loinc(members: list[DownloadFile]) -> dict[str, DownloadFile]:
     found = {}
-    for name in (LOINC_TABLE, LOINC_SUCCESSORS):
+    for name in sorted({member.name for member in members} - set(ATHENA_FILES)):
         # LOINC's zip has other files of these names among its accessories.
         files = [member for member in members if member.name == name]
         files = [member for member in files if member.folder.lower().endswith("loinctable")] or files
         if name == LOINC_TABLE and len(files) > 1:
             raise UserError("There is more than one LOINC table here. Each replaces the last, so load only one.")
-        if files:
-            found[name] = files[-1]
+        found[name] = files[-1]
     if found and LOINC_TABLE not in found:
-        raise UserError("MapTo.csv only lists successors. Load it together with Loinc.csv.")
+        raise UserError(f"{next(iter(found))} only adds to the LOINC table. Load it together with Loinc.csv.")
     return found

@@ -19,7 +19,9 @@ SELECT key, name, domain, vocabulary, concept_class, code,
     (SELECT json_group_array(name) FROM synonym WHERE key = c.key),
     (SELECT json_group_array(json_array(s.code, s.name, s.invalid_reason)) {_SOURCES} AND r.target = c.key),
     (SELECT json_group_array(target) FROM relationship WHERE source = c.key AND kind = {Relation.PARENT.value}),
-    related_names, example_units, common_rank, discouraged, {", ".join(AXIS_COLUMNS)}
+    related_names, example_units, common_rank, discouraged, {", ".join(AXIS_COLUMNS)},
+    (SELECT json_group_array(source) FROM relationship WHERE target = c.key AND kind = {Relation.PANEL_CONTAINS.value}),
+    {{order_only}}
 FROM concept c WHERE standard = 'S' AND invalid_reason = ''
 """
 
@@ -64,11 +66,14 @@ def _rows(sql: str, *parameters: str) -> Iterator[Any]:
     """On a connection of its own, so that a long read stays on one release."""
     if release := releases.current():
         with closing(release.connect()) as database:
-            yield from database.execute(sql, parameters)
+            # A release that Leveret 0.2 built lacks this column.
+            has = database.execute("SELECT 1 FROM pragma_table_info('concept') WHERE name = 'order_only'").fetchone()
+            yield from database.execute(sql.format(order_only="order_only" if has else "0"), parameters)
 
 
 def _entry(row: Any) -> Entry:
     key, name, domain, vocabulary, concept_class, code, synonyms, sources, parents, related, units, rank = row[:12]
+    *axes, panels, order_only = row[13:]
     sources = [] if sources == "[]" else json.loads(sources)
     current = {name for _, name, invalid in sources if not invalid}
     return Entry(
@@ -81,10 +86,12 @@ def _entry(row: Any) -> Entry:
         () if synonyms == "[]" else tuple(json.loads(synonyms)),
         tuple((code, name) for code, name, _ in sources),
         () if parents == "[]" else tuple(json.loads(parents)),
-        Axes(*row[13:]) if any(row[13:]) else None,
+        Axes(*axes) if any(axes) else None,
         related,
         units,
         rank,
         bool(row[12]),
         tuple(name for _, name, _ in sources if name not in current),
+        () if panels == "[]" else tuple(json.loads(panels)),
+        bool(order_only),
     )

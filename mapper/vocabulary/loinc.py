@@ -1,18 +1,17 @@
-"""Reads the LOINC table (Loinc.csv) and its successors (MapTo.csv)."""
+"""Reads the LOINC table (Loinc.csv) and the files beside it: successors, consumer names, translations and panels."""
 
 import csv
 import hashlib
 import io
 import re
 from collections.abc import Callable, Sequence
-from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from mapper.errors import UserError
-from mapper.vocabulary.downloads import LOINC_SUCCESSORS, LOINC_TABLE, DownloadFile
+from mapper.vocabulary.downloads import CONSUMER_NAMES, LOINC_SUCCESSORS, LOINC_TABLE, PANELS, TRANSLATION, DownloadFile
 from mapper.vocabulary.models import AXIS_COLUMNS
 
 MAX_BYTES = 10**9
@@ -32,6 +31,7 @@ OPTIONAL = {
     "EXAMPLE_UCUM_UNITS": "example_units",
     "EXAMPLE_UNITS": "other_units",
     "COMMON_TEST_RANK": "common_rank",
+    "ORDER_OBS": "order_obs",
     "VERSIONLASTCHANGED": "version",
 }
 PATTERNS = {
@@ -42,9 +42,35 @@ PATTERNS = {
 }
 NEVER_RESAVED = "Load LOINC's own file, never re-saved."
 
+TRANSLATED_AXES = dict(zip(_AXES, AXIS_COLUMNS, strict=True))
+TRANSLATED_NAMES = {
+    "LONG_COMMON_NAME": "name",
+    "SHORTNAME": "short_name",
+    "LINGUISTICVARIANTDISPLAYNAME": "display_name",
+}
+
+
+class Table(NamedTuple):
+    """What `read` stores, each in a Parquet file of the name in `FILES`."""
+
+    terms: pl.DataFrame
+    successors: pl.DataFrame = pl.DataFrame(schema={"code": pl.String, "successor": pl.String})
+    names: pl.DataFrame = pl.DataFrame(schema={"code": pl.String, "name": pl.String, "english": pl.Boolean})
+    members: pl.DataFrame = pl.DataFrame(schema={"code": pl.String, "member": pl.String})
+
+
+FILES = {"terms": "term", "successors": "successor", "names": "name", "members": "member"}
+
+
+def stored(folder: Path) -> Table:
+    """A table that Leveret 0.2 stored lacks the further names, the panels and the order flag."""
+    paths = {field: folder / f"{name}.parquet" for field, name in FILES.items()}
+    table = Table(**{field: pl.read_parquet(path) for field, path in paths.items() if path.exists()})
+    return table._replace(terms=_with_optional(table.terms, OPTIONAL))
+
 
 def read(files: dict[str, DownloadFile], folder: Path, advance: Callable[[int, str], None]) -> dict[str, Any]:
-    """Write the terms and their successors to `folder` as Parquet, and describe the table."""
+    """Write the terms and what belongs to them to `folder` as Parquet, and describe the table."""
     terms = _table(files[LOINC_TABLE], REQUIRED, OPTIONAL)
     if terms.is_empty():
         raise UserError("Loinc.csv has a header but no terms.")
@@ -55,18 +81,36 @@ def read(files: dict[str, DownloadFile], folder: Path, advance: Callable[[int, s
     codes = terms["code"]
     if len(repeated := codes.filter(codes.is_duplicated())):
         raise UserError(f"Loinc.csv lists {repeated[0]} twice.")
-    successors = pl.DataFrame(schema={"code": pl.String, "successor": pl.String})
+    table = Table(terms)
     if LOINC_SUCCESSORS in files:
-        successors = _table(files[LOINC_SUCCESSORS], {"LOINC": "code", "MAP_TO": "successor"}, {})
+        table = table._replace(successors=_table(files[LOINC_SUCCESSORS], {"LOINC": "code", "MAP_TO": "successor"}, {}))
+    if PANELS in files:
+        table = table._replace(members=_table(files[PANELS], {"PARENTLOINC": "code", "LOINC": "member"}, {}))
+    translations = [files[name] for name in sorted(files) if TRANSLATION.fullmatch(name)]
+    names = [table.names, *map(_translated, translations)]
+    if CONSUMER_NAMES in files:
+        consumer = _table(files[CONSUMER_NAMES], {"LOINCNUMBER": "code", "CONSUMERNAME": "name"}, {})
+        names.insert(0, consumer.with_columns(english=True))
+    table = table._replace(names=pl.concat(names))
     advance(sum(member.size for member in files.values()), "Reading the LOINC table")
 
     folder.mkdir(parents=True)
     digest = hashlib.sha256()
-    for name, frame in (("term", terms), ("successor", successors)):
+    for name, frame in zip(FILES.values(), table, strict=True):
         frame.write_parquet(folder / f"{name}.parquet")
         digest.update(frame.write_csv().encode())
     version = _version([*terms["version"].unique(), files[LOINC_TABLE].origin])
     return {"label": f"LOINC table {version}".strip(), "digest": digest.hexdigest(), "version": version}
+
+
+def _translated(member: DownloadFile) -> pl.DataFrame:
+    """Some languages translate a term's axes, some its names, and some both. Axes are joined as in Athena."""
+    rows = _table(member, {"LOINC_NUM": "code"}, TRANSLATED_AXES | TRANSLATED_NAMES)
+    has_axes = pl.col(AXIS_COLUMNS[0]) != ""
+    axes = pl.concat_str(pl.col(AXIS_COLUMNS).str.replace_all("[:;]", " "), separator=":")
+    # The long name only says the axes again.
+    texts = (pl.when(has_axes).then(axes).otherwise("name"), pl.col("short_name"), pl.col("display_name"))
+    return pl.concat(rows.select("code", name=text, english=False) for text in texts).filter(pl.col("name") != "")
 
 
 def _table(member: DownloadFile, required: dict[str, str], optional: dict[str, str]) -> pl.DataFrame:
@@ -81,11 +125,11 @@ def _table(member: DownloadFile, required: dict[str, str], optional: dict[str, s
                 lack = f"does not start with LOINC's comma-separated header: it lacks {missing[0]}."
                 raise UserError(f"{name} {lack if member.size else 'is empty.'}")
             columns = {alias: header.index(key) for key, alias in (required | optional).items() if key in header}
-            pick, rows = itemgetter(*columns.values()), []
+            rows = []
             for row in filter(any, reader):
                 if len(row) != len(header):
                     raise csv.Error(f"{len(row)} of {len(header)} columns")
-                rows.append(pick(row))
+                rows.append([row[at] for at in columns.values()])
         except csv.Error as error:
             if reader.line_num == 1:
                 raise UserError(f"{name} is not separated by commas. {NEVER_RESAVED}") from error
@@ -95,8 +139,11 @@ def _table(member: DownloadFile, required: dict[str, str], optional: dict[str, s
     frame = pl.DataFrame(rows, schema=dict.fromkeys(columns, pl.String), orient="row")
     if any(column.str.contains("\0", literal=True).any() for column in frame):
         raise UserError(f"{name} holds a NUL byte: the file is damaged.")
-    absent = [pl.lit("").alias(alias) for alias in optional.values() if alias not in columns]
-    return frame.with_columns(pl.all().str.strip_chars(), *absent)
+    return _with_optional(frame.with_columns(pl.all().str.strip_chars()), optional)
+
+
+def _with_optional(frame: pl.DataFrame, optional: dict[str, str]) -> pl.DataFrame:
+    return frame.with_columns(pl.lit("").alias(alias) for alias in optional.values() if alias not in frame.columns)
 
 
 def _version(texts: Sequence[str]) -> str:

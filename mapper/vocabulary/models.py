@@ -21,6 +21,7 @@ class Relation(models.IntegerChoices):
     ALT_TO = 8, "Concept alt_to to"
     WAS_A = 9, "Concept was_a to"
     POSSIBLY_EQUAL = 10, "Concept poss_eq to"
+    PANEL_CONTAINS = 11, "Panel contains"
 
 
 # From a non-standard concept to the standard concepts that record its event.

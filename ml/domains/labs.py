@@ -84,7 +84,13 @@ class Labs(Domain):
         for synonym in entry.synonyms:
             if ";" in synonym or synonym == entry.related_names:
                 keywords.append(synonym)
-            elif synonym.count(":") < 4:
+            elif synonym.count(":") >= 4:
+                # A translation of the axes, joined by colons. It may leave out the method.
+                translated = Axes(*synonym.rsplit(":", 5))
+                yield TextKind.COMPONENT, translated.component
+                yield TextKind.SYSTEM, translated.system
+                yield TextKind.METHOD, translated.method
+            else:
                 yield TextKind.SYNONYM, synonym
                 if "^" not in axes.component and (head := _DISPLAY_HEAD.match(synonym)):
                     yield TextKind.COMPONENT, head[1]

@@ -23,11 +23,11 @@ class TextKind(IntEnum):
     KEYWORDS = 4
     SYSTEM = 5
     METHOD = 6
-    TAGS = 7  # words that we add: initials and the property
+    TAGS = 7  # words that we add: initials, the property, and the panels that contain it
 
 
 # Prefixes of the added words. No user's word can start with one.
-INITIALS, TAG = "^", "§"
+INITIALS, TAG, PANEL_TAG = "^", "§", "¶"
 
 # Columns of `Index.facts`.
 FACTS = (

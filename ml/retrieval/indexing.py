@@ -77,7 +77,7 @@ class _Collector:
             "loinc": entry.axes is not None,
             "common": commonness(entry.common_rank),
             "lab_test": entry.concept_class == "Lab Test",
-            "panel": "panel" in texts[0][2],
+            "panel": "panel" in texts[0][2] or entry.order_only,
             "discouraged": entry.discouraged,
             "synonyms": math.log1p(sizes[TextKind.SYNONYM]),
             "sources": math.log1p(len(entry.sources)),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ml import plugins
 from ml.knowledge import statements
-from ml.retrieval.index import INITIALS, TAG, TextKind
+from ml.retrieval.index import INITIALS, PANEL_TAG, TAG, TextKind
 from ml.text import SMALL_WORDS, index_words
 from ml.types import Entry
 
@@ -53,6 +53,7 @@ def texts_of(entry: Entry) -> list[Text]:
             texts.append((kind, string if kind <= TextKind.SOURCE else "", found or [TAG]))
     if entry.axes:
         tags.append(TAG + entry.axes.property)
+    tags += [f"{PANEL_TAG}{key}" for key in entry.panels]
     if any(tags):
         texts.append((TextKind.TAGS, "", [tag for tag in dict.fromkeys(tags) if tag]))
     return sorted(texts, key=lambda text: text[0])

@@ -23,6 +23,7 @@ _CHECKS: dict[str, Callable[[Term, Entry], str]] = {
     "timing": labs.time,
     "scale": labs.scale,
     "population": labs.population,
+    "order": labs.order,
     "side": wording.side,
     "negation": wording.negation,
     "number": wording.number,

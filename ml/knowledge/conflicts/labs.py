@@ -100,3 +100,9 @@ def population(term: Term, entry: Entry) -> str:
     text = " ; ".join((term.name, term.local_name, term.specimen, term.category))
     ours = groups.meanings(text) or frozenset().union(*map(groups.meanings, words.meanings_in(text)))
     return "" if ours & theirs else f"The concept is only for {listed(theirs)}, and the code does not say so."
+
+
+def order(term: Term, entry: Entry) -> str:
+    if entry.order_only and units.properties(term.unit):
+        return f"The code is a result in {term.unit}, and LOINC has this term only for ordering tests."
+    return ""
