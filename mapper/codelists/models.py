@@ -106,6 +106,13 @@ class CodeList(ListSettings):
     name = models.CharField(max_length=200)
     source_vocabulary_id = models.CharField(max_length=20)
     stage = models.CharField(max_length=10, choices=Stage, default=Stage.OPEN)
+    # The vocabulary that the codes already belong to, such as ICD10. See `review.derived.coded`.
+    coded_in = models.CharField(max_length=20, blank=True, default="")
+    # On a list that was made from a column of another: that list, the column, and the role in which that list's codes
+    # take this one's targets. See `review.records.linked`.
+    linked_from = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="linked_lists")
+    linked_column = models.TextField(blank=True, default="")
+    linked_role = models.CharField(max_length=20, blank=True, default="")
     # Headers of the uploaded columns that are kept in SourceCode.extra, in order.
     extra_columns = models.JSONField(default=list, blank=True)
     # The header that each field had in the last upload, which is the first guess for the next.

@@ -75,6 +75,9 @@ class Batch(models.Model):
         UPGRADE = "upgrade"
         ASSIGN = "assign"
         ARCHIVE = "archive"
+        # Answers that follow from the vocabulary that the list is coded in, and from its linked list of questions.
+        VOCABULARY = "vocabulary"
+        QUESTION = "question"
 
     code_list = models.ForeignKey(CodeList, models.CASCADE, related_name="batches")
     kind = models.CharField(max_length=20, choices=Kind)
