@@ -14,6 +14,7 @@ from scipy import sparse
 from ml import arrays
 from ml.arrays import Array
 from ml.progress import Progress, silent
+from ml.retrieval.commonness import estimate
 from ml.retrieval.index import FACT, FACTS, TextKind, code_hash
 from ml.retrieval.texts import is_core, texts_of
 from ml.text import SMALL_WORDS
@@ -22,6 +23,7 @@ from ml.types import Axes, Entry
 # Words that tell near twins apart: numbers, numerals and single letters; then negation and side.
 MARKER = re.compile(r".*\d.*|[b-z]|[ivx]{1,4}")
 QUALIFIERS = frozenset({"no", "not", "non", "without", "left", "right", "bilateral", "acute", "chronic", "history"})
+_LOINC_NUMBER = re.compile(r"[0-9]{1,9}")
 BLOCK = 100_000
 # A word stands for another if this share of the concepts filed under it have the other in their name.
 IMPLIED = 0.55
@@ -63,6 +65,8 @@ class _Collector:
         codes = {entry.code, *(code for code, _ in entry.sources)}
         self.longs["code_hashes"].extend(map(code_hash, codes))
         ints["code_rows"].extend([row] * len(codes))
+        if entry.axes:
+            ints["loinc_numbers"].append(int(number[0]) if (number := _LOINC_NUMBER.match(entry.code)) else 0)
         ints["units"].append(self.units[entry.example_units])
         ints["axes"].extend([n[value] for n, value in zip(self.axis_values, entry.axes or Axes(), strict=True)])
         texts, sizes = texts_of(entry), [0] * len(TextKind)
@@ -152,6 +156,9 @@ def _family_arrays(data: dict[str, Array], found: _Collector) -> dict[str, Array
     facts[:, FACT["parents"]] = np.log1p(counts)
     facts[:, FACT["children"]] = np.log1p(np.bincount(parents, minlength=size))
     component, common, loinc = data["axes"][:, 0], facts[:, FACT["common"]], facts[:, FACT["loinc"]]
+    if (terms := loinc > 0).any() and not common.any():
+        values, numbers = [list(own) for own in found.axis_values], found.int_array("loinc_numbers")
+        common[terms] = estimate(data["axes"][terms], values, numbers, facts[terms, FACT["lab_test"]])
     best = np.zeros(component.max() + 1, np.float32)
     np.maximum.at(best, component, common)
     facts[:, FACT["ranked"]] = loinc * common.any()

@@ -4,9 +4,9 @@ import pytest
 
 from ml.api import Engine, Indexes, ListProfile, Model, Scope
 from ml.retrieval import indexing, subword_training
-from ml.retrieval.index import Index
+from ml.retrieval.index import FACT, Index
 from ml.retrieval.subword import Subword
-from ml.types import Entry, Term
+from ml.types import Axes, Entry, Term
 
 UNITS = {
     "L": "liter",
@@ -58,3 +58,19 @@ def first(tmp_path_factory):
 )
 def test_a_name_is_read_in_its_domain(first, name, domain, concept):
     assert first(name, domain) == concept
+
+
+def test_common_tests_are_estimated_only_without_loincs_own_ranks(tmp_path):
+    def common(name, rank):
+        systems = {"2345-7": "Ser/Plas", "2344-0": "Synv fld", "91234-5": "Ser/Plas"}
+        entries = [
+            Entry(key, "Glucose", "Measurement", "LOINC", "Lab Test", code, axes=Axes("Glucose", "MCnc", "Pt", system))
+            for key, (code, system) in enumerate(systems.items())
+        ]
+        entries[-1] = entries[-1]._replace(common_rank=rank)
+        indexing.build([*entries, Entry(9, "Gout", "Condition")], tmp_path / name)
+        return Index(tmp_path / name).facts[:, FACT["common"]].tolist()
+
+    usual, rare_specimen, recent, gout = common("estimated", 0)
+    assert usual > max(rare_specimen, recent) > gout == 0
+    assert common("ranked", 5) == [0, 0, 1, 0]
