@@ -6,6 +6,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("review.views.projects")),
     path("", include("review.views.project_settings")),
     path("", include("review.views.project_review")),
+    path("", include("review.views.local_concepts")),
     path("", include("review.views.lists")),
     path("", include("review.views.archive")),
     path("", include("review.views.auto_accept")),

@@ -5,6 +5,8 @@ from django.db import models
 from ml.types import Axes
 
 LOINC = "LOINC"
+# The ids that OMOP leaves to each site. The CDM stores an id as a 32-bit integer.
+LOCAL_IDS = range(2_000_000_001, 2**31)
 
 
 class Relation(models.IntegerChoices):
@@ -65,6 +67,10 @@ class Concept(models.Model):
     @property
     def is_target(self) -> bool:
         return self.standard == "S" and not self.invalid_reason
+
+    @property
+    def is_local(self) -> bool:
+        return self.key in LOCAL_IDS
 
     @property
     def axes(self) -> Axes | None:

@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mapper import gate
+from mapper.accounts.models import User
 from mapper.codelists.limits import MAX_TERM_LENGTH
 from mapper.codelists.models import Project
 from mapper.errors import UserError
@@ -21,6 +22,9 @@ from mapper.vocabulary.models import Concept
 from mapper.vocabulary.search.service import search
 from ml.types import RANKERS, Term
 from review.api.base import Endpoint, HeavyEndpoint, row_id
+from review.decisions.targets import by_keys
+from review.local_concepts import hierarchy
+from review.local_concepts.search import with_local
 
 MAX_TERMS = 200
 # At full size, ranking needs several times the memory of a web process.
@@ -65,7 +69,15 @@ def names(**options: Any) -> serializers.ListField:
     return serializers.ListField(child=serializers.CharField(max_length=100), max_length=100, **options)
 
 
-class SearchQuery(serializers.Serializer):
+class ProjectQuery(serializers.Serializer):
+    project = row_id(help_text="Include this project's local concepts.")
+
+
+def _project_id(user: User, query: dict[str, Any]) -> int | None:
+    return gate.get_project(user, query["project"], None).pk if "project" in query else None
+
+
+class SearchQuery(ProjectQuery):
     q = serializers.CharField(max_length=300, help_text="Words, an abbreviation, a concept id or a code.")
     domain = names()
     vocabulary = names()
@@ -85,7 +97,10 @@ class Search(Endpoint):
         """Search the vocabulary, best first."""
         query = self.query(SearchQuery)
         filters = {"domains": query["domain"], "vocabularies": query["vocabulary"], "classes": query["concept_class"]}
-        return Response(HitSerializer(search(query["q"], limit=query["limit"], **filters), many=True).data)
+        hits = search(query["q"], limit=query["limit"], **filters)
+        if project_id := _project_id(self.user, query):
+            hits = with_local(hits, project_id, query["q"], limit=query["limit"], **filters)
+        return Response(HitSerializer(hits, many=True).data)
 
 
 class ConceptDetailSerializer(serializers.Serializer):
@@ -97,14 +112,21 @@ class ConceptDetailSerializer(serializers.Serializer):
 
 class ConceptDetail(Endpoint):
     @extend_schema(
-        operation_id="get_concept", parameters=[OpenApiParameter("key", int, "path")], responses=ConceptDetailSerializer
+        operation_id="get_concept",
+        parameters=[OpenApiParameter("key", int, "path"), ProjectQuery],
+        responses=ConceptDetailSerializer,
     )
     def get(self, request: Request, key: int) -> Response:
         """A concept with its synonyms, parents and up to 200 children."""
-        concept = lookup.by_keys([key]).get(key)
+        project_id = _project_id(self.user, self.query(ProjectQuery))
+        concept = by_keys([key], project_id).get(key)
         if concept is None:
             raise Http404("The loaded vocabulary has no such concept.")
-        around = {find.__name__: find(concept.key) for find in (lookup.synonyms, lookup.parents, lookup.children)}
+        around = {
+            "synonyms": lookup.synonyms(concept.key),
+            "parents": hierarchy.parents(concept.key, project_id),
+            "children": hierarchy.children(concept.key, project_id),
+        }
         return Response(ConceptDetailSerializer({"concept": concept, **around}).data)
 
 

@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from mapper.codelists.models import Role
+from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
 from review.api.base import HeavyEndpoint
 from review.api.codes import FILTERS, CodeEndpoint, CodeSerializer
@@ -53,9 +53,9 @@ class StaleSerializer(serializers.Serializer):
     current = CodeSerializer()
 
 
-def _answer(body: dict[str, Any]) -> Answer:
+def _answer(code_list: CodeList, body: dict[str, Any]) -> Answer:
     named = [TargetSpec(**target) for target in body["targets"]]
-    live = LiveTargets(named)
+    live = LiveTargets(named, code_list.project_id)
     targets = tuple(TargetSpec.of(live.require(target), target.role) for target in named)
     texts = (body.get("equivalence", ""), body.get("comment", ""))
     return Answer(body["status"], targets, *texts, erased=answers.erased_in(body))
@@ -77,7 +77,11 @@ class Decide(Changing):
         """Answer a code, under the list's review policy."""
         (code_list, state), body = self.code(Role.REVIEWER), self.body(DecideSerializer)
         state = services.decide(
-            state=state, user=self.user, answer=_answer(body), version=body["version"], request_id=body["request_id"]
+            state=state,
+            user=self.user,
+            answer=_answer(code_list, body),
+            version=body["version"],
+            request_id=body["request_id"],
         )
         return self.shown(code_list, state)
 
@@ -137,7 +141,7 @@ class Bulk(HeavyEndpoint):
             code_list=code_list,
             states=states,
             user=self.user,
-            answer=_answer(body),
+            answer=_answer(code_list, body),
             as_of=as_of,
             request_id=body["request_id"],
         )

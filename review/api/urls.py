@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path, register_converter
 from django.urls.converters import IntConverter
 
-from review.api import archive, codes, concepts, deciding, exports, jobs, lists, pages, projects
+from review.api import archive, codes, concepts, deciding, exports, jobs, lists, local_concepts, pages, projects
 
 
 class ConceptKey(IntConverter):
@@ -45,6 +45,11 @@ of_project = [
     path("members/", projects.Members.as_view(), name="api-project-members"),
     path("overview/", projects.Overview.as_view(), name="api-project-overview"),
     path("queue/", projects.Queue.as_view(), name="api-project-queue"),
+    path("concepts/", local_concepts.Concepts.as_view(), name="api-local-concepts"),
+    path("concepts/import/", local_concepts.Import.as_view(), name="api-local-concepts-import"),
+    path("concepts/export/", local_concepts.Export.as_view(), name="api-local-concepts-export"),
+    path("concepts/<int:concept_id>/", local_concepts.Detail.as_view(), name="api-local-concept"),
+    path("concepts/<int:concept_id>/delete/", local_concepts.Delete.as_view(), name="api-local-concept-delete"),
 ]
 endpoints: list[URLPattern | URLResolver] = [
     path("projects/", projects.Projects.as_view(), name="api-projects"),

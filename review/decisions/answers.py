@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.vocabulary.models import Concept
 from review.decisions.targets import LiveTargets, TargetSpec
@@ -66,8 +67,12 @@ def clean_request_id(value: str) -> str:
     return value
 
 
-def checked(answer: Answer, live: LiveTargets | None = None) -> Answer:
-    """A person's answer as it will be stored. Pass `live` when the targets were looked up for many answers at once."""
+def checked_for(code_list: CodeList, answer: Answer) -> Answer:
+    return checked(answer, LiveTargets(answer.targets, code_list.project_id))
+
+
+def checked(answer: Answer, live: LiveTargets) -> Answer:
+    """A person's answer as it will be stored. `live` may hold the targets of many answers."""
     if answer.status not in ANSWERABLE:
         raise UserError(f"An answer must be one of: {', '.join(ANSWERABLE)}.")
     if answer.equivalence not in ("", *Equivalence.values):
@@ -90,7 +95,6 @@ def checked(answer: Answer, live: LiveTargets | None = None) -> Answer:
         raise UserError("An approval needs a concept with the role Event. If none fits, mark the code as no match.")
     if answer.equivalence == Equivalence.UNMATCHED:
         raise UserError("An approved code cannot be unmatched. Mark it as no match instead.")
-    live = live or LiveTargets(answer.targets)
     targets = _distinct(_approvable(target, live.require(target)) for target in answer.targets)
     return replace(answer, targets=targets)
 

@@ -27,7 +27,7 @@ def of(code_list: CodeList, user: User, states: list[CodeState], adding: TargetS
         first = tuple(TargetSpec.of(concepts[key], role) for key, role in mapping) if known else ()
         found[state.pk] = _answer(state, user, visibility.current_answer(code_list, state, user), first, adding)
     offered = {pk: answer for pk, answer in found.items() if isinstance(answer, Answer)}
-    live = LiveTargets(target for answer in offered.values() for target in answer.targets)
+    live = LiveTargets((target for answer in offered.values() for target in answer.targets), code_list.project_id)
     for pk, answer in offered.items():
         try:
             found[pk] = answers.checked(answer, live)

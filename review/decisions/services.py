@@ -39,7 +39,7 @@ def decide(*, state: CodeState, user: User, answer: Answer, version: int, reques
     An answer that would change nothing, such as a repeat or the confirmation of a settled mapping, is not stored.
     """
     code_list = list_for(user, state.code_list_id, Role.REVIEWER)
-    answer, request_id = answers.checked(answer), answers.clean_request_id(request_id)
+    answer, request_id = answers.checked_for(code_list, answer), answers.clean_request_id(request_id)
     fields = {"seen": builders.on_screen([state.pk])[state.pk], "vocabulary_release": builders.release_label()}
     with counters.locked(code_list.pk) as ledger:
         (state,) = read_states(code_list, [state.pk])
@@ -108,7 +108,9 @@ def decide_many(
 
     The batch's `size` counts the codes that changed, and `skipped` the others. See `bulk_actions.BulkAction`.
     """
-    action = BulkAction(answers.checked(answer) if answer else None, adding, versions=versions, as_of=as_of)
+    action = BulkAction(
+        answers.checked_for(code_list, answer) if answer else None, adding, versions=versions, as_of=as_of
+    )
     return bulk_actions.start(code_list, states, user, action, request_id=request_id, same_name=same_name)
 
 

@@ -1,16 +1,20 @@
-"""A mapping's target as plain data, and what the live vocabulary makes of it."""
+"""A mapping's target as plain data, and what the live vocabulary and the project's local concepts make of it.
+
+A function that is given no project knows the release's concepts only.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from mapper.bulk import chunks
 from mapper.errors import UserError
 from mapper.millis import from_millis, to_millis
 from mapper.vocabulary import lookup
-from mapper.vocabulary.models import LOINC, Concept
+from mapper.vocabulary.models import LOCAL_IDS, LOINC, Concept
 from ml.types import MAPS_TO
-from review.models import Target
+from review.models import LocalConcept, Target
 
 LOINC_CODE = re.compile(r"(L[APG])?[0-9]{1,7}-[0-9]")
 
@@ -68,8 +72,11 @@ class TargetSpec(NamedTuple):
 
     @property
     def identity(self) -> tuple[str, str, str]:
-        """Vocabulary and code come first, because they hold in every release, with or without OMOP ids."""
-        if self.concept_id and not (self.vocabulary and self.code):
+        """Vocabulary and code come first, because they hold in every release, with or without OMOP ids.
+
+        A local concept is the other way round: its code can be corrected, and its id cannot.
+        """
+        if self.concept_id and (self.concept_id in LOCAL_IDS or not (self.vocabulary and self.code)):
             return self.role, "", str(self.concept_id)
         return self.role, self.vocabulary, self.code
 
@@ -82,12 +89,36 @@ class TargetSpec(NamedTuple):
 COLUMNS = TargetSpec._fields[:-1]
 
 
-class LiveTargets:
-    """Some targets, looked up in the live vocabulary all at once."""
+def by_keys(keys: Iterable[int], project_id: int | None) -> dict[int, Concept]:
+    """`lookup.by_keys`, with the project's local concepts."""
+    wanted = {key for key in keys if abs(key) < 2**63}
+    local = _local(project_id, "concept_id", {key for key in wanted if key in LOCAL_IDS})
+    return lookup.by_keys(wanted) | {concept.key: concept for concept in local}
 
-    def __init__(self, targets: Iterable[TargetSpec]) -> None:
-        refs = {target.ref for target in targets}
-        self._concepts = lookup.resolve(refs) if refs else {}
+
+def resolve(refs: Iterable[lookup.Ref], project_id: int | None) -> dict[lookup.Ref, Concept]:
+    """`lookup.resolve`, with the project's local concepts. Their ids keep their meaning even if a release has them."""
+    wanted = set(refs)
+    found = lookup.resolve(wanted) if wanted else {}
+    ids = {ref.concept_id for ref in wanted if ref.concept_id and ref.concept_id in LOCAL_IDS}
+    by_id = {concept.concept_id: concept for concept in _local(project_id, "concept_id", ids)}
+    coded = [ref for ref in wanted if not ref.concept_id and ref not in found]
+    by_code = {(c.vocabulary, c.code): c for c in _local(project_id, "code", {ref.code for ref in coded})}
+    found |= {ref: by_id[ref.concept_id] for ref in wanted if ref.concept_id in by_id}
+    return found | {ref: by_code[ref.vocabulary, ref.code] for ref in coded if (ref.vocabulary, ref.code) in by_code}
+
+
+def _local(project_id: int | None, field: str, values: Iterable[int | str]) -> list[Concept]:
+    own = LocalConcept.objects.filter(project=project_id)
+    pages = chunks(values) if project_id else ()
+    return [row.as_concept() for page in pages for row in own.filter(**{f"{field}__in": page})]
+
+
+class LiveTargets:
+    """Some targets, looked up all at once in the live vocabulary and among the project's local concepts."""
+
+    def __init__(self, targets: Iterable[TargetSpec], project_id: int | None = None) -> None:
+        self._concepts = resolve((target.ref for target in targets), project_id)
 
     def concept(self, target: TargetSpec) -> Concept | None:
         return self._concepts.get(target.ref)
@@ -125,10 +156,10 @@ def with_vocabularies(mappings: Sequence[Sequence[TargetSpec]]) -> list[tuple[Ta
     ]
 
 
-def targets_for(links: Iterable[tuple[int, str]]) -> tuple[TargetSpec, ...]:
+def targets_for(links: Iterable[tuple[int, str]], project_id: int | None = None) -> tuple[TargetSpec, ...]:
     """Targets from the (concept key, role) pairs of a form."""
     pairs = list(links)
-    concepts = lookup.by_keys([key for key, _ in pairs if abs(key) < 2**63])
+    concepts = by_keys((key for key, _ in pairs), project_id)
     for key, _ in pairs:
         if key not in concepts:
             raise UserError(f"The loaded vocabulary has no concept {key}.")

@@ -3,6 +3,7 @@
 from itertools import chain
 
 from mapper.accounts.models import User
+from mapper.codelists.models import CodeList
 from review.decisions import visibility
 from review.decisions.answers import Answer
 from review.decisions.targets import LiveTargets
@@ -11,10 +12,10 @@ from review.models.decisions import Batch, CodeState, Decision, Status
 
 
 def reversals(states: list[CodeState], user: User | None) -> list[Transition]:
-    """The transitions that take back each state's last row. Without a user, they are the machine's."""
+    """The transitions that take back the last rows of one list's states. Without a user, they are the machine's."""
     lasts = {state.pk: state.last for state in states if state.last is not None}
     positions = _past_undone_batches({pk: Position(*last.before) for pk, last in lasts.items()})
-    invalid = _with_invalid_targets(positions)
+    invalid = _with_invalid_targets(positions, states[0].code_list_id) if states else set()
     batches = Batch.objects.filter(pk__in={last.batch_id for last in lasts.values() if last.batch_id})
     accepting = set(batches.filter(kind=Batch.Kind.AUTO_ACCEPT).values_list("pk", flat=True))
     found = []
@@ -45,9 +46,11 @@ def _past_undone_batches(positions: dict[int, Position]) -> dict[int, Position]:
         positions |= {code_id: Position(*before) for code_id, before, _ in gone}
 
 
-def _with_invalid_targets(positions: dict[int, Position]) -> set[int]:
+def _with_invalid_targets(positions: dict[int, Position], code_list_id: int) -> set[int]:
     mapped = (Status.APPROVED, Status.AUTO_ACCEPTED)
     ids = [at.decision_id for at in positions.values() if at.decision_id and at.status in mapped]
     targets = {row.pk: Answer.of(row).targets for row in visibility.with_targets(Decision.objects.filter(pk__in=ids))}
-    live = LiveTargets(chain(*targets.values()))
+    if not targets:
+        return set()
+    live = LiveTargets(chain(*targets.values()), CodeList.objects.get(pk=code_list_id).project_id)
     return {pk for pk, mapping in targets.items() if live.valid(mapping) is None}

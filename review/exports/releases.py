@@ -110,7 +110,7 @@ def copy(release: ListRelease, format: ExportFormat, out: IO[bytes]) -> ExportSu
 def dead_codes(release: ListRelease) -> int:
     dead = 0
     for page in chunks((code for code in index(release) if code.status in MAPPED), snapshot.PAGE):
-        live = LiveTargets(target for code in page for target in code.targets)
+        live = LiveTargets((target for code in page for target in code.targets), release.code_list.project_id)
         dead += sum(live.valid(code.targets) is None for code in page)
     return dead
 

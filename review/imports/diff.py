@@ -101,7 +101,7 @@ def plan(found: ParsedFile, code_list: CodeList, options: ImportOptions, progres
     result = ImportPlan(found, _keying(found, code_list, bool(current), options))
     _mark_machines(result, options)
     pairs = _without_archived(matching.pair(found, current, result.keying), code_list, found.problems)
-    _check_targets([record for record, _ in pairs], found.problems, progress)
+    _check_targets([record for record, _ in pairs], code_list, found.problems, progress)
     accepted = _auto_accepts(code_list, found.source_vocabulary)
     taken = set(options.take)
     for record, here in pairs:
@@ -179,15 +179,15 @@ def _mark_machines(result: ImportPlan, options: ImportOptions) -> None:
             record.status, record.machine = Status.NOT_REVIEWED.value, False
 
 
-def _check_targets(records: Sequence[Record], problems: Problems, progress: Progress) -> None:
+def _check_targets(records: Sequence[Record], code_list: CodeList, problems: Problems, progress: Progress) -> None:
     for number, page in enumerate(chunks(records, snapshot.PAGE)):
         progress(number * snapshot.PAGE, len(records), "Checking targets")
         _find_vocabularies(page)
-        snapshot.check_targets(page)
+        snapshot.check_targets(page, code_list.project_id)
         for record in (record for record in page if len(record.targets) > 1):
             record.targets = tuple({target.identity: target for target in record.targets}.values())
         invalid = [(r, t) for r in page if r.status == Status.INVALID_TARGET for t in r.targets if not t.valid]
-        live = LiveTargets(target for _, target in invalid)
+        live = LiveTargets((target for _, target in invalid), code_list.project_id)
         for record, target in invalid:
             problems.add(NOT_STANDARD if live.concept(target) else UNKNOWN_TARGET, record.row.line, str(target))
 
@@ -225,6 +225,9 @@ def _auto_accepts(code_list: CodeList, source_vocabulary: str) -> dict[str, dict
 
 def _settle(record: Record, accepted: dict[frozenset[int], bool], options: ImportOptions) -> None:
     """Say whose answer it is, and whether it may reach the ETL."""
+    if record.if_valid:  # The answer comes back when its target does, on the terms of this import.
+        _settle(valid := replace(record, **record.if_valid, if_valid={}), accepted, options)
+        record.machine, record.if_valid = valid.machine, {"status": valid.status, "settled": valid.settled}
     if accepted and record.status in MAPPED and not record.author and not record.machine:
         events = frozenset(target.concept_id or 0 for target in record.events)
         if events in accepted:  # It left in a format that names no author.
@@ -296,3 +299,5 @@ def _reopen_if_changed(record: Record, here: Record, found: ParsedFile) -> None:
         elif record.status in DONE:
             found.problems.add(CHANGED.format(column), record.row.line, detail)
             record.status, record.settled = Status.REOPENED.value, False
+        else:
+            record.if_valid = {}

@@ -197,6 +197,7 @@ def _record(batch: Batch, records: Sequence[Record], progress: Progress) -> list
                 record.machine,
                 record.settled,
                 record.version,
+                {"if_valid": record.if_valid} if record.if_valid and record.status == Status.INVALID_TARGET else {},
             )
 
     return services.record_many(batch=batch, rows=rows()) if records else []

@@ -8,12 +8,16 @@ from django.db import transaction
 from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists import projects, roles, vocabulary_ids
+from mapper.codelists.columns import listing
 from mapper.codelists.models import CodeList, Project, Role
 from mapper.errors import UserError
 from mapper.jobs.models import ACTIVE
+from mapper.vocabulary.models import LOCAL_IDS
 from review.learning import triggers
 from review.lists import archive, members
+from review.models import Target
 
+_MEANING = ("concept_id", "name", "domain", "retired_on")
 SHARING_REVEALS = (
     "Everyone with an account on this site will be able to read the name, specimen and unit of the project's approved "
     "codes, and the concept that each was approved for. Their other words will steer everyone's suggestions. That "
@@ -55,7 +59,7 @@ def project_share(project: Project, *, shared: bool, confirmed: bool, user: User
 
 @transaction.atomic
 def project_delete(project: Project, *, user: User) -> None:
-    """Only an empty project can go, so that no decision is ever lost this way."""
+    """Only a project without lists can go, so that no decision is ever lost this way."""
     gate.get_project(user, project.pk, Role.ADMIN)
     if project.is_default:
         raise UserError("The default project cannot be deleted, because new lists join it.")
@@ -82,6 +86,7 @@ def list_move(code_list: CodeList, *, to: Project, confirmed: bool = False, user
         )
     if to.shared and not code_list.project.shared and not confirmed:
         raise UserError(f"{to} is shared with the site, so the list stays until you confirm this. {SHARING_REVEALS}")
+    _require_local_concepts(code_list, to)
     archive.require_idle(code_list)
     moved, reviewers = CodeList.objects.filter(pk=code_list.pk), list(roles.members_of(code_list, Role.REVIEWER))
     moved.update(project=to)
@@ -89,3 +94,17 @@ def list_move(code_list: CodeList, *, to: Project, confirmed: bool = False, user
     code_list.jobs.update(project=None)
     for person in reviewers:
         members.free_codes(person, moved)
+
+
+def _require_local_concepts(code_list: CodeList, to: Project) -> None:
+    """An id means something else in another project, so each local id in the list's history must keep its meaning."""
+    named = Target.objects.filter(decision__code__code_list=code_list, concept_id__gte=LOCAL_IDS.start)
+    here, there = (
+        set(project.local_concepts.filter(concept_id__in=named.values("concept_id")).values_list(*_MEANING))
+        for project in (code_list.project, to)
+    )
+    if differing := sorted({str(concept_id) for concept_id, *_ in here ^ there}):
+        raise UserError(
+            f"The list uses local concepts that the two projects do not define alike: {listing(differing)}. "
+            "Download them from one project's Local concepts page and import them in the other first."
+        )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mapper.bulk import chunks
+from mapper.codelists.models import Project
 from mapper.vocabulary import releases
 from mapper.vocabulary.releases import Release
 from review.decisions import services, visibility
@@ -24,9 +25,14 @@ class Recovery(NamedTuple):
     row: Recorded | None
 
 
-def recoverable(release: Release) -> Iterator[Recovery]:
-    """The waiting codes whose decision holds in this release. Changes nothing."""
-    waiting = CodeState.objects.filter(status=Status.INVALID_TARGET, decision__isnull=False)
+def recoverable(release: Release, project: Project | None = None) -> Iterator[Recovery]:
+    """The waiting codes, of one project or of all, whose decision holds in this release. Changes nothing."""
+    for each in [project] if project else Project.objects.all():
+        yield from _recoverable_in(each, release)
+
+
+def _recoverable_in(project: Project, release: Release) -> Iterator[Recovery]:
+    waiting = CodeState.objects.filter(code_list__project=project, status=Status.INVALID_TARGET, decision__isnull=False)
     switches = set(Batch.objects.filter(kind=Batch.Kind.UPGRADE).values_list("pk", flat=True))
     for chunk in chunks(list(waiting.values_list("pk", flat=True))):
         states = list(CodeState.objects.filter(pk__in=chunk))
@@ -34,7 +40,7 @@ def recoverable(release: Release) -> Iterator[Recovery]:
         decisions = {state: state.decision for state in states if state.decision}
         with releases.pinned(release):
             mappings = with_vocabularies([Answer.of(decision).targets for decision in decisions.values()])
-            live = LiveTargets(target for mapping in mappings for target in mapping)
+            live = LiveTargets((target for mapping in mappings for target in mapping), project.pk)
         for (state, decision), mapping in zip(decisions.items(), mappings, strict=True):
             if state.status != Status.INVALID_TARGET or not live.valid(mapping):
                 continue
@@ -66,10 +72,10 @@ def _as_first_given(state: CodeState, decision: Decision, answer: Answer) -> Rec
     return Recorded(state.pk, answer, author, when, machine=decision.machine, settled=settled, version=state.version)
 
 
-def recover(release: Release) -> int:
+def recover(release: Release, project: Project | None = None) -> int:
     """Give the decisions back, and return how many. Safe to run twice."""
     groups: dict[tuple[int, int | None], list[Recovery]] = defaultdict(list)
-    for found in recoverable(release):
+    for found in recoverable(release, project):
         groups[found.code_list_id, found.batch_id].append(found)
     recovered = 0
     for (code_list_id, batch_id), group in groups.items():

@@ -1,7 +1,7 @@
 """What another vocabulary release does to the decisions already made, and what a person is offered instead."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, product
 from typing import Any
@@ -22,11 +22,11 @@ from review.decisions import services, visibility
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.decisions.selectors import states_of
-from review.decisions.targets import TargetSpec
+from review.decisions.targets import TargetSpec, resolve
 from review.learning import rank_jobs
 from review.lists import recovery
 from review.lists.target_changes import TargetChange, change_of
-from review.models import Batch, CodeState, Status
+from review.models import Batch, CodeState, LocalConcept, Status
 
 MAPPED = (Status.APPROVED, Status.AUTO_ACCEPTED)
 MAX_PROPOSALS = 5
@@ -36,6 +36,11 @@ _USED = tuple(f"decision__targets__{name}" for name in ("concept_id", "vocabular
 def _used(concept_id: int | None, vocabulary: str, code: str, domain: str) -> TargetSpec:
     """A target with only what a release can change, so that all its uses are counted together."""
     return TargetSpec(MAPS_TO, concept_id, vocabulary, code, domain=domain)
+
+
+def _local_ids() -> set[tuple[int, int]]:
+    """Each local concept, with its project first. No release can change these."""
+    return set(LocalConcept.objects.values_list("project", "concept_id"))
 
 
 @dataclass
@@ -65,8 +70,13 @@ class Preview:
 def preview(release: Release, statuses: Sequence[str] = MAPPED) -> Preview:
     """How the targets of the codes with these statuses fare in a release. Changes nothing."""
     states = CodeState.objects.filter(status__in=statuses, decision__targets__isnull=False)
-    rows = states.values_list(*_USED, "decision__targets__name").annotate(Count("pk"), Sum("frequency")).order_by()
-    uses = [(_used(*used), name, codes, records) for *used, name, codes, records in rows]
+    columns, local = ("code_list__project", *_USED, "decision__targets__name"), _local_ids()
+    rows = states.values_list(*columns).annotate(Count("pk"), Sum("frequency")).order_by()
+    uses = [
+        (_used(*used), name, codes, records)
+        for project_id, *used, name, codes, records in rows
+        if (project_id, used[0]) not in local
+    ]
     with releases.pinned(release):
         concepts = lookup.resolve(used.ref for used, *_ in uses)
         heirs = lookup.successors(concept.key for concept in concepts.values() if not concept.is_target)
@@ -86,13 +96,13 @@ def preview(release: Release, statuses: Sequence[str] = MAPPED) -> Preview:
     )
 
 
-def proposals(targets: Iterable[TargetSpec]) -> list[list[Successor]]:
+def proposals(targets: Iterable[TargetSpec], project_id: int | None = None) -> list[list[Successor]]:
     """A code's whole answer with each dead target replaced and roles kept: several, if the vocabulary offers a choice.
 
     There is none if a dead target has no successor.
     """
     refs = [(target.ref, target.role) for target in targets]
-    concepts = lookup.resolve(ref for ref, _ in refs)
+    concepts = resolve((ref for ref, _ in refs), project_id)
     heirs = lookup.successors(concept.key for concept in concepts.values())
     choices = []
     for ref, role in refs:
@@ -111,8 +121,9 @@ def codes_by_list(damage: Iterable[Damage], statuses: Sequence[str] = MAPPED) ->
     """The ids of the codes that use these targets, by the id of their list."""
     targets, states = {found.used for found in damage}, CodeState.objects.filter(status__in=statuses)
     found: dict[int, set[int]] = defaultdict(set)
-    for code_list_id, pk, *used in states.values_list("code_list_id", "pk", *_USED).iterator() if targets else ():
-        if _used(*used) in targets:
+    rows, local = states.values_list("code_list__project", "code_list_id", "pk", *_USED), _local_ids()
+    for project_id, code_list_id, pk, *used in rows.iterator() if targets else ():
+        if _used(*used) in targets and (project_id, used[0]) not in local:
             found[code_list_id].add(pk)
     return {code_list_id: sorted(ids) for code_list_id, ids in found.items()}
 
@@ -143,11 +154,17 @@ def outcome(release: Release) -> Outcome:
 def requeue(release: Release, user: User | None = None) -> int:
     """Send each code whose target did not survive back to review, and return how many. Safe to run twice."""
     damage = preview(release).damage
-    dead, queued = {found.used for found in damage}, 0
-    for code_list_id, ids in codes_by_list(damage).items():
-        batch = Batch.objects.create(
-            code_list_id=code_list_id, kind=Batch.Kind.UPGRADE, author=user, note=release.label
-        )
+    dead = {found.used for found in damage}
+    return send_back(codes_by_list(damage), lambda t: _used(*t.ref, t.domain) in dead, release.label, user)
+
+
+def send_back(
+    by_list: Mapping[int, list[int]], is_dead: Callable[[TargetSpec], bool], note: str, user: User | None
+) -> int:
+    """Mark those of these codes that still map to a dead target as "Target no longer valid", and return how many."""
+    queued = 0
+    for code_list_id, ids in by_list.items():
+        batch = Batch.objects.create(code_list_id=code_list_id, kind=Batch.Kind.UPGRADE, author=user, note=note)
         for chunk in chunks(ids):
             states = list(CodeState.objects.filter(pk__in=chunk))
             visibility.load_answers(states)
@@ -157,7 +174,7 @@ def requeue(release: Release, user: User | None = None) -> int:
             rows = [
                 Recorded(state.pk, replace(answer, status=Status.INVALID_TARGET), machine=True, version=state.version)
                 for state, answer in answers.items()
-                if dead.intersection(_used(*target.ref, target.domain) for target in answer.targets)
+                if any(map(is_dead, answer.targets))
             ]
             queued += len(rows) - len(services.record_many(batch=batch, rows=rows))
     return queued

@@ -16,6 +16,7 @@ from review.models.decisions import (
 from review.models.formats import Carried, ListRelease, ReleaseFile
 from review.models.imports import Replaced
 from review.models.learning import Followed, Training
+from review.models.local_concepts import LocalConcept, LocalParent
 from review.models.tokens import Token
 
 __all__ = [
@@ -31,6 +32,8 @@ __all__ = [
     "Followed",
     "Ledger",
     "ListRelease",
+    "LocalConcept",
+    "LocalParent",
     "PendingAction",
     "Phase",
     "ReleaseFile",

@@ -55,7 +55,7 @@ def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = 
         if drafts:
             _add_drafts(page)
             _add_discussions({pk: r for pk, r in page.items() if not is_secret(code_list, r.status)})
-        check_targets(list(page.values()))
+        check_targets(list(page.values()), code_list.project_id)
         yield from page.values()
 
 
@@ -113,10 +113,11 @@ def _add_discussions(page: dict[int, Record]) -> None:
         page[pk].discussion = f"{page[pk].discussion}\n{author}: {text}".lstrip("\n")
 
 
-def check_targets(page: Sequence[Record]) -> None:
+def check_targets(page: Sequence[Record], project_id: int | None) -> None:
     """Fill in each target from the live vocabulary. A mapping with any target that is not valid there is marked."""
-    live = LiveTargets(target for record in page for target in record.targets)
+    live = LiveTargets((target for record in page for target in record.targets), project_id)
     for record in page:
         if record.status in MAPPED and live.valid(record.targets) is None:
+            record.if_valid = {"status": record.status, "settled": record.settled}
             record.status, record.settled = Status.INVALID_TARGET.value, False
         record.targets = tuple(map(live.refreshed, record.targets))

@@ -24,7 +24,7 @@ from review.decisions import answers, assessment, assignment, bulk_actions, resu
 from review.decisions.answers import Answer
 from review.decisions.archiving import Move
 from review.decisions.bulk_actions import BulkAction
-from review.decisions.targets import TargetSpec
+from review.decisions.targets import LiveTargets, TargetSpec
 from review.lists import archive
 from review.models import Batch, CodeState, Status, TargetRole
 from review.views import batches, reading
@@ -69,7 +69,7 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
     target = None
     if action in (ADD, Status.APPROVED):
         text = form.get("concept", "").strip()
-        if (concept := _named(text)) is None:
+        if (concept := _named(code_list, text)) is None:
             return _pick(request, code_list, text, context)
         role = form.get("role") or candidates.Part(concept).usual_role if action == ADD else TargetRole.MAPS_TO.value
         if role not in TargetRole.values:
@@ -77,7 +77,9 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
         target = TargetSpec.of(concept, role)
     answer = None
     if action in answers.ANSWERABLE:
-        answer = answers.checked(Answer(action, (target,) if target else (), comment=form.get("comment", "")))
+        answer = answers.checked_for(
+            code_list, Answer(action, (target,) if target else (), comment=form.get("comment", ""))
+        )
 
     people = assignment.reviewers_of(code_list)
     chosen = people.filter(pk__in=reading.numbers(form.getlist("person"))).values_list("pk", flat=True)
@@ -143,8 +145,11 @@ def _report(request: HttpRequest, batch: Batch) -> HttpResponse:
     return redirect(_table_url(request, batch.code_list_id))
 
 
-def _named(text: str) -> Concept | None:
-    """The one standard concept that an id or a LOINC code stands for."""
+def _named(code_list: CodeList, text: str) -> Concept | None:
+    """The one standard or local concept that an id or a LOINC code stands for."""
+    named = TargetSpec.named(text[:50])
+    if (concept := LiveTargets([named], code_list.project_id).concept(named)) and concept.is_target:
+        return concept
     keys = lookup.by_supplied([text[:50]]).get(text, [])
     return lookup.by_keys(keys)[keys[0]] if len(keys) == 1 else None
 

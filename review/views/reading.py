@@ -38,8 +38,8 @@ def pairs(texts: Iterable[str]) -> list[tuple[int, str]]:
     return [(number(first), second) for first, _, second in (text.partition(":") for text in texts)]
 
 
-def posted_answer(form: QueryDict) -> Answer:
-    targets = targets_for(pairs(form.getlist("target")))
+def posted_answer(code_list: CodeList, form: QueryDict) -> Answer:
+    targets = targets_for(pairs(form.getlist("target")), code_list.project_id)
     texts = (form.get("equivalence", ""), form.get("comment", ""))
     return Answer(form.get("status", ""), targets, *texts, erased=erased_in(form))
 

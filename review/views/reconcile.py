@@ -40,7 +40,11 @@ def reconcile(request: HttpRequest, list_id: int) -> HttpResponse:
 
     waiting = list(queue.disputes(code_list, user).select_related("code")[:LISTED])
     shown = next(iter(visibility.show(code_list, user, [state] if state else waiting[:1])), None)
-    sides = [(answer, candidates.stored(answer)) for answer in shown.proposals] if shown and shown.may_reconcile else []
+    sides = (
+        [(answer, candidates.stored(answer, code_list.project_id)) for answer in shown.proposals]
+        if shown and shown.may_reconcile
+        else []
+    )
     if shown:
         candidates.explained([option for _, option in sides if option], shown.code, user)
     axes = [option.concept.axes for _, option in sides if option and option.concept.axes]

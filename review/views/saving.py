@@ -21,7 +21,7 @@ def _stale(error: services.Stale) -> JsonResponse:
 @require_POST
 def decide(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
     code_list, user, state = reading.open_code(request, list_id, code_id, Role.REVIEWER)
-    answer, version = reading.posted_answer(request.POST), reading.number(request.POST.get("version"))
+    answer, version = reading.posted_answer(code_list, request.POST), reading.number(request.POST.get("version"))
     # An earlier attempt whose reply was lost is the reviewer's own answer, so replacing it is no collision.
     if state.last and state.last.author_id == user.pk and state.last.request_id in request.POST.getlist("attempt"):
         version = state.version
@@ -72,7 +72,7 @@ def same_name(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
         code_list=code_list,
         states=states_of(code_list).filter(pk__in=versions, name_key=state.name_key),
         user=user,
-        answer=reading.posted_answer(request.POST),
+        answer=reading.posted_answer(code_list, request.POST),
         versions=versions,
         same_name=True,
         request_id=request.POST.get("request_id", ""),

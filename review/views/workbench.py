@@ -20,7 +20,10 @@ from review.auto_accept import checking
 from review.browse import filters, queue, stats
 from review.decisions import history, visibility
 from review.decisions.selectors import get_state
+from review.decisions.targets import by_keys
 from review.learning import training_set
+from review.local_concepts import hierarchy
+from review.local_concepts.search import facets
 from review.models import CodeState, Equivalence, Status, TargetRole
 from review.views import reading
 from review.workbench import candidates, resuming, search
@@ -51,7 +54,7 @@ def page_context(lists: Iterable[CodeList], user: User) -> dict[str, Any]:
     return {
         "notices": notices(),
         "release": lookup.live_release(),
-        "facets": lookup.facets(),
+        "facets": facets({code_list.project_id for code_list in lists}),
         "list_targets": search.LIST_TARGETS,
         "orders": search.ORDERS,
         "equivalences": [choice for choice in Equivalence if choice != Equivalence.UNMATCHED],
@@ -105,7 +108,10 @@ def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str
     ranking = Candidates.objects.filter(pk=state.pk).first()
     best, more = candidates.screenful(ranking)
     kept = resuming.details(shown, user)
-    offered = [*(replace(option, equivalence=kept.equivalence) for option in candidates.current(shown)), *best]
+    offered = [
+        *(replace(option, equivalence=kept.equivalence) for option in candidates.current(shown, code_list.project_id)),
+        *best,
+    ]
     # One key must not replace a person's answer with a candidate that nobody picked.
     answered = shown.answer and shown.status not in (Status.NOT_REVIEWED, Status.FLAGGED)
     return {
@@ -128,7 +134,7 @@ def more_options(request: HttpRequest, list_id: int, code_id: int) -> HttpRespon
         rows, widened, more = _search(request, code_list)
         context = {"searched": True, "widened": widened, "more_hits": more}
     elif "key" in request.GET:
-        rows = candidates.reached(reading.number(request.GET["key"]))
+        rows = candidates.reached(reading.number(request.GET["key"]), code_list.project_id)
     else:
         besides = set(reading.numbers(request.GET.getlist("besides")))
         rows = candidates.candidates(Candidates.objects.filter(pk=code_id).first(), None, besides)
@@ -148,7 +154,7 @@ def _search(request: HttpRequest, code_list: CodeList) -> search.SearchResults:
 def concept(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
     code_list, user, state = reading.open_code(request, list_id, code_id)
     key = reading.number(request.GET.get("key"))
-    if (found := lookup.by_keys([key]).get(key)) is None:
+    if (found := by_keys([key], code_list.project_id).get(key)) is None:
         raise Http404
     mapped = [] if found.is_target else lookup.successors([key]).get(key, [])
     context = {
@@ -157,8 +163,8 @@ def concept(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
         "sample": (release := lookup.live_release()) and release.is_sample,
         "relatives": [
             ("Leads to", [successor.concept for successor in mapped]),
-            ("Parents", lookup.parents(key)),
-            ("Children", lookup.children(key, RELATIVES)),
+            ("Parents", hierarchy.parents(key, code_list.project_id)),
+            ("Children", hierarchy.children(key, code_list.project_id, RELATIVES)),
         ],
         "limit": RELATIVES,
         "synonyms": lookup.synonyms(key),

@@ -14,7 +14,7 @@ from mapper.vocabulary.search.service import Hit
 from ml.text import words
 from ml.types import MAPS_TO, Link
 from review.decisions.answers import Answer
-from review.decisions.targets import LiveTargets, TargetSpec
+from review.decisions.targets import LiveTargets, TargetSpec, by_keys
 from review.decisions.visibility import Shown
 from review.learning import training_set
 from review.lists import upgrade
@@ -90,26 +90,26 @@ class Option:
         return [word for word in extra if not axes or word in words(f"{axes.component} {axes.method}")]
 
 
-def current(shown: Shown) -> list[Option]:
+def current(shown: Shown, project_id: int) -> list[Option]:
     """The code's own mapping, or what may take its place after a vocabulary upgrade."""
     answer = shown.answer
     if answer is None or shown.status == Status.DISPUTED:
         return []
     if shown.status != Status.INVALID_TARGET:
-        option = stored(answer, "Proposed" if answer.proposal else "Current mapping")
+        option = stored(answer, project_id, "Proposed" if answer.proposal else "Current mapping")
         return [replace(option, own=True)] if option else []
     options = []
-    for heirs in upgrade.proposals(Answer.of(answer).targets):
+    for heirs in upgrade.proposals(Answer.of(answer).targets, project_id):
         certain = all(heir.certain for heir in heirs)
         parts = _event_first(Part(heir.concept, heir.role) for heir in heirs)
         options.append(Option(parts, "Successor" if certain else "Possible successor", own=certain))
     return options
 
 
-def stored(decision: Decision, origin: str = "") -> Option | None:
+def stored(decision: Decision, project_id: int, origin: str = "") -> Option | None:
     """A decision's targets, if it has any and the live release has them all."""
     targets = Answer.of(decision).targets
-    live = LiveTargets(targets)
+    live = LiveTargets(targets, project_id)
     if not targets or not all(map(live.concept, targets)):
         return None
     parts = _event_first(Part(live.require(target), target.role) for target in targets)
@@ -162,9 +162,9 @@ def found(hits: Sequence["Hit"]) -> list[Option]:
     return list(options.values())
 
 
-def reached(key: int) -> list[Option]:
+def reached(key: int, project_id: int) -> list[Option]:
     """A concept that the reviewer walked to, or asked for again."""
-    return [Option([Part(concept)], "Your pick") for concept in lookup.by_keys([key]).values()]
+    return [Option([Part(concept)], "Your pick") for concept in by_keys([key], project_id).values()]
 
 
 def explained(options: list[Option], code: SourceCode, user: User) -> list[Option]:

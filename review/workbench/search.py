@@ -8,6 +8,7 @@ from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.vocabulary.models import Concept
 from mapper.vocabulary.search.service import search
+from review.local_concepts.search import with_local
 from review.workbench import candidates
 
 FIRST, MOST = 20, 100
@@ -67,7 +68,10 @@ def find(
     own, limit = list(vocabularies) == [LIST_TARGETS], MOST if order or everything else FIRST + 1
     for among in (code_list.target_vocabularies, []) if own else (vocabularies,):
         if hits := search(text, domains=domains, vocabularies=among, classes=classes, limit=limit):
-            rows = sorted(candidates.found(hits), key=lambda option: ORDERS[order].key(option.concept))
-            widened = own and among != code_list.target_vocabularies
-            return SearchResults(rows if everything else rows[:FIRST], widened, not everything and len(hits) > FIRST)
-    return SearchResults([])
+            break
+    widened = bool(hits) and own and among != code_list.target_vocabularies
+    # The project's local concepts count among each of its lists' own vocabularies.
+    filters = {"domains": domains, "vocabularies": () if own else vocabularies, "classes": classes}
+    hits = with_local(hits, code_list.project_id, text, limit=limit, **filters)
+    rows = sorted(candidates.found(hits), key=lambda option: ORDERS[order].key(option.concept))
+    return SearchResults(rows if everything else rows[:FIRST], widened, not everything and len(hits) > FIRST)

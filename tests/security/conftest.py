@@ -22,6 +22,7 @@ from review.decisions.builders import Recorded
 from review.decisions.selectors import states_of
 from review.exports import releases
 from review.imports import uploads, wizard
+from review.local_concepts.services import concept_add
 from review.models import Acceptance, Batch
 from review.records.parsing import ImportOptions
 from tests.review.decisions.helpers import approval, auto_accept, new_list, state
@@ -123,6 +124,7 @@ def world(code_list, site_admin, project_admin, list_admin, reviewer, viewer, ou
         "name": releases.freeze(code_list=made, name="first").name,
         "file_format": "table",
         "key": KEY,
+        "concept_id": concept_add(made.project, user=site_admin, name=SCRIPT, code=SCRIPT, parents=(KEY,))[0],
     }
     users = {
         "site_admin": site_admin,

@@ -1,0 +1,1 @@
+"""A project's own concepts: defining, importing, finding and exporting them."""

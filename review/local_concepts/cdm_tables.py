@@ -1,0 +1,74 @@
+"""Local concepts as rows of the CDM's vocabulary tables."""
+
+import io
+import zipfile
+from collections.abc import Collection
+from typing import Any
+
+from django.http import FileResponse
+
+from mapper.csv_writing import csv_rows
+from review.decisions.targets import by_keys
+from review.local_concepts import hierarchy
+from review.local_concepts.definitions import is_in_hierarchy
+from review.models import LocalConcept
+from review.records import cdm
+
+_NAMING = ("concept_id", "concept_name", "domain_id", "vocabulary_id", "concept_class_id", "standard_concept")
+_LEVELS = ("min_levels_of_separation", "max_levels_of_separation")
+HEADERS = {
+    "CONCEPT": (*_NAMING, "concept_code", *cdm.VALIDITY_COLUMNS),
+    "CONCEPT_RELATIONSHIP": ("concept_id_1", "concept_id_2", "relationship_id", *cdm.VALIDITY_COLUMNS),
+    "CONCEPT_ANCESTOR": ("ancestor_concept_id", "descendant_concept_id", *_LEVELS),
+    "VOCABULARY": (
+        "vocabulary_id",
+        "vocabulary_name",
+        "vocabulary_reference",
+        "vocabulary_version",
+        "vocabulary_concept_id",
+    ),
+}
+
+Tables = dict[str, list[tuple[Any, ...]]]
+
+
+def rows(project_id: int, concept_ids: Collection[int] | None = None) -> Tables:
+    """The rows of each table in `HEADERS`, for all the project's concepts, or for these and their local ancestors.
+
+    A concept that records an event must be standard, so each is marked S and maps to itself, as Athena's do.
+    """
+    own = {row.concept_id: row for row in LocalConcept.objects.filter(project=project_id).order_by("concept_id")}
+    links = hierarchy.links_of(project_id)
+    above = hierarchy.ancestors(own.keys(), links)
+    wanted = own.keys() if concept_ids is None else {key for each in concept_ids for key in above.get(each, ())}
+    chosen = [row for concept_id, row in own.items() if concept_id in wanted]
+    concepts = by_keys({key for row in chosen for key in above[row.concept_id]}, project_id)
+    linkable = {key for key, concept in concepts.items() if is_in_hierarchy(concept)}
+
+    tables: Tables = {name: [] for name in HEADERS}
+    for key, c in ((row.concept_id, row.as_concept()) for row in chosen):
+        described = (key, c.name, c.domain, c.vocabulary, c.concept_class, c.standard, c.code)
+        tables["CONCEPT"].append((*described, c.valid_start, c.valid_end, c.invalid_reason))
+        if not c.is_target:
+            continue
+        pairs = [(key, key, "Maps to"), (key, key, "Mapped from")]
+        for parent in filter(linkable.__contains__, links.get(key, ())):
+            pairs += [(key, parent, "Is a"), (parent, key, "Subsumes")]
+        tables["CONCEPT_RELATIONSHIP"] += [(*pair, *cdm.ALWAYS, "") for pair in pairs]
+        tables["CONCEPT_ANCESTOR"] += [(up, key, *steps) for up, steps in sorted(above[key].items()) if up in linkable]
+    versions = {row.vocabulary: row.changed_at.date() for row in sorted(own.values(), key=lambda row: row.changed_at)}
+    for vocabulary in sorted({row.vocabulary for row in chosen}):
+        tables["VOCABULARY"].append((vocabulary, f"{vocabulary}: local concepts", "Leveret", versions[vocabulary], 0))
+    return tables
+
+
+def download(project_id: int) -> FileResponse:
+    """All the project's local concepts, as a zip with one file for each table."""
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, table in rows(project_id).items():
+            with archive.open(f"{name}.csv", "w") as member, csv_rows(member, HEADERS[name]) as write:
+                for row in table:
+                    write(row)
+    out.seek(0)
+    return FileResponse(out, as_attachment=True, filename="local-concepts.zip")

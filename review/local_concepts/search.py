@@ -1,0 +1,61 @@
+"""Finding a project's local concepts, by themselves or among the hits of the vocabulary's search."""
+
+from collections.abc import Collection, Sequence
+
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Length
+
+from mapper.vocabulary import lookup
+from mapper.vocabulary.search import schema
+from mapper.vocabulary.search.service import MAX_CHARACTERS, Hit
+from review.models import LocalConcept
+from review.models.decisions import folded
+
+# A standard concept is preferred, so this many stay ahead of the local ones that only share words with the text.
+STANDARD_FIRST = 3
+# This many of those local ones follow them. The others come after all the standard hits.
+LOCAL_NEXT = 5
+MAX_WORDS = 20
+
+
+def search_text(name: str, code: str) -> str:
+    return "".join(f" {word}" for word in schema.words(f"{name} {code}"))
+
+
+def matching(project_id: int, text: str) -> QuerySet[LocalConcept]:
+    """The concepts that have this id or code, or a word that starts with each word of the text."""
+    text = "".join(c if c.isprintable() else " " for c in text[:MAX_CHARACTERS]).strip()
+    found = Q(code=text) | Q(*(Q(search_text__contains=f" {word}") for word in schema.words(text)[:MAX_WORDS]))
+    if lookup.CONCEPT_ID.fullmatch(text):
+        found |= Q(concept_id=int(text))
+    return LocalConcept.objects.filter(found, project=project_id)
+
+
+def with_local(
+    hits: Sequence[Hit],
+    project_id: int,
+    text: str,
+    *,
+    domains: Sequence[str] = (),
+    vocabularies: Sequence[str] = (),
+    classes: Sequence[str] = (),
+    limit: int,
+) -> list[Hit]:
+    """The vocabulary's hits for the text, with the project's own. One that the text names in full comes first."""
+    filters = {"domain__in": domains, "vocabulary__in": vocabularies, "concept_class__in": classes}
+    rows = matching(project_id, text).filter(retired_on=None, **{name: v for name, v in filters.items() if v})
+    named: list[Hit] = []
+    others: list[Hit] = []
+    for row in rows.order_by(Length("name"), "concept_id")[:limit]:
+        in_full = folded(text) in (folded(row.name), folded(row.code), str(row.concept_id))
+        (named if in_full else others).append(Hit(row.as_concept(), row.name))
+    keys = {hit.concept.key for hit in (*named, *others)}
+    hits = [hit for hit in hits if hit.concept.key not in keys]
+    return [*named, *hits[:STANDARD_FIRST], *others[:LOCAL_NEXT], *hits[STANDARD_FIRST:], *others[LOCAL_NEXT:]][:limit]
+
+
+def facets(project_ids: Collection[int]) -> lookup.Facets:
+    """`lookup.facets`, with the values of these projects' local concepts."""
+    own = LocalConcept.objects.filter(project__in=project_ids, retired_on=None)
+    rows = list(own.values_list("domain", "vocabulary", "concept_class").distinct())
+    return lookup.Facets(*(sorted({*known, *(row[at] for row in rows)}) for at, known in enumerate(lookup.facets())))
