@@ -1,7 +1,10 @@
 """Everything that has happened to a code, as one person may see it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+
+from django.db.models import Q
 
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList
@@ -39,21 +42,28 @@ class Event:
 
 def of_code(code_list: CodeList, user: User, state: CodeState) -> list[Event]:
     """Newest first."""
-    rows = Decision.objects.filter(code_id=state.pk).select_related("batch").order_by("pk")
-    comments = Comment.objects.filter(code_id=state.pk).select_related("author").order_by("pk")
-    if visibility.is_blind(code_list, state, user, reviews=visibility.reviews(code_list, user)):
-        rows, comments = rows.filter(author=user), comments.filter(author=user)
-    if state.check_sample:
-        rows = rows.exclude(machine=True, status=Status.AUTO_ACCEPTED)
-    decisions = list(visibility.with_targets(rows))
-    undone = {row.undoes for row in decisions}
+    return of_codes(code_list, user, [state])[state.pk]
 
-    events = [(_stored_at(row), _event(row, row.pk in undone)) for row in decisions]
-    for comment in comments:
-        author = comment.author.get_username()
-        events.append((comment.created_at, Event("comment", comment.created_at, author, "Comment", comment.text)))
-    events.sort(key=lambda pair: pair[0])
-    return [event for _, event in reversed(events)]
+
+def of_codes(code_list: CodeList, user: User | None, states: Sequence[CodeState]) -> dict[int, list[Event]]:
+    """By code id, in a fixed number of queries. Without a user, whatever is hidden from anyone is left out."""
+    blind = {state.pk for state in states if visibility.is_secret(code_list, state.shown_status)}
+    if user and blind:
+        reviews = visibility.reviews(code_list, user)
+        blind = {state.pk for state in states if visibility.is_blind(code_list, state, user, reviews=reviews)}
+    drawn = [state.pk for state in states if state.check_sample]
+    events: dict[int, list[tuple[datetime, Event]]] = {state.pk: [] for state in states}
+    visible = Q(code_id__in=list(events)) & (~Q(code_id__in=blind) | Q(author__in=[user] if user else []))
+
+    rows = Decision.objects.filter(visible).exclude(code_id__in=drawn, machine=True, status=Status.AUTO_ACCEPTED)
+    decisions = list(visibility.with_targets(rows.select_related("batch").order_by("pk")))
+    undone = {row.undoes for row in decisions}
+    for row in decisions:
+        events[row.code_id].append((_stored_at(row), _event(row, row.pk in undone)))
+    for comment in Comment.objects.filter(visible).select_related("author").order_by("pk"):
+        event = Event("comment", comment.created_at, comment.author.get_username(), "Comment", comment.text)
+        events[comment.code_id].append((comment.created_at, event))
+    return {pk: [event for _, event in sorted(timed, key=lambda pair: pair[0])][::-1] for pk, timed in events.items()}
 
 
 def _stored_at(row: Decision) -> datetime:
