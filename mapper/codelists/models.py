@@ -117,6 +117,8 @@ class CodeList(ListSettings):
     extra_columns = models.JSONField(default=list, blank=True)
     # The header that each field had in the last upload, which is the first guess for the next.
     last_columns = models.JSONField(default=dict, blank=True)
+    # The path of the file that a project's import last made or updated this list from. See `review.imports.placing`.
+    origin = models.TextField(blank=True, default="")
     # The columns that join the code in each key, and how exports write it: see keys.Keying.
     key_columns = models.JSONField(default=list, blank=True)
     key_separator = models.CharField(max_length=1, default="|")
@@ -258,6 +260,8 @@ class Upload(models.Model):
     preview = models.JSONField(null=True, blank=True)
     # What was typed or ticked on the preview and has no effect on how the file is read, such as a new list's name.
     draft = models.JSONField(default=dict, blank=True)
+    # The file may hold patient identifiers, so it is kept briefly, and in a folder that backups leave out.
+    confidential = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
@@ -265,7 +269,7 @@ class Upload(models.Model):
 
     @property
     def path(self) -> Path:
-        return Path(settings.LEVERET_HOME, "code-lists", self.token.hex)
+        return Path(settings.LEVERET_HOME, "uploads" if self.confidential else "code-lists", self.token.hex)
 
     @property
     def problems_path(self) -> Path:
