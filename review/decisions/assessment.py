@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
 from django.dispatch import receiver
 
 from mapper.accounts.models import User
@@ -62,7 +63,7 @@ def catch_up(code_list: CodeList, *, wait: bool = True) -> bool:
         # Holding the ledger keeps an answer or a new ranking from slipping in between reading and storing.
         with counters.locked(code_list.pk, in_turn=True):
             code_list.refresh_from_db(fields=_SETTINGS)
-            _store(code_list, list(outdated[:AT_A_TIME]))
+            _store(code_list, outdated)
     return True
 
 
@@ -80,9 +81,14 @@ def target_conflicts(
     return _conflicts([(term, _links(live, targets)) for term, targets in mappings], domains)
 
 
-def _store(code_list: CodeList, states: list[CodeState]) -> None:
+def _store(code_list: CodeList, outdated: QuerySet[CodeState]) -> None:
+    """Assess the next few. A hidden answer counts as none, or the filters would give it away."""
+    states = list(outdated.annotate(is_open=visibility.in_the_open(code_list))[:AT_A_TIME])
     visibility.load_answers(states)
-    found = _assess(code_list, {state.pk: _open_answer(code_list, state) for state in states})
+    answers = {
+        state.pk: (state.decision or state.rival or state.proposal) if state.is_open else None for state in states
+    }
+    found = _assess(code_list, answers)
     for state in states:
         state.confidence, state.has_conflict = found[state.pk]
         state.outdated = False
@@ -98,13 +104,6 @@ def _start_job(code_list: CodeList, delay: float = 0) -> None:
 def _after_a_large_change(code_list_id: int, code_ids: list[int], **_: Any) -> None:
     if len(code_ids) > FEW // 2:
         _start_job(CodeList.objects.get(pk=code_list_id), PATIENCE)
-
-
-def _open_answer(code_list: CodeList, state: CodeState) -> Decision | None:
-    """A hidden answer counts as none, or the filters would give it away."""
-    if state.shown != state.status or visibility.is_secret(code_list, state.shown):
-        return None
-    return state.decision or state.rival or state.proposal
 
 
 def _assess(code_list: CodeList, answers: Mapping[int, Decision | None]) -> dict[int, Assessment]:

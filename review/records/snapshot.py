@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mapper.codelists.models import CodeList, SourceCode
+from mapper.codelists.models import CodeList
 from mapper.codelists.rows import FIELDS, CodeRow
 from mapper.errors import UserError
 from mapper.millis import to_millis
@@ -19,13 +19,13 @@ from mapper.vocabulary import lookup
 from mapper.vocabulary.releases import Release
 from review.decisions.answers import credited
 from review.decisions.targets import COLUMNS, LiveTargets, TargetSpec
-from review.decisions.visibility import is_secret
+from review.decisions.visibility import in_the_open, is_secret
 from review.models import Batch, Carried, CodeState, Comment, Decision, Status, Target
 from review.models.decisions import PENDING
 from review.records.types import MAPPED, Record
 
 PAGE = 2000
-_STATE = ("shown", "status", "settled", "version", "last_id", "decision_id", "assignee__username")
+_STATE = ("shown", "is_open", "settled", "version", "last_id", "decision_id", "assignee__username")
 _ANSWER = ("code_id", "machine", "author_name", "equivalence", "comment", "comment_by", "decided_at", "batch__kind")
 
 
@@ -40,15 +40,16 @@ def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = 
     # The ids are read first. Just after an import PostgreSQL has no statistics, and would sort the list for each page.
     codes = code_list.codes().exclude(state__status=Status.ARCHIVED)
     ids = array("q", codes.order_by("id").values_list("id", flat=True).iterator())
-    columns = ("id", "export_code", *(f"state__{name}" for name in _STATE), *FIELDS)
+    states = CodeState.objects.annotate(is_open=in_the_open(code_list)).order_by("pk")
+    columns = ("pk", "code__export_code", *_STATE, *(f"code__{name}" for name in FIELDS))
     for done in range(0, len(ids), PAGE):
         progress(done, len(ids), "Reading the list")
-        rows = SourceCode.objects.filter(id__in=ids[done : done + PAGE].tolist()).order_by("id").values_list(*columns)
+        rows = states.filter(pk__in=ids[done : done + PAGE].tolist()).values_list(*columns)
         page, decision_ids = {}, []
-        for pk, code, shown, status, settled, version, last_id, decision_id, assignee, *fields in rows:
+        for pk, code, shown, is_open, settled, version, last_id, decision_id, assignee, *fields in rows:
             record = page[pk] = Record(code, CodeRow(**dict(zip(FIELDS, fields, strict=True))), shown, id=pk)
             record.version, record.last_id, record.reviewer = version, last_id, assignee or ""
-            if decision_id and shown == status and shown not in PENDING and not is_secret(code_list, shown):
+            if decision_id and is_open and shown not in PENDING:
                 record.settled = settled
                 decision_ids.append(decision_id)
         _add_answers(page, decision_ids)
