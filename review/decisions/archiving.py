@@ -68,6 +68,7 @@ def undo(batch: Batch, user: User | None, progress: Progress = silent) -> int:
         with counters.locked(batch.code_list_id, in_turn=True) as ledger:
             states = [s for s in read_states(batch.code_list, chunk) if s.last and s.last.batch_id == batch.pk]
             _bring_back(ledger, states, user)
+            batch.count_taken_back(len(states))
         done += len(states)
     return done
 

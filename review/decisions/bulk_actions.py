@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from mapper import bulk
+from mapper import bulk, gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
+from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from review.decisions import answers, archiving, as_shown, assignment, builders, counters, policy, resuming, transitions
 from review.decisions.answers import Answer
@@ -145,7 +146,9 @@ def finish(batch: Batch, progress: Progress = silent) -> None:
     assert user is not None
     while rest.exists():
         progress(batch.size + batch.skipped, len(ids), "Changing codes")
-        code_list = list_for(user, batch.code_list_id, action.role)
+        code_list = gate.lists_for(user, action.role).filter(pk=batch.code_list_id).first()
+        if code_list is None:  # Whoever retries the job, the answers would be given in this person's name.
+            raise UserError(f"{user} has lost the role that this needs, so it can only be undone, under Changes.")
         with counters.locked(code_list.pk, in_turn=True) as ledger:
             batch.refresh_from_db(fields=("size", "skipped", "proposed"))
             if not rest.exists():

@@ -13,6 +13,7 @@ from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import releases
+from review.decisions import resuming
 from review.decisions.selectors import half_applied
 from review.imports import staging
 from review.records import snapshot
@@ -20,7 +21,7 @@ from review.records.types import Heading, Record
 
 BUSY = (
     "An upload, import, bulk action or undo is still being applied to this list, and an export never holds half of "
-    "one. Try again in a moment. The list's Changes page shows what is under way."
+    "one. Try again in a moment."
 )
 # How often, a second apart, to look for a moment at which no change is half applied.
 ATTEMPTS = 15
@@ -42,6 +43,7 @@ def reading(
                     heading = _heading(code_list, vocabulary, release_name)
                     yield heading, snapshot.records(code_list, report, drafts=drafts)
                 return
+        resuming.refuse_if_stalled(code_list)
         # Waiting inside the caller's transaction would hold up the very change that we wait for.
         if attempt == ATTEMPTS or connection.in_atomic_block:
             raise UserError(BUSY)

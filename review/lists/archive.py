@@ -19,6 +19,7 @@ from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
+from review.decisions import resuming
 from review.decisions.selectors import half_applied, states_of
 from review.learning import rank_jobs, triggers
 from review.lists import administration
@@ -60,6 +61,7 @@ def require_idle(code_list: CodeList) -> None:
     """Work that someone asked for must not be left half done. Ranking and learning can simply stop."""
     if job := code_list.jobs.filter(status__in=ACTIVE).exclude(kind__in=(*rank_jobs.KINDS, "export")).first():
         raise UserError(f"“{job.title}” is under way on this list. Wait for it to finish, then try again.")
+    resuming.refuse_if_stalled(code_list)
     if code_list.is_half_written or half_applied(code_list):
         raise UserError("A change to this list is still being applied. Wait for it to finish, then try again.")
 

@@ -8,6 +8,7 @@ from django.utils.html import format_html
 from mapper import gate
 from mapper.codelists.models import CodeList, Policy, Project, Role, SourceCode
 from mapper.codelists.stored_cells import OWN_COLUMNS
+from review.decisions import resuming
 from review.decisions.selectors import states_of
 from review.models import Equivalence, Status, TargetRole
 
@@ -35,6 +36,11 @@ def role_on(context: RequestContext, subject: CodeList | Project) -> Role | None
 def reconciles(code_list: CodeList) -> bool:
     """Disputes outlive a change of policy, and the queue never offers them."""
     return code_list.policy == Policy.DUAL or states_of(code_list).filter(shown=Status.DISPUTED).exists()
+
+
+@register.filter
+def stalled(code_list: CodeList) -> list[resuming.Stalled]:
+    return resuming.stalled(code_list)
 
 
 @register.filter

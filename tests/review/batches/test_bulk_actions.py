@@ -1,14 +1,19 @@
 """A bulk action finishes whatever interrupts it, and its pages say what it did."""
 
+import io
 import sqlite3
 
 import pytest
 from django.urls import reverse
 
-from mapper.codelists.models import Policy
+from mapper.codelists.models import Policy, Role
+from mapper.errors import UserError
+from mapper.jobs.models import Job
 from review.batches.undoing import take_back
 from review.decisions import services
 from review.decisions.selectors import half_applied, states_of
+from review.exports.export import export
+from review.lists import archive
 from review.models import Batch, Decision, Status
 from tests.review.batches.test_undoing import Killed
 from tests.review.decisions.helpers import FLAG, NO_MATCH, A, answer, approval, bulk, use_policy
@@ -131,3 +136,42 @@ def test_same_name_answers_leave_a_bulk_actions_undo_on_screen(client, url, code
     assert url("bulk-undo", large.pk) in client.get(url("codes")).text
     changes = client.get(url("batches")).text
     assert all(url("batch-undo", batch.pk) in changes for batch in (large, *small))
+
+
+@pytest.fixture
+def cancelled(client, url, preview, interrupt, run_jobs):
+    """The job of a bulk action that was cancelled after 50 of its 63 codes."""
+    interrupt(DISK_FULL)
+    client.post(url("bulk"), preview("no_match").form)
+    run_jobs()
+    job = Job.objects.filter(kind="bulk_action").latest("pk")
+    assert "Retry this, or undo it under Changes" in client.post(reverse("job-cancel", args=[job.pk]), follow=True).text
+    return job
+
+
+@pytest.mark.parametrize("retried", [False, True])
+def test_whatever_a_cancelled_action_holds_up_says_what_to_do(
+    client, url, code_list, list_admin, cancelled, run_jobs, retried
+):
+    advice = "must retry or undo it"
+    with pytest.raises(UserError, match=advice):
+        export(code_list=code_list, format="stcm", out=io.BytesIO())
+    with pytest.raises(UserError, match=advice):
+        archive.list_archive(code_list, user=list_admin)
+    for page in (client.get(url("batches")).text, client.get(url("list-export")).text):
+        assert advice in page and f'href="{cancelled.get_absolute_url()}"' in page
+    client.post(reverse("job-retry", args=[cancelled.pk]) if retried else url("batch-undo", Batch.objects.get().pk))
+    assert advice not in client.get(url("list-export")).text
+    run_jobs()
+    export(code_list=code_list, format="stcm", out=io.BytesIO())
+    assert unmatched(code_list) == (63 if retried else 0)
+
+
+def test_an_action_is_not_finished_in_the_name_of_someone_who_was_made_a_viewer(
+    client, code_list, list_admin, site_admin, cancelled, run_jobs
+):
+    code_list.memberships.filter(user=list_admin).update(role=Role.VIEWER)
+    client.force_login(site_admin)
+    client.post(reverse("job-retry", args=[cancelled.pk]))
+    run_jobs()
+    assert "it can only be undone" in client.get(cancelled.get_absolute_url()).text and unmatched(code_list) == 50
