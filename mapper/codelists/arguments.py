@@ -12,7 +12,7 @@ from mapper.codelists.models import Project
 
 def add_project(parser: ArgumentParser, *, creates: bool = False) -> None:
     new = "created if it does not exist; without it, a new list joins the default project"
-    parser.add_argument("--project", metavar="P", help=new if creates else "needed if a list's name is in several")
+    parser.add_argument("--project", metavar="P", help=new if creates else "only this project's lists")
 
 
 def project_from(options: dict[str, Any], *, creates: bool = False) -> Project | None:

@@ -207,7 +207,8 @@ def _find_vocabularies(page: Sequence[Record]) -> None:
 
 def _auto_accepts(code_list: CodeList, source_vocabulary: str) -> dict[str, dict[frozenset[int], bool]]:
     """By exported code: the event targets that the machine has ever given it here, and whether they are settled."""
-    lists = CodeList.objects.filter(Q(pk=code_list.pk or 0) | Q(source_vocabulary_id=source_vocabulary))
+    in_project = CodeList.objects.filter(project=code_list.project_id)
+    lists = in_project.filter(Q(pk=code_list.pk or 0) | Q(source_vocabulary_id=source_vocabulary))
     events = Target.objects.filter(
         decision__code__code_list__in=lists, decision__status=Status.AUTO_ACCEPTED, role="MAPS_TO"
     ).exclude(decision__code__state__status=Status.APPROVED)

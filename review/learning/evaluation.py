@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mapper import csv_writing
-from mapper.codelists.models import CodeList
+from mapper.codelists import projects
+from mapper.codelists.models import CodeList, Project
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.ranking import artifacts, service
@@ -25,6 +26,7 @@ def evaluate(
     folder: Path,
     *,
     list_names: Sequence[str] = (),
+    project: Project | None = None,
     most: int | None = None,
     progress: Progress = silent,
 ) -> dict[str, tables.ResultTable]:
@@ -32,7 +34,7 @@ def evaluate(
     release = lookup.live_release()
     if release is None:
         raise UserError("No vocabulary is loaded. Load an Athena download or the LOINC table first.")
-    examples = _examples(list_names, most, plan.seed)
+    examples = _examples(list_names, project, most, plan.seed)
     lists = list(CodeList.objects.filter(pk__in={example.group for example in examples}).order_by("name"))
     if plan.experiments == ("lists",) and len(lists) < 2:
         raise UserError("Holding out whole lists needs approvals on two lists or more.")
@@ -50,14 +52,11 @@ def evaluate(
     return found
 
 
-def _examples(list_names: Sequence[str], most: int | None, seed: int) -> list[Example]:
+def _examples(list_names: Sequence[str], project: Project | None, most: int | None, seed: int) -> list[Example]:
     if most is not None and most < FEWEST_NAMES:
         raise UserError(f"An evaluation needs at least {FEWEST_NAMES} decisions.")
-    named = dict(CodeList.objects.filter(name__in=list_names).values_list("name", "pk"))
-    if missing := [name for name in list_names if name not in named]:
-        raise UserError(f"There is no list called {missing[0]!r}.")
-    groups = set(named.values())
-    examples = [example for example in training_set.examples() if not groups or example.group in groups]
+    lists = [projects.existing_list(name, project) for name in list_names] or projects.lists_of(project)
+    examples = training_set.examples([code_list.pk for code_list in lists])
     examples = protocols.sample(examples, most or len(examples), seed)
     if (count := len(protocols.by_name(examples))) < FEWEST_NAMES:
         raise UserError(

@@ -20,9 +20,9 @@ from review.models import Target
 _MEANING = ("concept_id", "name", "domain", "retired_on")
 SHARING_REVEALS = (
     "Everyone with an account on this site will be able to read the name, specimen and unit of the project's approved "
-    "codes, and the concept that each was approved for. Their other words will steer everyone's suggestions. That "
-    "includes any patient's or colleague's name in them. It covers every list that is not kept out of training, now "
-    "and later, whoever its members are."
+    "codes, including any patient's name in them, and the concept that each was approved for. The codes' other columns "
+    "will steer everyone's suggestions. This covers every list that is not kept out of training, now and later, "
+    "whoever its members are."
 )
 
 

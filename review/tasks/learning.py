@@ -71,18 +71,21 @@ def train(run: Run) -> dict[str, Any]:
 
     every = corpora.every()
     before = {corpus: _model_of(corpus) for corpus in every}
-    models, forgotten = [], set()
+    models, forgotten, shrunk = [], set(), set()
     for corpus in filter(triggers.has_own_model, every):
         if run.params.get("only_if_due") and triggers.training_due(corpus) is None:
             continue
         last = triggers.last_training(corpus)
         models.append(_train(corpus, run))
+        if not corpus.lists.issuperset(last.lists):
+            shrunk.add(corpus)  # Its model went out of use at once, but the candidates that it made are still there.
         if _model_of(corpus) != before[corpus]:
             newer = Decision.objects.filter(pk__gt=last.through, code__code_list__in=last.lists)
             forgotten |= {pk for pk in taken_back.answers_ended_by(newer) if pk <= last.through}
     training.discard(triggers.abandoned_models(every))
     Training.objects.exclude(corpus__in=[corpus.key for corpus in every]).delete()
-    renewed = [pk for corpus, ids in every.items() if _model_of(corpus) != before[corpus] for pk in ids]
+    changed = shrunk | {corpus for corpus in every if _model_of(corpus) != before[corpus]}
+    renewed = [pk for corpus in changed for pk in every[corpus]]
     if run.job.queue:
         rank_jobs.rank_all_again(renewed)
     # Until now the models still knew the answers that were taken back, so what they swayed is judged once more.

@@ -5,6 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
+from mapper.codelists import arguments
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.progress import StderrProgress
@@ -29,6 +30,7 @@ class Command(LeveretCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--out", type=Path, help="a new or empty folder (default: under LEVERET_HOME/evaluations)")
         parser.add_argument("--list", nargs="+", default=(), metavar="NAME", help="only these lists' decisions")
+        arguments.add_project(parser)
         parser.add_argument("--max-decisions", type=int, metavar="N", help="use a random sample of this size")
         parser.add_argument("--experiments", nargs="+", choices=EXPERIMENTS, default=EXPERIMENTS)
         parser.add_argument("--rankers", nargs="+", choices=RANKERS, default=RANKERS)
@@ -50,7 +52,12 @@ class Command(LeveretCommand):
         plan, out = _plan(options), options["out"]
         folder = Path(out or settings.LEVERET_HOME / "evaluations" / f"{timezone.now():%Y-%m-%d-%H%M%S}")
         tables = evaluation.evaluate(
-            plan, folder, list_names=options["list"], most=options["max_decisions"], progress=StderrProgress()
+            plan,
+            folder,
+            list_names=options["list"],
+            project=arguments.project_from(options),
+            most=options["max_decisions"],
+            progress=StderrProgress(),
         )
         for ranker, top1, top5, top10, *_ in tables["summary"].rows if "summary" in tables else ():
             self.stdout.write(f"{ranker:<9} top 1 {top1:5.1f}%   top 5 {top5:5.1f}%   top 10 {top10:5.1f}%")

@@ -69,7 +69,7 @@ def test_a_list_alone_cannot_answer_itself_and_the_seed_fixes_the_result(decided
 
 def test_bad_requests_are_refused_before_any_work(decided, tmp_path):
     for arguments, cause in [
-        (["--list=west"], "no list called 'west'"),
+        (["--list=west"], "no list called “west”"),
         (["--splits=0"], "--splits must be between 1 and 100"),
         (["--max-decisions=3"], "at least 10"),
         (["--list=south", "--experiments=lists"], "two lists or more"),

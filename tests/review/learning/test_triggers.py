@@ -137,12 +137,13 @@ def test_a_burst_of_decisions_is_one_job_and_then_a_model_is_trained(taught, twi
     assert triggers.training_due(corpora.of_list(taught)) == triggers.FORGET_SECONDS
 
 
-def test_the_model_forgets_a_list_that_leaves_training(taught, run_jobs, site_admin):
+def test_the_model_forgets_a_list_that_leaves_training(taught, twins, run_jobs, site_admin):
     run_jobs()
     assert ModelVersion.objects.get().active
     administration.settings_change(taught, {"trains": False}, user=site_admin)
     run_jobs()
     assert not ModelVersion.objects.filter(active=True).exists()
+    assert all(row.version.endswith("-0") for row in Candidates.objects.filter(pk__in=twins[1]))
     assert triggers.training_due(corpora.of_list(taught)) is None
 
 

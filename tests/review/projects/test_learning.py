@@ -15,6 +15,7 @@ from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Membership, Project, ProjectMembership, Role, SourceCode
 from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
+from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
 from mapper.ranking import artifacts, corpora
 from mapper.ranking.models import Candidates, ModelVersion
@@ -144,6 +145,19 @@ def test_ranking_many_lists_again_reads_the_corpus_once_while_people_approve(
     for code_list, _ in lists:
         ranker_cache.for_list(code_list)
     assert len(builds) == 2
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_following_an_approval_waits_only_while_other_ranking_is_under_way(north, lead, held_jobs, monkeypatch, busy):
+    monkeypatch.setattr(ranker_cache, "REST", 10**6)
+    code_list, (decided, twin) = new_list("Ward", [CodeRow(code, SURNAME) for code in "AB"], project=north)
+    rank_jobs.rank_list_now(code_list, [decided, twin])
+    answer(decided, lead, approval(C))
+    if busy:
+        rank_jobs.rank_again(code_list)
+    runner.run_now("learn", {}, code_list=code_list)
+    assert is_steered(twin) != busy
+    assert Job.objects.filter(kind="learn", status=JobStatus.WAITING).exists() == busy
 
 
 @pytest.mark.django_db
