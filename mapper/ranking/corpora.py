@@ -79,7 +79,7 @@ def every() -> dict[Corpus, list[int]]:
     rights, learners = _Rights(), defaultdict(list)
     for list_id, project_id in CodeList.objects.exclude(stage=Stage.DELETED).values_list("pk", "project"):
         learners[project_id, frozenset(rights.guests_of[list_id])].append(list_id)
-    found = defaultdict(list)
+    found: dict[Corpus, list[int]] = defaultdict(list)
     for (project_id, guests), list_ids in learners.items():
         found[rights.corpus(project_id, guests)] += list_ids
     return dict(found)

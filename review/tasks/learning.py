@@ -107,4 +107,4 @@ def _train(corpus: Corpus, run: Run) -> dict[str, Any] | None:
     if version is None:
         training.activate(corpus, None)  # Whatever the live model learnt from has been taken back.
     now.save()
-    return version and {"version": version.pk, "examples": len(examples), "live": version.active}
+    return {"version": version.pk, "examples": len(examples), "live": version.active} if version else None

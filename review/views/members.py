@@ -18,7 +18,7 @@ def card(subject: CodeList | Project) -> dict[str, Any]:
     return {
         "members": subject.memberships.select_related("user").order_by("-role", "user__username"),
         "others": User.objects.filter(is_active=True)
-        .exclude(pk__in=subject.memberships.values("user"))
+        .exclude(pk__in=subject.memberships.values_list("user", flat=True))
         .order_by("username"),
         "roles": Role,
     }
