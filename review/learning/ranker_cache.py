@@ -1,6 +1,5 @@
 """The ranking sessions of this process. Building one reads its whole corpus, so they are kept and shared."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -19,7 +18,7 @@ from review.learning import training_set
 KEPT_FOR = timedelta(seconds=60)
 # A session holds its corpus in memory, so only the latest few are kept.
 MOST_KEPT = 3
-# A session rests for this many times what it cost to build, so that building takes at most a fifth of a worker's time.
+# A session rests this many times as long as it took to build, so building takes at most a fifth of a worker's time.
 REST = 4
 
 
@@ -83,8 +82,8 @@ def _build(corpus: Corpus) -> service.Session:
     _sessions.pop(_slot(corpus), None)
     if len(_sessions) >= MOST_KEPT:
         del _sessions[next(iter(_sessions))]
-    read_at, started, revisions = timezone.now(), time.thread_time(), training_set.revisions(corpus.lists)
+    read_at, revisions = timezone.now(), training_set.revisions(corpus.lists)
     session = service.Session(training_set.examples(corpus.lists), artifacts.active_version(corpus))
-    rest = timedelta(seconds=REST * (time.thread_time() - started))
+    rest = REST * (timezone.now() - read_at)
     _sessions[_slot(corpus)] = _Kept(session, corpus, revisions, read_at, timezone.now() + min(rest, KEPT_FOR))
     return session

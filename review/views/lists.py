@@ -46,7 +46,7 @@ def settings(request: HttpRequest, list_id: int) -> HttpResponse:
         "codes_form": ExportCodesForm(initial=code_list.keying._asdict(), label_suffix=""),
         **member_views.card(code_list),
         "inherited": code_list.project.memberships.select_related("user").order_by("-role", "user__username"),
-        "narrowing": User.objects.filter(pk__in=corpora.of_list(code_list).guests).order_by("username"),
+        "narrowing": User.objects.filter(pk__in={0, *corpora.of_list(code_list).guests}).order_by("username"),
         "may_move": gate.role_on(user, code_list.project) == Role.ADMIN,
         "destinations": destinations,
         "any_shared": any(project.shared for project in destinations),
