@@ -18,6 +18,7 @@ class ReviewConfig(AppConfig):
     def ready(self) -> None:
         """Connect the modules that listen for signals."""
         import_module("review.decisions.assessment")
+        import_module("review.imports.linking")
         import_module("review.learning.triggers")
         import_module("review.lists.members")
         import_module("review.lists.upgrade")

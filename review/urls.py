@@ -8,6 +8,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("review.views.project_review")),
     path("", include("review.views.local_concepts")),
     path("", include("review.views.lists")),
+    path("", include("review.views.links")),
     path("", include("review.views.archive")),
     path("", include("review.views.auto_accept")),
     path("", include("review.views.learning")),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mapper.codelists import ambiguous, changes, columns, keys, reading, vocabulary_ids
+from mapper.codelists import ambiguous, changes, coded_files, columns, keys, reading, vocabulary_ids
 from mapper.codelists.columns import Columns
 from mapper.codelists.keys import CDM_CODE_LENGTH, Keying
 from mapper.codelists.models import CodeList
@@ -11,7 +11,7 @@ from mapper.codelists.problems import Problems
 from mapper.codelists.rows import EXTRA, FIELDS, CodeRow
 from mapper.codelists.tables import Table, read_table
 from mapper.errors import UserError
-from mapper.vocabulary import lookup
+from mapper.vocabulary import lookup, source_codes
 
 UNKNOWN = {
     "supplied": "A supplied concept id or ATC code leads to no standard concept in the vocabulary, and is ignored.",
@@ -47,6 +47,8 @@ class Choices:
     short_codes: bool | None = None
     # The file is the whole list, so codes that it lacks have vanished.
     whole: bool = False
+    # The vocabulary that the codes are in. Empty means none, and None whatever the list's setting says.
+    coded_in: str | None = None
 
     def __post_init__(self) -> None:
         # Commands, the API and the uploads of version 0.2.0 give None for a column that is to be guessed.
@@ -63,7 +65,14 @@ class Choices:
         remembered = {name: header for name, header in last.items() if header in free}
         if "code" not in last and "name" in remembered:  # Its names are its codes, and must stay so.
             remembered["code"] = ""
-        return columns.choose(table.headers, remembered | named)
+        chosen = columns.choose(table.headers, remembered | named)
+        vocabulary = self.vocabulary_of(code_list)
+        return coded_files.with_code_column(table, chosen, named, vocabulary) if vocabulary else chosen
+
+    def vocabulary_of(self, code_list: CodeList | None) -> str:
+        if self.coded_in is None:
+            return code_list.coded_in if code_list else ""
+        return self.coded_in and source_codes.named(self.coded_in)
 
 
 @dataclass
@@ -78,6 +87,8 @@ class CodeFile:
     source_vocabulary: str = ""
     # All that the file holds.
     source_vocabularies: list[str] = field(default_factory=list)
+    # The list's new `coded_in` setting, if the user gave one.
+    coded_in: str | None = None
 
     def plan(self, code_list: CodeList | None) -> changes.UploadPlan:
         """A column that the file lacks, or leaves wholly empty, changes nothing."""
@@ -105,12 +116,16 @@ def read(table: Table, choices: Choices, code_list: CodeList | None) -> CodeFile
     """Raises UserError if the file as a whole cannot be used. Faults of single rows are left in `problems`."""
     reading.refuse_scan_report(table)
     chosen, problems = choices.columns_of(table, code_list), Problems()
+    vocabulary = choices.vocabulary_of(code_list)
     if code_list and not code_list.visible_through:
         code_list = None
-    if "name" not in chosen and not (code_list and "code" in chosen):
+    if vocabulary and "code" not in chosen and "code" not in choices.columns:
+        raise UserError(coded_files.no_code_column(table, vocabulary))
+    needs_names = not ((code_list or vocabulary) and "code" in chosen)
+    if needs_names and "name" not in chosen:
         raise UserError(reading.missing_name(table))
     rows = reading.parse(table, chosen, problems)
-    if not code_list and not any(row[at].strip() for at in [table.headers.index(chosen["name"])] for row in table.rows):
+    if needs_names and not code_list and _is_empty(table, chosen["name"]):
         raise UserError(f"The column of names, “{chosen['name']}”, is empty.")
     check_code_column(table, chosen, choices, code_list, problems)
     keying = _keying(table, chosen, choices, code_list.keying if code_list else Keying())
@@ -123,7 +138,15 @@ def read(table: Table, choices: Choices, code_list: CodeList | None) -> CodeFile
     _check_concepts(rows, problems)
     rows = _split(rows, keying, choices, code_list, problems)
     rows = reading.merge(rows, keying, problems)
-    return CodeFile(rows, chosen, keying, problems, choices.whole, source_vocabulary, offered)
+    if vocabulary and not (code_list and "name" in chosen):  # An empty cell must not replace a name that the list has.
+        coded_files.add_names(rows, vocabulary)
+    coded_in = None if choices.coded_in is None else vocabulary
+    return CodeFile(rows, chosen, keying, problems, choices.whole, source_vocabulary, offered, coded_in)
+
+
+def _is_empty(table: Table, header: str) -> bool:
+    at = table.headers.index(header)
+    return not any(row[at].strip() for row in table.rows)
 
 
 def check_code_column(

@@ -106,7 +106,7 @@ class CodeList(ListSettings):
     name = models.CharField(max_length=200)
     source_vocabulary_id = models.CharField(max_length=20)
     stage = models.CharField(max_length=10, choices=Stage, default=Stage.OPEN)
-    # The vocabulary that the codes already belong to, such as ICD10. See `review.derived.coded`.
+    # The vocabulary that the codes already belong to, such as ICD10. See `review.lists.coded`.
     coded_in = models.CharField(max_length=20, blank=True, default="")
     # On a list that was made from a column of another: that list, the column, and the role in which that list's codes
     # take this one's targets. See `review.records.linked`.

@@ -25,7 +25,10 @@ def granted_role(user: User, subject: Subject) -> Role | None:
     roles = subject.memberships.filter(user=user).values_list("role", flat=True)
     if isinstance(subject, CodeList):
         roles = roles.union(user.project_memberships.filter(project__lists=subject).values_list("role"))
-    return max(map(Role, roles), default=None)
+    found = max(map(Role, roles), default=None)
+    if found is None and isinstance(subject, CodeList) and subject.linked_from_id:
+        return Role.VIEWER if user.memberships.filter(code_list=subject.linked_from_id).exists() else None
+    return found
 
 
 def granted_roles(user: User, code_lists: list[CodeList]) -> dict[int, Role]:
@@ -34,13 +37,17 @@ def granted_roles(user: User, code_lists: list[CodeList]) -> dict[int, Role]:
         return {code_list.pk: Role.ADMIN for code_list in code_lists}
     own = dict(user.memberships.values_list("code_list_id", "role"))
     inherited = dict(user.project_memberships.values_list("project_id", "role"))
-    return {each.pk: Role(max(own.get(each.pk, 0), inherited.get(each.project_id, 0))) for each in code_lists}
+    return {each.pk: Role(max(own.get(each.pk, Role.VIEWER), inherited.get(each.project_id, 0))) for each in code_lists}
 
 
 def lists_with_role(user: User, role: Role) -> Q:
-    """Selects the lists on which a membership gives the user at least this role."""
+    """Selects the lists on which a membership gives the user at least this role.
+
+    A list's exports hold the answers of its linked lists, so its members are also viewers of those.
+    """
     own = user.memberships.filter(role__gte=role).values("code_list")
-    return Q(pk__in=own) | Q(project__in=user.project_memberships.filter(role__gte=role).values("project"))
+    found = Q(pk__in=own) | Q(project__in=user.project_memberships.filter(role__gte=role).values("project"))
+    return found | Q(linked_from__in=own) if role == Role.VIEWER else found
 
 
 def members_of(code_list: CodeList, role: Role = Role.VIEWER) -> QuerySet[User]:

@@ -52,9 +52,10 @@ class _Rights:
         guests = members.exclude(Exists(joined))
         self.guests_of: dict[int, set[int]] = defaultdict(set)
         self.open_to: dict[int, set[int]] = defaultdict(set)
-        for list_id, user_id in guests.values_list("code_list", "user"):
-            self.guests_of[list_id].add(user_id)
-            self.open_to[user_id].add(list_id)
+        for user_id, *list_ids in guests.values_list("user", "code_list", "code_list__linked_lists"):
+            for list_id in filter(None, list_ids):  # A list's members can also read its linked lists.
+                self.guests_of[list_id].add(user_id)
+                self.open_to[user_id].add(list_id)
 
     def corpus(self, project_id: int, guests: Iterable[int] = ()) -> Corpus:
         everything = self.training[project_id]

@@ -14,7 +14,7 @@ from mapper.progress import Progress, silent
 from mapper.ranking import artifacts, histories
 from mapper.ranking.models import Candidates, ModelVersion
 from mapper.ranking.top_mapping import top_mappings
-from mapper.vocabulary import entries, lookup, releases
+from mapper.vocabulary import entries, lookup, releases, source_codes
 from ml.api import Engine, Hint, ListProfile, Model, Ranked, Scope, most_alike
 from ml.knowledge import files
 from ml.types import RANKERS, Example, Term
@@ -116,7 +116,8 @@ class Session:
         def keys(values: list[object]) -> list[int]:
             return [key for value in values for key in named.get(str(value), ())]
 
-        hints = [Hint(keys(code.supplied), keys(code.suggested)) for code in codes]
+        parents = source_codes.parent_events(code_list.coded_in, {code.code for code in codes})
+        hints = [Hint(keys(code.supplied), keys(code.suggested) + parents.get(code.code, [])) for code in codes]
         terms = [code.term() for code in codes]
         found = self._rank(terms, ranker, top, profile, hints)
         rows = [

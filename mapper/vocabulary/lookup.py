@@ -80,9 +80,10 @@ def by_keys(keys: Iterable[int]) -> dict[int, Concept]:
     return found
 
 
-def by_codes(codes: Iterable[str]) -> list[Concept]:
-    """The concepts of any vocabulary that have one of these codes."""
-    return list(_concepts().filter(code__in=_any_of(codes)))
+def by_codes(codes: Iterable[str], vocabulary: str = "") -> list[Concept]:
+    """The concepts that have one of these codes, by default in any vocabulary."""
+    found = _concepts().filter(code__in=_any_of(codes))
+    return list(found.filter(vocabulary=vocabulary) if vocabulary else found)
 
 
 def by_code_prefix(prefix: str, limit: int) -> list[Concept]:

@@ -1,13 +1,15 @@
 """A list's codes, with their candidates, answers and history. All of it passes through `visibility`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.ranking.models import Candidates
 from review.api.base import Endpoint, PageQuery, page_of
@@ -15,7 +17,9 @@ from review.api.concepts import CandidateSerializer, candidates
 from review.browse import filters
 from review.decisions import assessment, history
 from review.decisions.selectors import get_state
+from review.decisions.visibility import Shown
 from review.models import CodeState, Status
+from review.records import snapshot
 
 _TYPES = {forms.IntegerField: int, forms.FloatField: float, forms.NullBooleanField: bool}
 FILTERS = [
@@ -68,6 +72,18 @@ class CodeSerializer(serializers.Serializer):
     has_conflict = serializers.BooleanField()
     decision = DecisionSerializer(allow_null=True)
     proposals = DecisionSerializer(many=True, help_text="The answers awaiting another person that you may see.")
+    linked_targets = serializers.SerializerMethodField(help_text="The values and units taken from linked lists.")
+
+    @extend_schema_field(TargetSerializer(many=True))
+    def get_linked_targets(self, shown: Shown) -> Any:
+        parts = self.context.get("linked", {}).get(shown.code.pk, ())
+        return TargetSerializer([target for part in parts for target in part.targets], many=True).data
+
+
+def described(code_list: CodeList, user: User, states: Iterable[CodeState]) -> Any:
+    shown = assessment.show(code_list, user, states)
+    linked = snapshot.linked_extras(code_list, [row.code.pk for row in shown])
+    return CodeSerializer(shown, many=True, context={"linked": linked}).data
 
 
 class EventSerializer(serializers.Serializer):
@@ -91,7 +107,7 @@ class CodeEndpoint(Endpoint):
         return code_list, get_state(code_list, self.kwargs["code_id"])
 
     def shown(self, code_list: CodeList, state: CodeState) -> Response:
-        return Response(CodeSerializer(assessment.show(code_list, self.user, [state])[0]).data)
+        return Response(described(code_list, self.user, [state])[0])
 
 
 class Codes(Endpoint):
@@ -102,7 +118,7 @@ class Codes(Endpoint):
         """The list's codes with their decisions, most frequent first."""
         code_list, query = self.code_list(), self.query(PageQuery)
         page = filters.view_of(code_list, self.user, request.query_params).page(query["cursor"], query["limit"])
-        return self.paged(page, CodeSerializer(assessment.show(code_list, self.user, page.rows), many=True).data)
+        return self.paged(page, described(code_list, self.user, page.rows))
 
 
 class Code(CodeEndpoint):

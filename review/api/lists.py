@@ -26,6 +26,8 @@ from review.lists import administration
 from review.lists.forms import SettingsForm
 from review.records.parsing import ImportOptions
 
+_CODED_IN = "The vocabulary that the codes are already in, such as ICD10."
+
 
 class ListSerializer(serializers.ModelSerializer):
     project_id = serializers.IntegerField()
@@ -35,7 +37,7 @@ class ListSerializer(serializers.ModelSerializer):
         fields = (
             *("id", "name", "source_vocabulary_id", "target_vocabularies", "target_domains", "ranker", "policy"),
             *("auto_accept", "required_precision", "trains", "archived", "key_columns", "extra_columns", "created_at"),
-            "project_id",
+            *("project_id", "coded_in", "linked_column", "linked_role"),
         )
 
 
@@ -100,6 +102,7 @@ class SharedSettingsSerializer(serializers.Serializer):
 
 class SettingsSerializer(SharedSettingsSerializer):
     source_vocabulary_id = serializers.CharField(required=False)
+    coded_in = serializers.CharField(required=False, allow_blank=True, help_text=_CODED_IN)
     reveal = serializers.BooleanField(default=False, help_text="End blind mapping although answers are still hidden.")
 
 
@@ -185,6 +188,7 @@ class FileSerializer(serializers.Serializer):
 
 
 class UploadSerializer(FileSerializer):
+    coded_in = serializers.CharField(max_length=40, required=False, help_text=_CODED_IN)
     whole = serializers.BooleanField(default=False, help_text="Codes that the file lacks have vanished.")
 
 

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path, register_converter
 from django.urls.converters import IntConverter
 
-from review.api import archive, codes, concepts, deciding, exports, jobs, lists, local_concepts, pages, projects
+from review.api import archive, codes, concepts, deciding, exports, jobs, links, lists, local_concepts, pages, projects
 
 
 class ConceptKey(IntConverter):
@@ -24,6 +24,8 @@ of_list: list[URLPattern | URLResolver] = [
     path("bring-back/", archive.BringBackList.as_view(), name="api-list-bring-back"),
     path("delete/", archive.DeleteList.as_view(), name="api-list-delete"),
     path("move/", projects.MoveList.as_view(), name="api-list-move"),
+    path("links/", links.Links.as_view(), name="api-links"),
+    path("unlink/", links.Unlink.as_view(), name="api-unlink"),
     path("progress/", lists.ListProgress.as_view(), name="api-progress"),
     path("uploads/", lists.Uploads.as_view(), name="api-uploads"),
     path("imports/", lists.Imports.as_view(), name="api-imports"),

@@ -17,7 +17,7 @@ from review.models import Batch, Decision
 FROM_THE_TABLE = (Batch.Kind.BULK, Batch.Kind.ASSIGN, Batch.Kind.ARCHIVE)
 RECENT = 3
 # For the kinds whose note does not say what they are.
-TITLES: dict[str, str] = {Batch.Kind.AUTO_ACCEPT: "Auto-accepted ({})"}
+TITLES: dict[str, str] = {Batch.Kind.AUTO_ACCEPT: "Auto-accepted ({})", Batch.Kind.VOCABULARY: "Settled by {}"}
 
 
 class ListedBatch(NamedTuple):

@@ -12,9 +12,11 @@ from mapper.codelists.models import Role
 from mapper.errors import UserError
 from mapper.jobs.models import Job
 from mapper.progress import Progress, silent
+from mapper.vocabulary import lookup
 from review.auto_accept import accepting
 from review.decisions import archiving, assignment, resuming, services
 from review.imports import upload_undo
+from review.lists import administration, coded
 from review.models import Batch
 
 # A step takes back one part of what the batch did, and returns on how many codes. After a crash the steps run again
@@ -30,6 +32,12 @@ class UndoKind(NamedTuple):
     check: Callable[[Batch], None] = lambda batch: None
 
 
+def _rank_again(batch: Batch, user: User | None, progress: Progress) -> int:
+    if lookup.live_release():
+        administration.rank_open_codes(batch.code_list, user=user)
+    return 0
+
+
 KINDS: dict[str, UndoKind] = {
     Batch.Kind.BULK: UndoKind("Undo a bulk action", (services.answers_undo,)),
     Batch.Kind.ARCHIVE: UndoKind("Undo archiving", (archiving.undo,), archiving.require_undoable),
@@ -37,6 +45,7 @@ KINDS: dict[str, UndoKind] = {
     Batch.Kind.IMPORT: UndoKind("Undo an import", (services.answers_undo, assignment.undo)),
     Batch.Kind.UPLOAD: UndoKind("Undo an import of codes", (upload_undo.undo,), upload_undo.check),
     Batch.Kind.AUTO_ACCEPT: UndoKind("Undo auto-accepts", (accepting.undo,)),
+    Batch.Kind.VOCABULARY: UndoKind("Undo the vocabulary's answers", (coded.undo, _rank_again)),
 }
 
 

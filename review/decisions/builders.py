@@ -13,9 +13,8 @@ from mapper.vocabulary import lookup
 from review.decisions import edits, policy, visibility
 from review.decisions.answers import Answer
 from review.decisions.transitions import THIS, Position, Transition
-from review.models.decisions import FINAL, Batch, CodeState, Decision, Status
+from review.models.decisions import FINAL, MACHINE_NAME, Batch, CodeState, Decision, Status
 
-MACHINE_NAME = "<auto>"
 SENDING_BACK = (Batch.Kind.UPLOAD, Batch.Kind.UPGRADE)
 
 

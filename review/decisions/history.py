@@ -34,6 +34,8 @@ class Event:
     targets: tuple[Target, ...] = ()
     equivalence: str = ""
     machine: bool = False
+    # The author as pages name them.
+    by: str = ""
     undone: bool = False
     vocabulary_release: str = ""
     # Of the batch, such as the threshold and whether its check was waived.
@@ -90,6 +92,7 @@ def _event(row: Decision, undone: bool) -> Event:
         targets=tuple(row.targets.all()),
         equivalence=row.equivalence,
         machine=row.machine,
+        by=row.author_label,
         undone=undone,
         vocabulary_release=row.vocabulary_release,
         note=row.batch.note if row.batch and row.batch.kind not in (Batch.Kind.BULK, Batch.Kind.ARCHIVE) else "",

@@ -264,5 +264,6 @@ def _change_auto_accepts(batch: Batch, code_ids: Iterable[int], change: Callable
                     change(state)
             transitions.store(states, "settled", "check_sample")
             transitions.mark_outdated(states)
+            transitions.announce_settled(batch.code_list_id)
         changed += len(states)
     return changed

@@ -9,8 +9,7 @@ from django.db import transaction
 from django.db.models import Max
 
 from mapper import bulk
-from review.decisions import counters
-from review.decisions.signals import decided
+from review.decisions import counters, signals
 from review.decisions.targets import TargetSpec
 from review.models.decisions import CodeState, Decision, Ledger, Status, Target
 
@@ -58,6 +57,10 @@ def mark_outdated(states: Sequence[CodeState]) -> None:
     CodeState.objects.filter(pk__in=[state.pk for state in states]).update(outdated=True)
 
 
+def announce_settled(code_list_id: int) -> None:
+    transaction.on_commit(partial(signals.settled.send_robust, CodeState, code_list_id=code_list_id))
+
+
 def _insert(transitions: Sequence[Transition]) -> None:
     """The ledger is held, so the newest row of each code is the one just added."""
     names = [field.attname for field in Decision._meta.concrete_fields if not field.primary_key]
@@ -89,6 +92,8 @@ def apply(ledger: Ledger, transitions: Sequence[Transition]) -> None:
             ledger.revision += Status.APPROVED in (before.status, each.to.status)
     store(states, *Position._fields, "version")
     mark_outdated(states)
+    if any(state.settled for state in states) or any(before.settled for before in befores):
+        announce_settled(ledger.code_list_id)
 
     code_ids = [
         each.state.pk
@@ -96,5 +101,5 @@ def apply(ledger: Ledger, transitions: Sequence[Transition]) -> None:
         if before.status not in _UNTOUCHED or each.to.status not in _UNTOUCHED
     ]
     if code_ids:
-        send = partial(decided.send_robust, CodeState, code_list_id=ledger.code_list_id, code_ids=code_ids)
+        send = partial(signals.decided.send_robust, CodeState, code_list_id=ledger.code_list_id, code_ids=code_ids)
         transaction.on_commit(send)

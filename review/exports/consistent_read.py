@@ -16,7 +16,7 @@ from mapper.vocabulary import releases
 from review.decisions import resuming
 from review.decisions.selectors import half_applied
 from review.imports import staging
-from review.records import snapshot
+from review.records import linked, snapshot
 from review.records.types import Heading, Record
 
 BUSY = (
@@ -53,7 +53,7 @@ def reading(
 
 def _is_half_changed(code_list: CodeList) -> bool:
     """Large changes span many transactions, so even a database snapshot can hold only a part of one."""
-    return code_list.is_half_written or half_applied(code_list).exists()
+    return any(each.is_half_written or half_applied(each).exists() for each in (code_list, *linked.lists_of(code_list)))
 
 
 def _heading(code_list: CodeList, vocabulary: releases.Release, release_name: str) -> Heading:

@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from mapper import bulk
 from mapper.accounts.models import User
-from mapper.codelists import changes, columns, files, reading
+from mapper.codelists import changes, coded_files, columns, files, reading
 from mapper.codelists.changes import DECISIVE, CodeChange, UploadPlan
 from mapper.codelists.files import Choices, CodeFile
 from mapper.codelists.keys import Keying
@@ -22,6 +22,7 @@ from mapper.jobs.models import Job
 from mapper.progress import Progress, silent
 from review.imports import previews, readers, reopening, staging, upload_undo
 from review.imports.previews import ROWS_SHOWN, Preview, StalePreview
+from review.lists import coded
 from review.models import Batch
 from review.records.parsing import ImportOptions
 
@@ -38,6 +39,7 @@ def describe(upload: Upload, options: ImportOptions, preview: Preview, progress:
     chosen = options.columns_of(table, code_list)
     preview |= previews.of_table(table, chosen, columns.LABELS)
     preview |= {"key_choices": list(reading.key_choices(table.headers, chosen).items()), "may_change_key": True}
+    preview |= {"coded_in": options.vocabulary_of(code_list), "offers": coded_files.offers(table, chosen)}
     progress(1, 3, "Checking the rows")
     file = files.read(table, options, code_list)
     del table
@@ -140,6 +142,8 @@ def file_import(
         upload_undo.remember(code_list, plan, batch or Batch())
         ids = staging.stage(code_list, plan, progress=progress)
         CodeList.objects.filter(pk=code_list.pk).update(last_columns=file.columns)
+    if file.coded_in is not None:
+        coded.set_vocabulary(code_list, file.coded_in)
     return ids, _counts(file, kinds)
 
 

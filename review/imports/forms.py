@@ -31,8 +31,12 @@ ENCODINGS = {
 }
 # No header can be this, because headers are trimmed. It differs from "", with which the user says that there is none.
 NOT_FOUND = " "
+# National editions of ICD share most of their codes, so several vocabularies may fit.
+OFFERS = 5
 # Every other choice rests on these.
 _BASIC = ("holds", "sheet", "encoding", "header_line")
+# The preview says what it used for these.
+_PREVIEWED = (*_BASIC, "source_vocabulary", "machines", "coded_in")
 
 
 class FileForm(forms.Form):
@@ -49,11 +53,12 @@ class ReadingForm(forms.Form):
 
     def __init__(self, data: Any, upload: Upload) -> None:
         self.before, self.preview = wizard.options_of(upload), upload.preview or {}
-        used = {name: self.preview[name] for name in (*_BASIC, "source_vocabulary", "machines") if name in self.preview}
+        used = {name: self.preview[name] for name in _PREVIEWED if name in self.preview}
         keying = dict(self.preview.get("keying", {}))
         keying["key"] = keying.pop("columns", self.before.key)
         super().__init__(data, initial=vars(self.before) | used | keying, label_suffix="")
         self._ask_about_the_table()
+        self._ask_about_the_vocabulary()
         self._ask_about_the_key()
         if self.preview.get("holds") == "codes" and upload.code_list and upload.code_list.visible_through:
             self._tick("whole", "This file is the whole list: mark the codes it lacks as vanished")
@@ -88,6 +93,17 @@ class ReadingForm(forms.Form):
         self.fields["header_line"] = forms.IntegerField(
             label="Header row (0 if none)", min_value=0, max_value=10_000, required=False
         )
+
+    def _ask_about_the_vocabulary(self) -> None:
+        choices = {
+            vocabulary: f"Yes, these codes are {vocabulary}. It has {share:.0%} of them, such as {code}: {name[:100]}"
+            for vocabulary, share, code, name in self.preview.get("offers", ())[:OFFERS]
+        }
+        if vocabulary := self.preview.get("coded_in"):
+            choices.setdefault(vocabulary, f"Yes, these codes are {vocabulary}")
+        if choices:
+            choices[""] = "No, they are our own codes"
+            self._pick("coded_in", "Coded in", choices.items(), widget=forms.RadioSelect)
 
     def _ask_about_the_key(self) -> None:
         preview = self.preview

@@ -15,6 +15,7 @@ from typing import cast
 from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import Max, QuerySet
+from django.dispatch import Signal
 from filelock import FileLock, Timeout
 
 from mapper import bulk
@@ -35,6 +36,9 @@ from review.imports import reopening
 from review.models import Batch, CodeState, Ledger, Replaced, Status
 
 __all__ = ["CodeRow", "Keying", "codes_add", "get_or_create_list", "load_sample_list", "staging"]
+
+# Sent with `code_list` once an import, or the undo of one, has been applied in full.
+imported = Signal()
 
 _RANKED_BY = {*TEXT_FIELDS, "supplied"}
 # The commit applies a full batch, so that most uploads land at once. Later ones are small, for reviewers' sake.
@@ -106,6 +110,7 @@ def staging(code_list: CodeList, *, user: User | None = None) -> Iterator[None]:
         finally:
             del _open.imports[code_list.pk]
         _apply_committed(code_list)
+    imported.send(CodeList, code_list=code_list)
 
 
 def codes_add(

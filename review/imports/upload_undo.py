@@ -13,7 +13,7 @@ from mapper.codelists.models import CodeList, SortKey, SourceCode
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
-from review.decisions import archiving, counters
+from review.decisions import archiving, counters, derived
 from review.imports import reopening, staging
 from review.lists import administration
 from review.models import Batch, Comment, Decision, Replaced
@@ -91,7 +91,7 @@ def _keying(settings: dict[str, Any]) -> Keying:
 
 
 def _worked_on(codes: QuerySet[SourceCode]) -> set[int]:
-    by_leveret = (Batch.Kind.AUTO_ACCEPT, Batch.Kind.UPLOAD, Batch.Kind.UPGRADE)
+    by_leveret = (Batch.Kind.AUTO_ACCEPT, Batch.Kind.UPLOAD, Batch.Kind.UPGRADE, *derived.KINDS)
     answers = Decision.objects.filter(code__in=codes, undoes=None).exclude(batch__kind__in=by_leveret)
     comments = Comment.objects.filter(code__in=codes)
     return {pk for rows in (answers, comments) for pk in rows.values_list("code_id", flat=True)}

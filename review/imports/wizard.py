@@ -97,6 +97,8 @@ def make_preview(upload: Upload, progress: Progress = silent) -> None:
 
 def guess_holds(upload: Upload, options: ImportOptions) -> str:
     """Mappings if the file gives any target or answer, unless the list took these targets as suggestions last time."""
+    if options.coded_in:
+        return "codes"
     try:
         found = readers.read(upload.path, options)
     except NeedsColumns:

@@ -12,6 +12,7 @@ from mapper.codelists.models import CodeList, Stage
 from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from review.browse import queue
+from review.decisions.derived import SETTLED_BY_VOCABULARY
 from review.decisions.selectors import states_of
 from review.models import CodeState, Phase, Status
 from review.models.decisions import UNANSWERED
@@ -72,7 +73,9 @@ def rerankable(code_list: CodeList) -> QuerySet[CodeState]:
 
 
 def rankable(code_list: CodeList) -> QuerySet[CodeState]:
-    return states_of(code_list).filter(~_RANKED | _unanswered(code_list))
+    """A code that the list's vocabulary has settled needs no candidates."""
+    states = states_of(code_list).filter(~_RANKED | _unanswered(code_list))
+    return states.exclude(SETTLED_BY_VOCABULARY) if code_list.coded_in else states
 
 
 def is_ranking(code_list: CodeList) -> bool:

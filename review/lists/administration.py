@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.template.defaultfilters import pluralize
+from django.urls import reverse
 
 from mapper import gate
 from mapper.accounts.models import User
@@ -14,8 +15,9 @@ from mapper.jobs.models import ACTIVE, Job
 from mapper.vocabulary import lookup
 from review.decisions import assessment, counters, visibility
 from review.learning import rank_jobs, triggers
+from review.lists import coded
 
-_RANKING_SETTINGS = {"ranker", "target_domains", "target_vocabularies"}
+_RANKING_SETTINGS = {"ranker", "target_domains", "target_vocabularies", "coded_in"}
 _LEARNING_SETTINGS = {"trains", "auto_accept", "required_precision"}
 
 
@@ -55,9 +57,17 @@ def _differs(new: Any, old: Any) -> bool:
 
 
 def ranking_restart(code_list: CodeList, *, user: User | None) -> Job:
-    """Rank the open codes, in place of any ranking of this list that workers have under way."""
+    """Rank the open codes. On a coded list, the job first settles what the vocabulary can, and then starts that."""
     if lookup.live_release() is None:
         raise UserError("No vocabulary is loaded yet, so there is nothing to rank against.")
+    if coded.needs_settling(code_list):
+        params = {"title": "Follow the vocabulary", "next_url": reverse("list-import", args=[code_list.pk])}
+        return runner.start(coded.JOB, params, user=user, code_list=code_list, unique=str(code_list.pk))
+    return rank_open_codes(code_list, user=user)
+
+
+def rank_open_codes(code_list: CodeList, *, user: User | None) -> Job:
+    """This takes the place of any ranking of the list that workers have under way."""
     for job in Job.objects.filter(code_list=code_list, kind="rank", status__in=ACTIVE).exclude(queue=""):
         runner.cancel(job)
     return rank_jobs.rank_list(code_list, user=user)

@@ -92,7 +92,10 @@ def list_delete(code_list: CodeList, *, user: User, confirmation: str) -> Job:
         raise UserError("Archive the list first. Only an archived list can be deleted.")
     if confirmation.split() != code_list.name.split():
         raise UserError(f"This deletes for good: {list_contents(code_list)}. To confirm, give the list's exact name.")
+    if code_list.linked_from_id:
+        raise UserError("Another list's exports take targets from this one. Unlink it in that list's settings first.")
     _cancel_jobs(code_list, Q())
+    code_list.linked_lists.update(linked_from=None, linked_column="", linked_role="")
     archived.update(stage=Stage.DELETED, trains=False, name=f"Deleted {uuid.uuid4().hex}", source_vocabulary_id="")
     triggers.train_if_due()
     params = {"title": f"Delete {code_list.name}", "list": code_list.pk, "next_url": reverse("home")}

@@ -6,6 +6,7 @@ from django import forms
 
 from mapper.codelists.forms import NewListForm, TargetsForm
 from mapper.codelists.models import CodeList, Project
+from mapper.vocabulary import source_codes
 from ml.types import RANKERS
 
 # Below the first, most accepted codes could be wrong. Above the second, a check would have to read nearly every code.
@@ -57,8 +58,21 @@ class ListSettingsForm(TargetsForm):
 
 
 class SettingsForm(ListSettingsForm, NewListForm):
+    coded_in = forms.ChoiceField(
+        label="The codes are already in",
+        required=False,
+        help_text="That vocabulary's own mappings then settle every code that no person has answered.",
+    )
+
     class Meta(ListSettingsForm.Meta, NewListForm.Meta):
-        fields = ("name", "source_vocabulary_id", *ListSettingsForm.Meta.fields)  # type: ignore[assignment]
+        fields = ("name", "source_vocabulary_id", "coded_in", *ListSettingsForm.Meta.fields)  # type: ignore[assignment]
+
+    def __init__(self, stored: CodeList, data: Any = None) -> None:
+        super().__init__(stored, data)
+        known = sorted({*source_codes.vocabularies(), stored.coded_in} - {""})
+        field = self.fields["coded_in"]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = [("", "No vocabulary: they are our own codes"), *((each, each) for each in known)]
 
 
 class ProjectForm(ListSettingsForm):

@@ -77,6 +77,8 @@ def list_move(code_list: CodeList, *, to: Project, confirmed: bool = False, user
         gate.get_project(user, project_id, Role.ADMIN)
     if to == code_list.project:
         return
+    if code_list.linked_from_id or code_list.linked_lists.exists():
+        raise UserError("Linked lists stay in one project. Unlink them first, in the first list's settings.")
     if projects.find_list(code_list.name, to):
         raise UserError(f"{to} already has a list called “{code_list}”. Rename one of them first.")
     if others := vocabulary_ids.lists_with(code_list.source_vocabulary_id, to):

@@ -24,7 +24,7 @@ from review.decisions.builders import Recorded
 from review.decisions.selectors import states_of
 from review.decisions.targets import TargetSpec, resolve
 from review.learning import rank_jobs
-from review.lists import recovery
+from review.lists import coded, recovery
 from review.lists.target_changes import TargetChange, change_of
 from review.models import Batch, CodeState, LocalConcept, Status
 
@@ -143,12 +143,22 @@ class Outcome:
 def outcome(release: Release) -> Outcome:
     """It counts with the functions that the switch itself uses. Changes nothing."""
     found = preview(release, (*MAPPED, Status.INVALID_TARGET))
-    queued = Counter({pk: len(ids) for pk, ids in codes_by_list(found.damage).items()})
+    queued = Counter({pk: len(ids) for pk, ids in _to_be_queued(release, found.damage).items() if ids})
     recovered = {code.code_id: code.code_list_id for code in recovery.recoverable(release)}
     waiting = CodeState.objects.filter(status=Status.INVALID_TARGET).values_list("pk", "code_list_id")
     left = {pk: code_list_id for pk, code_list_id in waiting if pk not in recovered}
     dead = chain(*codes_by_list(found.damage, [Status.INVALID_TARGET]).values())
     return Outcome(found, queued, Counter(recovered.values()), Counter(left.values()), len(left.keys() - dead))
+
+
+def _to_be_queued(release: Release, damage: Iterable[Damage]) -> dict[int, set[int]]:
+    """On a coded list the release itself gives some codes new targets, and leaves others without any."""
+    found = defaultdict(set, {pk: set(ids) for pk, ids in codes_by_list(damage).items()})
+    with releases.pinned(release):
+        for code_list in coded.lists():
+            for row in coded.changes(code_list):
+                (found[code_list.pk].discard if row.settled else found[code_list.pk].add)(row.code_id)
+    return found
 
 
 def requeue(release: Release, user: User | None = None) -> int:
@@ -183,11 +193,13 @@ def send_back(
 @receiver(switched)
 def _on_switch(release: Release, user: User | None, changed: bool, **_: Any) -> str:
     """Returns what an admin should be told."""
+    for code_list in coded.lists():  # First, so that the codes which the vocabulary maps anew are not sent to review.
+        coded.settle(code_list)
     queued, recovered = requeue(release, user), recovery.recover(release)
     for code_list in CodeList.objects.all() if changed else ():
         # Before the first release, a list could be uploaded but not ranked.
         awaited = releases.previous() is None and states_of(code_list).exists()
-        if awaited or states_of(code_list).filter(code__candidates__isnull=False).exists():
+        if awaited or code_list.coded_in or states_of(code_list).filter(code__candidates__isnull=False).exists():
             rank_jobs.rank_list(code_list, user=user)
     said = [f"Codes sent back to review because their target changed: {queued:,}."] * bool(queued)
     return " ".join(said + [f"Codes whose decision is valid again: {recovered:,}."] * bool(recovered))

@@ -31,6 +31,8 @@ FINAL = (Status.APPROVED, Status.NO_MATCH, Status.NOT_CLINICAL)
 DONE = (*FINAL, Status.AUTO_ACCEPTED)
 # Answered, but the list's policy has not made a decision of it yet.
 PENDING = (Status.PROPOSED, Status.DISPUTED)
+# The author of the machine's own answers, in Usagi's spelling.
+MACHINE_NAME = "<auto>"
 
 
 # Characters of a code's text that can be searched. An index entry in PostgreSQL holds 2,700 bytes.
@@ -158,6 +160,11 @@ class Decision(models.Model):
 
     def __str__(self) -> str:
         return f"{self.status} by {self.author_name}"
+
+    @property
+    def author_label(self) -> str:
+        """The machine is Leveret, unless it took the answer from a source such as a vocabulary."""
+        return "Leveret" if self.machine and self.author_name in ("", MACHINE_NAME) else self.author_name
 
 
 class Target(models.Model):

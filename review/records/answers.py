@@ -12,10 +12,9 @@ from mapper.codelists.problems import Problems
 from mapper.millis import to_millis
 from mapper.vocabulary.models import LOINC
 from ml.types import MAPS_TO
-from review.decisions.builders import MACHINE_NAME
 from review.decisions.targets import TargetSpec
 from review.models import Status, TargetRole
-from review.models.decisions import DONE
+from review.models.decisions import DONE, MACHINE_NAME
 from review.records.types import Record
 from review.records.words import EQUIVALENCES, REJECTED, ROLES, STATUSES, is_yes
 

@@ -49,6 +49,8 @@ def kept_cells(incoming: Record, current: Record) -> dict[str, str]:
 
 
 def source_concept_id(record: Record) -> int:
+    if record.source_concept_id:
+        return record.source_concept_id
     given = record.row.extra.get(SOURCE_CONCEPT, "")
     return int(given) if given.isdecimal() and len(given) <= 10 and int(given) <= MAX_INTEGER else 0
 

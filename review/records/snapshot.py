@@ -15,13 +15,15 @@ from mapper.errors import UserError
 from mapper.millis import to_millis
 from mapper.progress import Progress, silent
 from mapper.ranking.models import Candidates
-from mapper.vocabulary import lookup
+from mapper.vocabulary import lookup, source_codes
 from mapper.vocabulary.releases import Release
+from ml.types import MAPS_TO
 from review.decisions.answers import credited
 from review.decisions.targets import COLUMNS, LiveTargets, TargetSpec
 from review.decisions.visibility import in_the_open, is_secret
 from review.models import Batch, Carried, CodeState, Comment, Decision, Status, Target
 from review.models.decisions import PENDING
+from review.records import linked
 from review.records.types import MAPPED, Record
 
 PAGE = 2000
@@ -40,24 +42,51 @@ def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = 
     # The ids are read first. Just after an import PostgreSQL has no statistics, and would sort the list for each page.
     codes = code_list.codes().exclude(state__status=Status.ARCHIVED)
     ids = array("q", codes.order_by("id").values_list("id", flat=True).iterator())
-    states = CodeState.objects.annotate(is_open=in_the_open(code_list)).order_by("pk")
-    columns = ("pk", "code__export_code", *_STATE, *(f"code__{name}" for name in FIELDS))
     for done in range(0, len(ids), PAGE):
         progress(done, len(ids), "Reading the list")
-        rows = states.filter(pk__in=ids[done : done + PAGE].tolist()).values_list(*columns)
-        page, decision_ids = {}, []
-        for pk, code, shown, is_open, settled, version, last_id, decision_id, assignee, *fields in rows:
-            record = page[pk] = Record(code, CodeRow(**dict(zip(FIELDS, fields, strict=True))), shown, id=pk)
-            record.version, record.last_id, record.reviewer = version, last_id, assignee or ""
-            if decision_id and is_open and shown not in PENDING:
-                record.settled = settled
-                decision_ids.append(decision_id)
-        _add_answers(page, decision_ids)
+        page = _own_answers(code_list, ids[done : done + PAGE].tolist())
+        linked.combine(code_list, page)
+        _add_source_concepts(code_list, page)
         if drafts:
             _add_drafts(page)
             _add_discussions({pk: r for pk, r in page.items() if not is_secret(code_list, r.status)})
         check_targets(list(page.values()), code_list.project_id)
         yield from page.values()
+
+
+def linked_parts(code_list: CodeList, ids: Sequence[int]) -> dict[int, list[linked.Part]]:
+    """What the linked lists say of these codes, and which of that an export would hold."""
+    return linked.combine(code_list, _own_answers(code_list, ids)) if linked.lists_of(code_list).exists() else {}
+
+
+def linked_extras(code_list: CodeList, ids: Sequence[int]) -> dict[int, list[linked.Part]]:
+    """The values and units that an export adds to these codes' stored answers."""
+    parts = linked_parts(code_list, ids)
+    return {pk: [part for part in parts[pk] if part.used and part.role != MAPS_TO] for pk in parts}
+
+
+def _own_answers(code_list: CodeList, ids: Sequence[int]) -> dict[int, Record]:
+    states = CodeState.objects.annotate(is_open=in_the_open(code_list)).order_by("pk")
+    columns = ("pk", "code__export_code", *_STATE, *(f"code__{name}" for name in FIELDS))
+    rows = states.filter(pk__in=ids).values_list(*columns)
+    page, decision_ids = {}, []
+    for pk, code, shown, is_open, settled, version, last_id, decision_id, assignee, *fields in rows:
+        record = page[pk] = Record(code, CodeRow(**dict(zip(FIELDS, fields, strict=True))), shown, id=pk)
+        record.version, record.last_id, record.reviewer = version, last_id, assignee or ""
+        if decision_id and is_open and shown not in PENDING:
+            record.settled = settled
+            decision_ids.append(decision_id)
+    _add_answers(page, decision_ids)
+    return page
+
+
+def _add_source_concepts(code_list: CodeList, page: dict[int, Record]) -> None:
+    """A code of a coded list is one of the vocabulary's concepts, whoever has mapped it."""
+    if code_list.coded_in:
+        concepts = source_codes.find(code_list.coded_in, {record.row.code for record in page.values()})
+        for record in page.values():
+            if concept := concepts.get(record.row.code):
+                record.source_concept_id = concept.concept_id or 0
 
 
 def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> None:

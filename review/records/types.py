@@ -44,6 +44,7 @@ class Record:
     version: int = 0  # of its state
     last_id: int | None = None  # its newest history row that is in force
     source_vocabulary: str = ""  # the id that an imported file gives, if any
+    source_concept_id: int = 0  # on a coded list, the vocabulary's own id for the code
     # The status and `settled` that the answer would have if its targets were valid.
     if_valid: dict[str, Any] = field(default_factory=dict, compare=False)
 

@@ -17,6 +17,7 @@ from review.browse import filters, stats
 from review.browse.filters import COLUMN_SORT
 from review.decisions import assessment, assignment, visibility
 from review.models import Batch, Comment, Status, TargetRole
+from review.records import snapshot
 from review.views import bulk, reading
 from review.workbench import candidates
 
@@ -56,6 +57,7 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
     page = view.page(request.GET.get("cursor", ""), PAGE_SIZE)
     shown = assessment.show(code_list, user, page.rows)
     firsts = candidates.first_candidates([state.pk for state in page.rows])
+    linked = snapshot.linked_extras(code_list, [state.pk for state in page.rows])
     comments = _latest_comments(shown, user)
     sort, admin = view.sort_name, reading.has_role(user, code_list, Role.ADMIN)
 
@@ -76,6 +78,7 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
             {
                 "shown": row,
                 "first": firsts.get(row.code.pk),
+                "linked": linked.get(row.code.pk),
                 "comment": comments.get(row.code.pk),
                 "cells": [getattr(row.code, name) for name in filled]
                 + [row.code.extra.get(name, "") for name in code_list.extra_columns],

@@ -18,6 +18,7 @@ from mapper.jobs.models import ACTIVE, STOPPED
 from mapper.vocabulary import lookup
 from review.imports import forms, uploads, wizard
 from review.imports.previews import StalePreview
+from review.lists import coded
 from review.records.parsing import ImportOptions
 from review.views.projects import project_to_add_to
 
@@ -53,6 +54,7 @@ def _recent(code_list: CodeList) -> dict[str, Any]:
     return {
         "imports": [(job, batches.get(job.result.get("batch"))) for job in jobs],
         "stopped_upload": Upload.objects.filter(pk__in=stopped).first(),
+        "settling": code_list.jobs.filter(kind=coded.JOB).first(),
         "ranking": code_list.jobs.filter(kind="rank").first(),
     }
 

@@ -19,8 +19,8 @@ from review.exports import code_files
 from review.imports import codes
 from review.lists import administration, projects
 from review.lists.forms import SettingsForm
+from review.views import links, reading
 from review.views import members as member_views
-from review.views import reading
 
 
 @require_http_methods(["GET", "POST"])
@@ -45,6 +45,7 @@ def settings(request: HttpRequest, list_id: int) -> HttpResponse:
         "reveal_warning": warning,
         "codes_form": ExportCodesForm(initial=code_list.keying._asdict(), label_suffix=""),
         **member_views.card(code_list),
+        **links.card(code_list, user),
         "inherited": code_list.project.memberships.select_related("user").order_by("-role", "user__username"),
         "narrowing": User.objects.filter(pk__in={0, *corpora.of_list(code_list).guests}).order_by("username"),
         "may_move": gate.role_on(user, code_list.project) == Role.ADMIN,

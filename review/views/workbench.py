@@ -25,6 +25,7 @@ from review.learning import training_set
 from review.local_concepts import hierarchy
 from review.local_concepts.search import facets
 from review.models import CodeState, Equivalence, Status, TargetRole
+from review.records import snapshot
 from review.views import reading
 from review.workbench import candidates, resuming, search
 
@@ -110,6 +111,7 @@ def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str
     kept = resuming.details(shown, user)
     offered = [
         *(replace(option, equivalence=kept.equivalence) for option in candidates.current(shown, code_list.project_id)),
+        *candidates.of_parent(code_list, shown),
         *best,
     ]
     # One key must not replace a person's answer with a candidate that nobody picked.
@@ -120,7 +122,8 @@ def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str
         "must_choose": answered and not any(option.own for option in offered),
         "options": candidates.explained(offered, state.code, user),
         "more": more,
-        "unranked": ranking is None,
+        "unranked": ranking is None and not (code_list.coded_in and shown.settled),
+        "linked_parts": snapshot.linked_parts(code_list, [state.pk]).get(state.pk),
         "events": history.of_code(code_list, user, state),
     }
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from mapper.accounts.models import User
-from mapper.codelists.models import SourceCode
+from mapper.codelists.models import CodeList, SourceCode
 from mapper.ranking.explain import Explanation, explain
 from mapper.ranking.models import Candidates
-from mapper.vocabulary import lookup
+from mapper.vocabulary import lookup, source_codes
 from mapper.vocabulary.models import Concept
 from mapper.vocabulary.search.service import Hit
 from ml.text import words
@@ -104,6 +104,14 @@ def current(shown: Shown, project_id: int) -> list[Option]:
         parts = _event_first(Part(heir.concept, heir.role) for heir in heirs)
         options.append(Option(parts, "Successor" if certain else "Possible successor", own=certain))
     return options
+
+
+def of_parent(code_list: CodeList, shown: Shown) -> list[Option]:
+    """On a coded list, the targets of the nearest parent of a code that the vocabulary does not map."""
+    if not code_list.coded_in or shown.settled:
+        return []
+    parents = source_codes.nearest_parents(code_list.coded_in, [shown.code.code]).values()
+    return [Option([Part(*each) for each in targets], f"Parent code {parent.code}") for parent, targets in parents]
 
 
 def stored(decision: Decision, project_id: int, origin: str = "") -> Option | None:

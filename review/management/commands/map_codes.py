@@ -1,12 +1,16 @@
 """Add a file's codes to a list, rank them and auto-accept."""
 
+import shlex
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mapper.codelists import arguments, columns, files, projects, vocabulary_ids
+from mapper import bulk
+from mapper.codelists import arguments, coded_files, columns, files, projects, vocabulary_ids
 from mapper.codelists.models import CodeList
+from mapper.codelists.tables import Table
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.files import check_writable, replacing
@@ -16,6 +20,7 @@ from ml.types import RANKERS
 from review.exports import code_files
 from review.imports import codes, staging
 from review.learning import rank_jobs
+from review.lists import coded
 from review.models import Batch
 
 KEPT_CANDIDATES = 100
@@ -34,6 +39,9 @@ class Command(LeveretCommand):
         parser.add_argument("--out", type=Path, metavar="FILE", help="write a CSV row for each candidate")
         parser.add_argument("--domain", nargs="+", action="extend", help="set the list's target domains")
         parser.add_argument("--vocabulary", nargs="+", action="extend", help="set the list's target vocabularies")
+        parser.add_argument(
+            "--coded-in", metavar="VOCABULARY", help="the codes are ICD10, ATC, LOINC...; '' says that they are not"
+        )
         arguments.add_to(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -46,7 +54,8 @@ class Command(LeveretCommand):
                 raise UserError("--out would overwrite the code list. Name another file.")
         project = arguments.project_from(options, creates=True)
         existing = projects.find_list(name, project)
-        file, notes = _read(options["file"], arguments.choices_from(options), existing)
+        choices = replace(arguments.choices_from(options), coded_in=options["coded_in"])
+        file, notes = _read(options["file"], choices, existing)
         targets = _targets(options["domain"], options["vocabulary"])
 
         code_list = staging.get_or_create_list(name, file.source_vocabulary, project)
@@ -60,20 +69,46 @@ class Command(LeveretCommand):
         for line in (*notes, *map(str, file.problems.all()), codes.summary(counts)):
             self.stderr.write(line, style_func=str)
 
-        rank_jobs.rank_list_now(code_list, code_ids, ranker=options["ranker"], top=max(top, KEPT_CANDIDATES))
+        settled = self._settle(code_list)
+        if to_rank := [pk for pk in code_ids if pk not in settled]:
+            rank_jobs.rank_list_now(code_list, to_rank, ranker=options["ranker"], top=max(top, KEPT_CANDIDATES))
         if out:
             with replacing(out) as stream:
                 code_files.write_candidates(stream, code_ids, top)
 
+    def _settle(self, code_list: CodeList) -> set[int]:
+        """Returns the ids of the codes that the list's vocabulary has settled."""
+        if not coded.needs_settling(code_list):
+            return set()
+        with bulk.many_rows():
+            coded.settle(code_list, StderrProgress())
+        self.stderr.write(coded.summary(code_list), style_func=str)
+        return set(coded.settled(code_list).values_list("pk", flat=True))
+
 
 def _read(path: Path, choices: files.Choices, code_list: CodeList | None) -> tuple[files.CodeFile, list[str]]:
     table = codes.table_of(path, choices)
-    file = files.read(table, choices, code_list)
+    hints = _hints(table, choices, code_list)
+    try:
+        file = files.read(table, choices, code_list)
+    except UserError as error:
+        raise UserError(" ".join((str(error), *hints))) from error
     file.problems.raise_errors()
-    notes = [*table.notes, columns.described(file.columns)]
+    notes = [*table.notes, columns.described(file.columns), *hints]
     if file.keying.columns:
         notes.append(f"Codes are told apart, and exported, as {file.keying.pattern}.")
     return file, notes
+
+
+def _hints(table: Table, choices: files.Choices, code_list: CodeList | None) -> list[str]:
+    """The preview's offer of a vocabulary, in the command's words."""
+    if choices.coded_in is not None or (code_list and code_list.coded_in):
+        return []
+    return [
+        f"{offer.vocabulary} has {offer.share:.0%} of these codes, such as {offer.code}: {offer.name}. If that is what "
+        f"they mean, add --coded-in {shlex.quote(offer.vocabulary)}, and its own mappings settle them."
+        for offer in coded_files.offers(table, choices.columns_of(table, code_list))[:1]
+    ]
 
 
 def _targets(domains: Sequence[str] | None, vocabularies: Sequence[str] | None) -> dict[str, list[str]]:
