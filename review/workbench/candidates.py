@@ -18,7 +18,7 @@ from review.decisions.targets import LiveTargets, TargetSpec, by_keys
 from review.decisions.visibility import Shown
 from review.learning import training_set
 from review.lists import upgrade
-from review.models import Decision, Status, TargetRole
+from review.models import Decision, Equivalence, Status, TargetRole
 
 # The candidates that fit on the screen at first. A LOINC row has one more line, for its axes.
 SHOWN, SHOWN_WITH_AXES = 8, 5
@@ -111,7 +111,10 @@ def of_parent(code_list: CodeList, shown: Shown) -> list[Option]:
     if not code_list.coded_in or shown.settled:
         return []
     parents = source_codes.nearest_parents(code_list.coded_in, [shown.code.code]).values()
-    return [Option([Part(*each) for each in targets], f"Parent code {parent.code}") for parent, targets in parents]
+    return [
+        Option([Part(*each) for each in targets], f"Parent code {parent.code}", equivalence=Equivalence.WIDER.value)
+        for parent, targets in parents
+    ]
 
 
 def stored(decision: Decision, project_id: int, origin: str = "") -> Option | None:

@@ -142,7 +142,7 @@ def test_whoever_gets_the_answers_may_open_their_list_and_not_the_reverse(labs, 
 
 
 def test_a_link_is_never_broken_unnoticed(labs, site_admin):
-    first, units = labs
+    _, units = labs
     for each in labs:
         with pytest.raises(UserError, match="Unlink"):
             projects.list_move(each, to=Project.objects.get_or_create(name="Other")[0], user=site_admin)
