@@ -1,7 +1,7 @@
 """Lets what a code says overrule what the ranker has learnt: a candidate that contradicts the code gives way."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from ml.types import Axes, Entry, Term
 
 # A contradicted candidate keeps this share of its confidence.
 DOUBT = 0.4
-# Candidates within these log odds of the first are checked. The others have too little confidence to mislead.
-NEAR = 3.0
+# This many candidates are checked, if within these log odds of the first. Others have too little confidence to mislead.
+CHECKED, NEAR = 8, 3.0
 # A rival takes a contradicted candidate's place, by this lead, if it has these log odds against "none is right".
 # Where there is no such rival, the code's own unit or specimen is usually what is wrong.
 LEAD, PLAUSIBLE = 1.0, -2.5
-# It must also fit the code's words about as well: these features may be lower by this much.
-SLACK = {"explains_name": 0.05, "best_match": 0.1}
+# It must also fit the code's words about as well: these features may be lower by this much. A rival that is
+# within CLOSE log odds need not, since the ranker already finds it nearly as good.
+SLACK, CLOSE = {"explains_name": 0.05, "best_match": 0.1}, 2.5
 
 
 @lru_cache(maxsize=2)
@@ -47,24 +48,24 @@ def apply(index: Index, term: Term, rows: Array, inputs: Array, logits: Array, s
 
     `settled` marks the candidates that a person chose for this very name. They keep their place.
     """
-    order = arrays.largest(logits, KEPT).tolist()
-    first, entry, factors = order[0], _entries(index), np.ones(len(rows))
+    entry, first = _entries(index), int(logits.argmax())
 
+    @cache
     def failed(at: int) -> set[str]:
-        found = {conflict.id for conflict in conflicts.check(term, entry(int(rows[at])))}
-        factors[at] = DOUBT if found else 1
-        return found
+        return {conflict.id for conflict in conflicts.check(term, entry(int(rows[at])))}
 
-    near = [failed(at) for at in order if logits[at] > logits[first] - NEAR]
     # "Suspected gout" is better served by gout, with a warning, than by the suspicion of another disease.
-    if not near[0] - {"context"} or settled[first]:
-        return logits, factors
-    fit = inputs[:, [columns().at[name] for name in SLACK]]
-    adequate = (fit >= fit[first] - list(SLACK.values())).all(axis=1) & (logits > PLAUSIBLE)
-    for place, at in enumerate(order):
-        if adequate[at] and not failed(at) - {"context"}:
-            # Those ahead of it that do not fit the words go behind it too, in their order.
-            logits = logits.copy()
-            logits[order[:place]] -= logits[first] - logits[at] + LEAD
-            break
+    if failed(first) - {"context"} and not settled[first]:
+        fit = inputs[:, [columns().at[name] for name in SLACK]]
+        fits = (fit >= fit[first] - list(SLACK.values())).all(axis=1) | (logits > logits[first] - CLOSE)
+        order = arrays.largest(logits, KEPT).tolist()
+        rivals = (at for at in order if fits[at] and logits[at] > PLAUSIBLE and not failed(at) - {"context"})
+        if (rival := next(rivals, None)) is not None:
+            # All that were ahead of the rival go behind it, in their order.
+            ahead = np.isin(np.arange(len(rows)), order[: order.index(rival)])
+            logits = logits - ahead * (logits[first] - logits[rival] + LEAD)
+    factors = np.ones(len(rows))
+    for at in arrays.largest(logits, CHECKED).tolist():
+        if logits[at] > logits.max() - NEAR and failed(at):
+            factors[at] = DOUBT
     return logits, factors

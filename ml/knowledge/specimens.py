@@ -7,7 +7,7 @@ from ml.text import fold, phrase_words
 from ml.types import Term
 
 KINDS: tuple[str, ...] = tuple(dict.fromkeys(kind for kind, _ in files.pairs("specimen_families.tsv")))
-_VESSELS = frozenset({"arterial", "venous", "capillary"})
+VESSELS = frozenset({"arterial", "venous", "capillary"})
 # Other specimen words in a panel's name often mean something else, as in "Respiratory virus antibodies".
 _PANEL_SPECIMENS = ({"urine"}, {"csf"}, {"stool"})
 
@@ -25,8 +25,8 @@ def with_panel(term: Term) -> frozenset[str]:
     """Like `of_term`, but the panel fills in what the code leaves open: a blood gas's vessel, or the whole specimen."""
     own, panel = of_term(term), _of_words(term.category)
     if not own:
-        return panel if panel & _VESSELS or panel in _PANEL_SPECIMENS else own
-    return own | panel if families(own) == {"blood"} and panel & _VESSELS and not own & _VESSELS else own
+        return panel if panel & VESSELS or panel in _PANEL_SPECIMENS else own
+    return own | panel if families(own) == {"blood"} and panel & VESSELS and not own & VESSELS else own
 
 
 @files.cached
@@ -67,7 +67,7 @@ def families(kinds: frozenset[str]) -> frozenset[str]:
 @files.cached
 def compatible(one: frozenset[str], other: frozenset[str]) -> bool:
     """Whether two statements of a specimen can describe the same test."""
-    vessels = one & _VESSELS, other & _VESSELS
+    vessels = one & VESSELS, other & VESSELS
     if all(vessels) and not vessels[0] & vessels[1]:
         return False
     both = one | other
@@ -78,8 +78,8 @@ def compatible(one: frozenset[str], other: frozenset[str]) -> bool:
 
 
 def describe(kinds: frozenset[str]) -> str:
-    if kinds & _VESSELS:
-        return f"{' or '.join(sorted(kinds & _VESSELS))} blood"
+    if kinds & VESSELS:
+        return f"{' or '.join(sorted(kinds & VESSELS))} blood"
     return " or ".join(kind.replace("csf", "spinal fluid") for kind in KINDS if kind in kinds)
 
 

@@ -8,6 +8,8 @@ from ml.text import fold
 from ml.types import Entry, Term
 
 _BRACKETED = re.compile(r"\[([^]]+)\]")
+# These differ so much between arterial and venous blood that a term for any blood loses the result's meaning.
+_BLOOD_GAS = re.compile(r"(?:Oxygen|Oxygen saturation|Carbon dioxide|pH)(?:\^.*)?")
 _RESTRICTION = re.compile(r" among .*| from (?:Fetus|Donor)")
 
 
@@ -58,6 +60,8 @@ def specimen(term: Term, entry: Entry) -> str:
     if entry.axes is None:
         return ""
     stated, system = specimens.with_panel(term), specimens.of_system(entry.axes.system)
+    if stated & specimens.VESSELS and entry.axes.system == "Bld" and _BLOOD_GAS.fullmatch(entry.axes.component):
+        return f"The code is for {specimens.describe(stated)}, which matters for a blood gas, and the concept is not."
     if not stated or not system or specimens.compatible(stated, system):
         return ""
     if not term.specimen and stated <= specimens.in_name(entry.axes.component):

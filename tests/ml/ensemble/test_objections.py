@@ -32,6 +32,7 @@ def judge(tmp_path):
 
 def test_a_habit_however_strong_gives_way_to_what_the_code_says(judge):
     assert judge("Platelets, manual", [0, 1], [15, 0]) == (1, 1)
+    assert judge("Platelets, manual", [0, 1], [1, 0], explains=(1, 0.5)) == (1, 1)
     assert judge("Platelets", [0, 1], [15, 0]) == (0, 1)
 
 

@@ -60,6 +60,8 @@ def ids(term, entry, domains=()):
         (Term("eGFR if Black"), lab(name="GFR among black population"), []),
         (Term("Hematocrit"), lab(name="Hematocrit of Blood from Fetus"), ["population"]),
         (Term("pCO2", category="Arterial blood gas"), lab(system="BldV"), ["specimen"]),
+        (Term("pO2", category="Arterial blood gas"), lab(name="Oxygen", system="Bld"), ["specimen"]),
+        (Term("Sodium", category="Arterial blood gas"), lab(name="Sodium", system="Bld"), []),
         (Term("pCO2", "Blood", category="VBG"), lab(system="BldA"), ["specimen"]),
         (Term("pCO2, venous", category="Arterial blood gas"), lab(system="BldV"), []),
         (Term("Glucose", category="Urinalysis"), lab(), ["specimen"]),
