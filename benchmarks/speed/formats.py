@@ -68,9 +68,9 @@ def export_all() -> dict[str, float]:
 
     code_list, figures = CodeList.objects.get(), dict[str, float]()
     for format in export.FORMATS:
-        work = partial(export.export_to_path, code_list=code_list, format=format, path=_path(format))
+        work = partial(export.export_to_path, subject=code_list, format=format, path=_path(format))
         figures |= timing.spent(f"export_{format}", work)
-    return figures | timing.spent("freeze", partial(releases.freeze, code_list=code_list, name="v1"))
+    return figures | timing.spent("freeze", partial(releases.freeze, subject=code_list, name="v1"))
 
 
 def act_in_bulk() -> dict[str, float]:

@@ -5,17 +5,19 @@ from importlib import import_module
 from mapper.errors import UserError
 from review.records.writing import ExportFormat
 
-# In the order of the Export page.
+# In the order of the Export page. The report comes last, because a release's report lists its other files.
 MODULES = (
-    "usagi",
-    "table",
-    "stcm",
-    "concept",
-    "sssom",
-    "fhir",
+    "formats.usagi",
+    "formats.table",
+    "formats.lookup",
+    "formats.stcm",
+    "formats.concept",
+    "formats.sssom",
+    "formats.fhir",
+    "exports.report",
 )
 FORMATS: dict[str, ExportFormat] = {
-    format.name: format for module in MODULES for format in import_module(f"review.formats.{module}").EXPORTS
+    format.name: format for module in MODULES for format in import_module(f"review.{module}").EXPORTS
 }
 
 

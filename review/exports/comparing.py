@@ -1,86 +1,84 @@
-"""How two frozen releases differ. Everything is read from their stored files, so releases of any age compare."""
+"""How the settled answers differ between two releases, or between a release and what is about to be frozen."""
 
-import csv
-import io
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from mapper.csv_writing import unguarded
-from review.exports import releases
-from review.models import ListRelease, Status
-from review.records import cdm, pairs
+from review.exports import stored
+from review.exports.stored import Settled
+from review.models import FrozenRelease, Status
+
+KINDS = ("added", "changed", "dropped")
 
 
 class Difference(NamedTuple):
-    kind: str  # "added", "changed" or "dropped"
+    kind: str
     code: str
     name: str
     frequency: int | None
     before: str
     after: str
+    list_name: str
 
 
-class _Exported(NamedTuple):
-    settled: releases.Settled
-    # What an ETL gets beside the targets' codes, by its label on the Compare page.
-    details: dict[str, str]
-
-    @property
-    def meaning(self) -> object:
-        targets = {(t.role, t.concept_id, t.vocabulary, t.code) for t in self.settled.targets}
-        return targets or self.settled.status
-
-    def described(self, labels: list[str]) -> str:
-        answer = "; ".join(map(str, self.settled.targets)) or Status(self.settled.status).label
-        return answer + "".join(f" [{label}: {self.details[label] or 'none'}]" for label in labels)
+def compare(old: FrozenRelease, new: FrozenRelease) -> list[Difference]:
+    return since(old, stored.answers(new))
 
 
-def compare(old: ListRelease, new: ListRelease) -> list[Difference]:
-    """How the settled answers differ, the most frequent code first."""
-    before = {code.settled.id: code for code in _codes(old)}
+def since(old: FrozenRelease, answers: Iterable[Settled]) -> list[Difference]:
+    """How these answers differ from the release's, the most frequent code first."""
+    before = {code.id: code for code in stored.answers(old)}
     changes = []
-    for code in _codes(new):
-        was = before.get(code.settled.id)
-        if was is None or was.settled.code != code.settled.code:
-            changes.append(_difference("added", code, "", code.described([])))
+    for code in answers:
+        was = before.get(code.id)
+        if was is None or was.code != code.code:
+            changes.append(_difference("added", code, "", _described(code)))
             continue
-        del before[code.settled.id]
-        if was.meaning != code.meaning:
-            changes.append(_difference("changed", code, was.described([]), code.described([])))
-        elif labels := [label for label, value in code.details.items() if was.details[label] != value]:
-            changes.append(_difference("changed", code, was.described(labels), code.described(labels)))
-    changes += (_difference("dropped", was, was.described([]), "") for was in before.values())
-    return sorted(changes, key=lambda change: (-(change.frequency or 0), change.code))
+        del before[code.id]
+        if _meaning(was) != _meaning(code):
+            changes.append(_difference("changed", code, _described(was), _described(code)))
+        elif labels := _changed_details(was, code):
+            changes.append(_difference("changed", code, _described(was, labels), _described(code, labels)))
+    changes += (_difference("dropped", was, _described(was), "") for was in before.values())
+    return sorted(changes, key=lambda change: (-(change.frequency or 0), change.code, change.list_name))
 
 
-def _difference(kind: str, code: _Exported, before: str, after: str) -> Difference:
-    return Difference(kind, code.settled.code, code.settled.name, code.settled.frequency, before, after)
+def totals(changes: Sequence[Difference]) -> list[tuple[str, int, int]]:
+    """Each kind of change, with its codes and its records."""
+    codes, records = Counter(change.kind for change in changes), Counter[str]()
+    for change in changes:
+        records[change.kind] += change.frequency or 0
+    return [(kind, codes[kind], records[kind]) for kind in KINDS]
 
 
-def _codes(release: ListRelease) -> Iterator[_Exported]:
-    equivalences = {unguarded(row["source_code"]): row["equivalence"] for row in _rows(release, "table")}
-    source_concepts, periods = {}, defaultdict(set)
-    for row in _rows(release, "stcm"):
-        code, period = row["source_code"], (row["valid_start_date"], row["valid_end_date"])
-        if row["source_concept_id"] != "0":
-            source_concepts[code] = row["source_concept_id"]
-        if period != cdm.ALWAYS:
-            periods[code].add(cdm.period_text(int(row["target_concept_id"]), *period))
-    # FHIR is the one ETL format that no list is refused, and it starts with the list's URI.
-    source_vocabulary = pairs.source_vocabulary_in(next(releases.content(release, "fhir"), b"").decode())
-    for settled in releases.index(release):
-        details = {
-            "equivalence": equivalences.get(settled.code, "").lower(),
-            "domain": ", ".join(target.domain for target in sorted(settled.targets, key=lambda t: t.identity)),
-            "name": settled.name,
-            "source vocabulary": source_vocabulary,
-            "source concept": source_concepts.get(settled.code, ""),
-            "valid": "; ".join(sorted(periods.get(settled.code, ()))),
-        }
-        yield _Exported(settled, details)
+def _meaning(code: Settled) -> object:
+    return {(t.role, t.concept_id, t.vocabulary, t.code) for t in code.targets} or code.status
 
 
-def _rows(release: ListRelease, format: str) -> Iterator[dict[str, str]]:
-    slices = (io.StringIO(data.decode("utf-8-sig"), newline="") for data in releases.content(release, format))
-    return csv.DictReader(line for lines in slices for line in lines)
+def _details(code: Settled) -> dict[str, object]:
+    """What an ETL gets beside the targets' codes, by its label on the Compare page."""
+    return {
+        "equivalence": code.equivalence.lower(),
+        "domain": ", ".join(target.domain for target in sorted(code.targets, key=lambda t: t.identity)),
+        "name": code.name,
+        "source vocabulary": code.source_vocabulary,
+        "source concept": code.source_concept_id,
+        "valid": code.periods,
+    }
+
+
+def _changed_details(was: Settled, code: Settled) -> list[str]:
+    # An older release may have no source concept for any code. Listing them all would bury the real changes.
+    if not (was.source_concept_id and code.source_concept_id):
+        was = was._replace(source_concept_id=code.source_concept_id)
+    before = _details(was)
+    return [label for label, value in _details(code).items() if before[label] != value]
+
+
+def _described(code: Settled, labels: Iterable[str] = ()) -> str:
+    answer = "; ".join(map(str, code.targets)) or Status(code.status).label
+    return answer + "".join(f" [{label}: {_details(code)[label] or 'none'}]" for label in labels)
+
+
+def _difference(kind: str, code: Settled, before: str, after: str) -> Difference:
+    return Difference(kind, code.code, code.name, code.frequency, before, after, code.list_name)

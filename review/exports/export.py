@@ -1,80 +1,133 @@
-"""Writing an export. Pages, the command and the API all call `export`."""
+"""Writing an export of a list or a project. Pages, the command and the API all call `export`."""
 
 import json
 import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from django.http import FileResponse
 from django.utils.text import slugify
 
-from mapper.codelists.models import CodeList
+from mapper.accounts.models import User
+from mapper.codelists.models import Project
 from mapper.errors import UserError
 from mapper.files import replacing
 from mapper.progress import Progress, silent
-from review.exports import consistent_read, releases
+from review.browse.filters import CodeFilter
+from review.exports import consistent_read, decision_log, releases
 from review.exports.catalogue import FORMATS, get_format
-from review.models import ListRelease
+from review.exports.stored import Subject
+from review.models import FrozenRelease
 from review.records.types import ExportSummary
 
-__all__ = ["FORMATS", "download", "export", "export_to_path", "file_name"]
+__all__ = ["FORMATS", "VIEW_FORMATS", "download", "download_log", "export", "export_to_path", "file_name"]
+
+# A part of a list is for people. An ETL that was given one would lose the other codes' rows in silence.
+VIEW_FORMATS = ("xlsx", "table", "usagi")
 
 
 def export(
     *,
-    code_list: CodeList,
+    subject: Subject,
     format: str,
     out: IO[bytes],
-    release: ListRelease | None = None,
+    release: FrozenRelease | None = None,
+    view: CodeFilter | None = None,
     unsettled: bool = False,
     progress: Progress = silent,
 ) -> ExportSummary:
-    """Write the list, or a frozen release of it. `unsettled` lets unchecked auto-accepts into ETL formats."""
+    """Write the list or project, a frozen release of it, or a view of the list.
+
+    `unsettled` lets unchecked auto-accepts into ETL formats.
+    """
     chosen = get_format(format)
     if release:
         if unsettled:
             raise UserError("A frozen release always gives the same file, so unchecked auto-accepts cannot be added.")
         return releases.copy(release, chosen, out)
-    with consistent_read.reading(code_list, progress, drafts=not chosen.etl) as (heading, records):
+    only = None if view is None else _codes_in(view, format)
+    with consistent_read.reading(
+        subject, progress, drafts=not chosen.etl, numbered=chosen.needs_source_ids, only=only
+    ) as (heading, records):
         return chosen.render(heading, records, out, unsettled=unsettled)
+
+
+def _codes_in(view: CodeFilter, format: str) -> Sequence[int]:
+    if format not in VIEW_FORMATS:
+        raise UserError(f"A view holds only some of the codes, so it is exported as {', '.join(VIEW_FORMATS)}.")
+    return list(view.sortable(view.qs).order_by(*view.order).values_list("pk", flat=True))
 
 
 def export_to_path(
     *,
-    code_list: CodeList,
+    subject: Subject,
     format: str,
     path: Path,
-    release: ListRelease | None = None,
+    release: FrozenRelease | None = None,
+    view: CodeFilter | None = None,
     unsettled: bool = False,
     progress: Progress = silent,
 ) -> ExportSummary:
     """A failure leaves the file that was there whole."""
     with replacing(path) as out:
         return export(
-            code_list=code_list, format=format, out=out, release=release, unsettled=unsettled, progress=progress
+            subject=subject, format=format, out=out, release=release, view=view, unsettled=unsettled, progress=progress
         )
 
 
-def file_name(code_list: CodeList, format: str, release_name: str = "") -> str:
-    parts = (slugify(code_list.name)[:80] or "list", slugify(release_name))
-    return "-".join(filter(None, parts)) + get_format(format).suffix
+def _is_zipped(subject: Subject, format: str) -> bool:
+    return isinstance(subject, Project) and get_format(format).zipped_for_project
+
+
+def _stem(subject: Subject, part: str = "") -> str:
+    return "-".join(filter(None, (slugify(subject.name)[:80] or "mappings", slugify(part))))
+
+
+def file_name(subject: Subject, format: str, part: str = "") -> str:
+    """`part` is the name of a release, or another word that tells the file from the whole as it stands."""
+    name = _stem(subject, part) + get_format(format).suffix
+    return str(Path(name).with_suffix(".zip")) if _is_zipped(subject, format) else name
+
+
+def content_type(subject: Subject, format: str) -> str:
+    return "application/zip" if _is_zipped(subject, format) else get_format(format).content_type
 
 
 def download(
-    *, code_list: CodeList, format: str, release: ListRelease | None = None, unsettled: bool = False
+    *,
+    subject: Subject,
+    format: str,
+    release: FrozenRelease | None = None,
+    view: CodeFilter | None = None,
+    unsettled: bool = False,
 ) -> FileResponse:
-    """Stream an export from a temporary file, so that a refusal comes before the first byte."""
+    with _for_download() as out:
+        summary = export(subject=subject, format=format, out=out, release=release, view=view, unsettled=unsettled)
+    return FileResponse(
+        out,
+        as_attachment=True,
+        filename=file_name(subject, format, summary.release_name if view is None else "view"),
+        content_type=content_type(subject, format),
+        headers={"X-Leveret-Summary": json.dumps(summary.as_dict())},
+    )
+
+
+def download_log(*, subject: Subject, user: User) -> FileResponse:
+    with _for_download() as out:
+        decision_log.write(subject=subject, user=user, out=out)
+    name = _stem(subject) + decision_log.SUFFIX
+    return FileResponse(out, as_attachment=True, filename=name, content_type=FORMATS["table"].content_type)
+
+
+@contextmanager
+def _for_download() -> Iterator[IO[bytes]]:
+    """A temporary file to write whole and then stream, so that a refusal comes before the first byte."""
     out = tempfile.TemporaryFile()  # noqa: SIM115 - the response closes it
     try:
-        summary = export(code_list=code_list, format=format, out=out, release=release, unsettled=unsettled)
+        yield out
     except BaseException:
         out.close()
         raise
     out.seek(0)
-    return FileResponse(
-        out,
-        as_attachment=True,
-        filename=file_name(code_list, format, summary.release_name),
-        content_type=FORMATS[format].content_type,
-        headers={"X-Leveret-Summary": json.dumps(summary.as_dict())},
-    )

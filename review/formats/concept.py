@@ -1,27 +1,21 @@
-"""The list as a local OMOP vocabulary: a zip of CONCEPT, CONCEPT_RELATIONSHIP and VOCABULARY."""
+"""The codes and any local concepts, as a zip of rows for the CDM's vocabulary tables."""
 
-import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterable
-from typing import IO
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from typing import IO, Any
 
 from mapper.csv_writing import csv_rows
 from mapper.errors import UserError
-from review.models import TargetRole
+from mapper.vocabulary.models import LOCAL_IDS
+from review.local_concepts import cdm_tables
+from review.local_concepts.cdm_tables import HEADERS
+from review.models import LocalConcept, TargetRole
 from review.records import cdm
 from review.records.types import ExportSummary, Heading, Record
-from review.records.writing import ExportFormat
+from review.records.writing import ExportFormat, add_to_zip
 
-LOCAL_IDS = range(2_000_000_001, cdm.MAX_INTEGER + 1)
-# Sites number their own local concepts from two billion, so ours start well above.
-ID_OFFSET = 2_100_000_000
-# FinOMOP's Usagi files give each code its id in this column.
-ID_COLUMN = "sourceConceptId"
-
-CONCEPT = ("concept_id", "concept_name", "domain_id", "vocabulary_id", "concept_class_id", "standard_concept")
-RELATIONSHIP = ("concept_id_1", "concept_id_2", "relationship_id", *cdm.VALIDITY_COLUMNS)
-VOCABULARY = ("vocabulary_id", "vocabulary_name", "vocabulary_reference", "vocabulary_version", "vocabulary_concept_id")
 LINKS: dict[str, tuple[str, str]] = {
     TargetRole.MAPS_TO: ("Maps to", "Mapped from"),
     TargetRole.MAPS_TO_VALUE: ("Maps to value", "Value mapped from"),
@@ -30,69 +24,88 @@ LINKS: dict[str, tuple[str, str]] = {
     TargetRole.MAPS_TO_TYPE: ("Maps to type", "Type mapped from"),
     TargetRole.MAPS_TO_NUMBER: ("Maps to number", "Number mapped from"),
 }
+IN_ATHENA = "codes whose source concept is Athena's own, and so is in CONCEPT already"
 
-
-def local_id(record: Record) -> int:
-    """The same in every export, since a code's row is never renumbered."""
-    given = record.row.extra.get(ID_COLUMN, "")
-    if len(given) == 10 and given.isdecimal() and int(given) in LOCAL_IDS:
-        return int(given)
-    if ID_OFFSET + record.id not in LOCAL_IDS:
-        raise UserError(f"No concept id is left for “{record.code}”. Give it one in a column called {ID_COLUMN}.")
-    return ID_OFFSET + record.id
+# For each table, the function that adds a row to it.
+Tables = dict[str, Callable[..., object]]
 
 
 def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
-    with tempfile.TemporaryFile() as concepts, tempfile.TemporaryFile() as links, tempfile.TemporaryFile() as about:
-        _write_tables(heading, records, concepts, links, summary)
-        with csv_rows(about, VOCABULARY) as add:
-            version = heading.release_name or heading.day.isoformat()
-            add((heading.source_vocabulary_id, heading.list_name, "Leveret", version, 0))
+    with ExitStack() as open_files:
+        files = {name: open_files.enter_context(tempfile.TemporaryFile()) for name in HEADERS}
+        with ExitStack() as writers:
+            add = {name: writers.enter_context(csv_rows(files[name], HEADERS[name])) for name in HEADERS}
+            targets = _add_codes(heading, records, add, summary)
+            local = cdm_tables.rows(heading.project_id, None if heading.lists else targets)
+            local["VOCABULARY"] = _vocabularies(heading, local["VOCABULARY"])
+            for name, rows in local.items():
+                for row in rows:
+                    add[name](row)
+        if local["CONCEPT"]:
+            summary.notes["Local concepts, beside the codes"] = len(local["CONCEPT"])
+        else:
+            del files["CONCEPT_ANCESTOR"]
         with zipfile.ZipFile(out, "w") as archive:
-            for name, file in (("CONCEPT", concepts), ("CONCEPT_RELATIONSHIP", links), ("VOCABULARY", about)):
-                member = zipfile.ZipInfo(f"{name}.csv", (*heading.day.timetuple()[:3], 0, 0, 0))
-                member.compress_type, member.file_size = zipfile.ZIP_DEFLATED, file.tell()
-                file.seek(0)
-                with archive.open(member, "w") as packed:
-                    shutil.copyfileobj(file, packed)
+            for name, file in files.items():
+                add_to_zip(archive, f"{name}.csv", file, heading.day)
 
 
-def _write_tables(
-    heading: Heading, records: Iterable[Record], concepts: IO[bytes], links: IO[bytes], summary: ExportSummary
-) -> None:
-    taken = set()
-    with (
-        csv_rows(concepts, (*CONCEPT, "concept_code", *cdm.VALIDITY_COLUMNS)) as add_concept,
-        csv_rows(links, RELATIONSHIP) as add_link,
-    ):
-        for record in cdm.fitting(records):
-            if (number := local_id(record)) in taken:
-                raise UserError(f"“{record.code}” and another code share the id {number} in the column {ID_COLUMN}.")
-            taken.add(number)
-            name = cdm.description(record, summary) or record.code
-            domain = next((target.domain for target in record.events), "Observation")
-            vocabulary = heading.source_vocabulary_id
-            add_concept((number, name, domain, vocabulary, "Undefined", "", record.code, *cdm.ALWAYS, ""))
-            for target in record.targets:
-                forward, back = LINKS[target.role]
-                # The table's key allows one row for a pair, so that row spans all of the pair's periods.
-                starts, ends = zip(*cdm.periods(record, target.concept_id), strict=True)
-                add_link((number, target.concept_id, forward, min(starts), max(ends), ""))
-                add_link((target.concept_id, number, back, min(starts), max(ends), ""))
-                if target.role not in (TargetRole.MAPS_TO, TargetRole.MAPS_TO_VALUE):
-                    summary.notes[f"“{forward}” and “{back}” pairs (your RELATIONSHIP table may lack these)"] += 1
-            summary.count(record, rows=1 + 2 * len(record.targets))
+def _vocabularies(heading: Heading, of_local_concepts: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """One row for each id, which lists may share with each other and with local concepts."""
+    version = heading.release_name or heading.day.isoformat()
+    of_lists = [(own.source_vocabulary_id, own.name, "Leveret", version, 0) for own in heading.parts]
+    rows: dict[str, tuple[Any, ...]] = {}
+    for row in (*of_lists, *of_local_concepts):
+        rows.setdefault(row[0], row)
+    return list(rows.values())
+
+
+def _add_codes(heading: Heading, records: Iterable[Record], add: Tables, summary: ExportSummary) -> set[int]:
+    """Returns the ids of the codes' targets."""
+    local_concepts = LocalConcept.objects.filter(project=heading.project_id)
+    owners, targets = dict(local_concepts.values_list("concept_id", "name")), set()
+    for record in cdm.fitting(records):
+        own, number = heading.of(record), record.source_concept_id
+        if number not in LOCAL_IDS:
+            summary.left_out[IN_ATHENA] += 1
+            continue
+        if number in owners:
+            raise UserError(
+                f"“{record.code}” in {own.name} and “{owners[number]}” share the id {number}, and CONCEPT holds an id "
+                "once. Correct it in the column source_concept_id or sourceConceptId of the file that it came from."
+            )
+        owners[number] = record.code
+        name = cdm.description(record, summary) or record.code
+        domain = next((target.domain for target in record.events), own.domain)
+        add["CONCEPT"]((number, name, domain, own.source_vocabulary_id, "Undefined", "", record.code, *cdm.ALWAYS, ""))
+        _add_links(record, add, summary)
+        targets.update(target.concept_id or 0 for target in record.targets)
+        summary.count(record, rows=1 + 2 * len(record.targets))
+    return targets
+
+
+def _add_links(record: Record, add: Tables, summary: ExportSummary) -> None:
+    for target in record.targets:
+        forward, back = LINKS[target.role]
+        # The table's key allows one row for a pair, so that row spans all of the pair's periods.
+        starts, ends = zip(*cdm.periods(record, target.concept_id), strict=True)
+        validity = (min(starts), max(ends), "")
+        add["CONCEPT_RELATIONSHIP"]((record.source_concept_id, target.concept_id, forward, *validity))
+        add["CONCEPT_RELATIONSHIP"]((target.concept_id, record.source_concept_id, back, *validity))
+        if target.role not in (TargetRole.MAPS_TO, TargetRole.MAPS_TO_VALUE):
+            summary.notes[f"“{forward}” and “{back}” pairs (your RELATIONSHIP table may lack these)"] += 1
 
 
 EXPORTS = [
     ExportFormat(
         "concept",
         "CONCEPT and CONCEPT_RELATIONSHIP",
-        "The codes as local concepts, with targets in every role.",
+        "Every code as a local concept, with its settled targets in every role.",
         write,
         "-concepts.zip",
         "application/zip",
         etl=True,
+        every_code=True,
         needs_omop_ids=True,
     )
 ]

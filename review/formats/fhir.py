@@ -1,4 +1,4 @@
-"""A FHIR R4 ConceptMap, with one group for each target code system."""
+"""A FHIR R4 ConceptMap, with one group for each list and target code system."""
 
 import json
 import re
@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import groupby
 from typing import IO, Any
 
 from mapper.codelists import tables
@@ -128,42 +129,52 @@ def _concept(system: str, code: str, name: str) -> dict[str, str]:
 
 
 def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
-    with ExitStack() as stack:
-        groups: dict[str, IO[bytes]] = {}
-        for record in records:
-            if not CODE.fullmatch(record.code) or _CONTROL.search(record.code):
-                summary.left_out["codes with repeated spaces or control characters, which FHIR forbids"] += 1
-            elif by_system := _targets(heading, record):
-                for system, targets in by_system.items():
-                    if system in groups:
-                        groups[system].write(b",\n")
-                    else:
-                        groups[system] = stack.enter_context(tempfile.TemporaryFile())
-                    groups[system].write(_json(_filled(code=record.code, display=_text(record.name), target=targets)))
-                summary.count(record, sum(map(len, by_system.values())))
-            else:
-                summary.left_out[NO_EVENT] += 1
-        _assemble(heading, groups, out)
+    out.write(_json(_resource(heading)).removesuffix(b"}"))
+    any_group = False
+    for own, own_records in groupby(records, key=heading.of):
+        with ExitStack() as open_files:
+            for system, elements in sorted(_groups(own, own_records, open_files, summary).items()):
+                out.write(b", " if any_group else b', "group": [\n')
+                group = _json({"source": pairs.list_uri(own), "target": system})
+                out.write(group.removesuffix(b"}") + b', "element": [\n')
+                elements.seek(0)
+                shutil.copyfileobj(elements, out)
+                out.write(b"\n]}")
+                any_group = True
+    out.write(b"]}\n" if any_group else b"}\n")
 
 
-def _assemble(heading: Heading, groups: dict[str, IO[bytes]], out: IO[bytes]) -> None:
-    resource = _filled(
+def _groups(
+    own: Heading, records: Iterable[Record], open_files: ExitStack, summary: ExportSummary
+) -> dict[str, IO[bytes]]:
+    """One list's elements, in a temporary file for each target code system."""
+    groups: dict[str, IO[bytes]] = {}
+    for record in records:
+        if not CODE.fullmatch(record.code) or _CONTROL.search(record.code):
+            summary.left_out["codes with repeated spaces or control characters, which FHIR forbids"] += 1
+        elif by_system := _targets(own, record):
+            for system, targets in by_system.items():
+                if system in groups:
+                    groups[system].write(b",\n")
+                else:
+                    groups[system] = open_files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+                groups[system].write(_json(_filled(code=record.code, display=_text(record.name), target=targets)))
+            summary.count(record, sum(map(len, by_system.values())))
+        else:
+            summary.left_out[NO_EVENT] += 1
+    return groups
+
+
+def _resource(heading: Heading) -> dict[str, Any]:
+    return _filled(
         resourceType="ConceptMap",
         url=f"{pairs.list_uri(heading)}:mappings",
         version=heading.release_name,
-        title=_text(heading.list_name),
+        title=_text(heading.name),
         status="active" if heading.release_name else "draft",
         date=heading.day.isoformat(),
         description=_text(f"Vocabulary release: {heading.vocabulary_release}"),
     )
-    out.write(_json(resource).removesuffix(b"}"))
-    for position, (system, elements) in enumerate(sorted(groups.items())):
-        out.write(b", " if position else b', "group": [\n')
-        out.write(_json({"source": pairs.list_uri(heading), "target": system}).removesuffix(b"}") + b', "element": [\n')
-        elements.seek(0)
-        shutil.copyfileobj(elements, out)
-        out.write(b"\n]}")
-    out.write(b"]}\n" if groups else b"}\n")
 
 
 def _targets(heading: Heading, record: Record) -> dict[str, list[dict[str, Any]]]:

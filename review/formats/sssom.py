@@ -57,6 +57,7 @@ SPELLINGS = {
 NOT_CURATED = "A mapping's justification is not a person's curation or review, so its target is only a suggestion."
 
 _LOCAL = "local"
+_OWN_PREFIX = re.compile(rf"({_LOCAL}[0-9]*): *\W*(urn:leveret:.*)")
 _BY_PERSON, _BY_MACHINE = "semapv:ManualMappingCuration", "semapv:CompositeMatching"
 _BY_PEOPLE = ("", _BY_PERSON, "semapv:MappingReview")
 _EQUIVALENCES: dict[str, str] = {predicate: str(equivalence) for equivalence, predicate in PREDICATES.items()} | {
@@ -95,15 +96,17 @@ def _is_metadata(line: str) -> bool:
 
 def read(table: Table, options: ImportOptions, head: Sequence[str] = ()) -> ParsedFile:
     """A subject's prefix is its source vocabulary, and the rest is its code."""
-    own_vocabulary = pairs.source_vocabulary_in("".join(filter(_is_metadata, head)))
+    declared = (_OWN_PREFIX.search(line) for line in head if _is_metadata(line))
+    own = {match[1]: pairs.source_vocabulary_in(match[2]) for match in declared if match}
     at = parsing.guess(table.headers, SPELLINGS)
-    found = ParsedFile("SSSOM file", table, at, events_only=True, is_our_export=bool(own_vocabulary))
+    found = ParsedFile("SSSOM file", table, at, events_only=True, is_our_export=bool(own))
     parsing.require(found, code="subject_id", predicate="predicate_id", object="object_id")
     for record, given, _ in parsing.rows(found):
         prefix, colon, code = record.code.partition(":")
         if colon and code and not code.startswith("//"):
-            record.source_vocabulary = own_vocabulary if prefix == _LOCAL else prefix
-            code = unquote(code) if prefix == _LOCAL and "%00" not in code else code
+            is_local = prefix in own or prefix == _LOCAL
+            record.source_vocabulary = own.get(prefix, "" if is_local else prefix)
+            code = unquote(code) if is_local and "%00" not in code else code
             record.row.name = code if record.name == record.code else record.name
             record.code = record.row.code = code
         answer = {**given, **_object(given["object"].strip()), **_judgement(record, given, found)}
@@ -137,13 +140,15 @@ def _judgement(record: Record, given: Cells, found: ParsedFile) -> Cells:
 
 
 def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
+    vocabularies = dict.fromkeys(each.source_vocabulary_id for each in heading.parts)
+    prefixes = {name: f"{_LOCAL}{number}" if heading.lists else _LOCAL for number, name in enumerate(vocabularies, 1)}
     with as_text(out) as text:
-        text.writelines(f"#{line}\n" for line in _header(heading))
+        text.writelines(f"#{line}\n" for line in _header(heading, prefixes))
         add = csv.writer(text, delimiter="\t", lineterminator="\n").writerow
         add(COLUMNS)
         for record in records:
             count_other_roles(record, summary)
-            if rows := list(_rows(heading, record)):
+            if rows := list(_rows(heading, record, prefixes[heading.of(record).source_vocabulary_id])):
                 for row in rows:
                     add([" ".join(cell.split()) for cell in row])
                 note_formulas(summary, record.name, record.comment, record.author)
@@ -152,15 +157,17 @@ def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: 
                 summary.left_out[NO_EVENT] += 1
 
 
-def _header(heading: Heading) -> Iterator[str]:
+def _header(heading: Heading, prefixes: dict[str, str]) -> Iterator[str]:
+    """`prefixes` has the prefix of each source vocabulary id."""
+    own = {prefixes[each.source_vocabulary_id]: f"{pairs.list_uri(each)}:code:" for each in heading.parts}
     yield "curie_map:"
-    for prefix, uri in (PREFIXES | {_LOCAL: f"{pairs.list_uri(heading)}:code:"}).items():
+    for prefix, uri in (PREFIXES | own).items():
         yield f"  {prefix}: {_scalar(uri)}"
     # The id has to be a URL. No server stands behind it, so it uses the domain that is reserved for that.
-    set_id = f"https://leveret.invalid/{quote(heading.source_vocabulary_id, safe='')}/mappings"
+    set_id = f"https://leveret.invalid/{pairs.id_in_uris(heading)}/mappings"
     yield f"mapping_set_id: {_scalar(set_id)}"
     fields = {
-        "mapping_set_title": heading.list_name,
+        "mapping_set_title": heading.name,
         "mapping_set_version": heading.release_name or heading.day.isoformat(),
         "license": "https://w3id.org/sssom/license/unspecified",
         "mapping_tool": "Leveret",
@@ -176,8 +183,8 @@ def _scalar(text: str) -> str:
     return json.dumps("".join(filter(str.isprintable, text)), ensure_ascii=False)
 
 
-def _rows(heading: Heading, record: Record) -> Iterator[tuple[str, ...]]:
-    subject = (f"{_LOCAL}:{quote(record.code, safe='')}", record.name)
+def _rows(heading: Heading, record: Record, prefix: str) -> Iterator[tuple[str, ...]]:
+    subject = (f"{prefix}:{quote(record.code, safe='')}", record.name)
     how = (_BY_MACHINE if record.machine else _BY_PERSON, record.author)
     # A value is a part of the meaning too, as in "history of" with "asthma", although it gets no row here.
     parts = sum(target.role in (TargetRole.MAPS_TO, TargetRole.MAPS_TO_VALUE) for target in record.targets)

@@ -94,7 +94,7 @@ def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: 
                 summary.left_out[NO_EVENT] += 1
                 continue
             name = cdm.description(record, summary)
-            source = (record.code, cdm.source_concept_id(record), heading.source_vocabulary_id, name)
+            source = (record.code, record.source_concept_id, heading.of(record).source_vocabulary_id, name)
             rows = [(*source, *target, *period, "") for target in targets for period in cdm.periods(record, target[0])]
             for row in rows:
                 add(row)

@@ -1,13 +1,15 @@
 """A plain table with one row per code and target, as CSV or Excel."""
 
+import json
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import IO
 
 from mapper.codelists import columns, limits
 from mapper.codelists.columns import Columns, fold
+from mapper.codelists.rows import EXTRA
 from mapper.codelists.tables import Table
 from mapper.csv_writing import csv_rows, spreadsheet_safe, unguarded
 from mapper.errors import UserError
@@ -76,6 +78,8 @@ CHOOSABLE = {name: label for name, label in columns.LABELS.items() if name != "t
     "author": "Author",
     "comment": "Comment",
 }
+# A project's table starts with these. Its lists' other columns share one cell, or 200 lists would make it far too wide.
+LIST_HEADERS, OTHER_COLUMNS = ("list", "source_vocabulary_id"), "other_columns"
 EXCEL_ROWS = 1_048_576
 # A status of the source's own, such as `test_status`, says whether the code is in use and is not meant here.
 _STATUS_HEADER = re.compile(r"(status|statut|estado).*|state|verdict|review|(map|review|approv|check|final|qc).*status")
@@ -90,6 +94,8 @@ def read(table: Table, options: ImportOptions) -> ParsedFile:
             for cells in table.rows:
                 cells[:] = map(unguarded, cells)
         at = {name: header for name, header in HEADERS.items() if header in table.headers} | {"marker": marker.COLUMN}
+        if tuple(table.headers[:2]) == LIST_HEADERS:
+            at["source_vocabulary"] = LIST_HEADERS[1]
     else:
         at = choose_columns(table, options.columns)
         if fold(at.get("source_vocabulary", "")) in map(fold, options.key or ()):
@@ -178,7 +184,7 @@ def write_excel(heading: Heading, records: Iterable[Record], out: IO[bytes], sum
             sheet.write_string(0, column, header, bold)
         for last, cells in enumerate(_rows(heading, records, summary), 1):
             if last >= EXCEL_ROWS:
-                raise UserError(f"An Excel sheet holds {EXCEL_ROWS:,} rows, and this list has more. Export it as CSV.")
+                raise UserError(f"An Excel sheet holds {EXCEL_ROWS:,} rows, and this table has more. Export it as CSV.")
             for column, cell in enumerate(cells):
                 if isinstance(cell, int):
                     sheet.write_number(last, column, cell)
@@ -191,25 +197,38 @@ def write_excel(heading: Heading, records: Iterable[Record], out: IO[bytes], sum
         book.close()
 
 
+def _extra_columns(heading: Heading) -> Sequence[str]:
+    """The other columns that get a column of their own. In a project, those are the ones that a key needs."""
+    keys = [column.removeprefix(EXTRA) for column in heading.key_columns if column.startswith(EXTRA)]
+    return keys if heading.lists else heading.extra_columns
+
+
 def _headers(heading: Heading) -> list[str]:
-    return [*HEADERS.values(), *marker.extra_headers(heading.extra_columns, HEADERS.values()), marker.COLUMN]
+    first, last = (LIST_HEADERS, (OTHER_COLUMNS,)) if heading.lists else ((), ())
+    extra = marker.extra_headers(_extra_columns(heading), (*first, *HEADERS.values(), *last))
+    return [*first, *HEADERS.values(), *extra, *last, marker.COLUMN]
 
 
 def _rows(
     heading: Heading, records: Iterable[Record], summary: ExportSummary
 ) -> Iterator[tuple[str | int | None, ...]]:
+    extra_columns = _extra_columns(heading)
     for record in records:
-        row = record.row
-        source = (record.code, row.name, *map(row.value, CONTEXT), row.frequency)
+        row, own = record.row, heading.of(record)
+        source: list[str | int | None] = [record.code, row.name, *map(row.value, CONTEXT), row.frequency]
         state = (record.status, int(record.settled), int(record.machine))
         when = from_millis(record.decided_at).isoformat(timespec="milliseconds") if record.decided_at else ""
         said = (record.equivalence, record.comment, answers.signed(record), when, record.reviewer, record.discussion)
-        marks = marker.write(record, heading.keying, supplied=row.supplied, suggested=row.suggested)
-        others = (*(row.extra.get(name, "") for name in heading.extra_columns), marks)
+        marks = marker.write(record, own.keying, supplied=row.supplied, suggested=row.suggested)
+        others = [row.extra.get(name, "") for name in extra_columns]
+        if heading.lists:
+            source[:0] = own.name, own.source_vocabulary_id
+            rest = {name: value for name, value in row.extra.items() if value and name not in extra_columns}
+            others.append(json.dumps(rest, ensure_ascii=False) if rest else "")
         # A suggestion in the target columns would be taken for a mapping.
         targets = () if record.status == Status.NOT_REVIEWED else record.targets
         for concept in list(map(_target_cells, targets)) or [_no_target(heading, record)]:
-            yield *source, *state, *concept, *said, *others
+            yield *source, *state, *concept, *said, *others, marks
         summary.count(record, len(targets) or 1)
 
 

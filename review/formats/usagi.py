@@ -254,5 +254,6 @@ EXPORTS = [
         write,
         "-usagi.csv",
         needs_omop_ids=True,
+        zipped_for_project=True,
     )
 ]

@@ -12,6 +12,7 @@ from mapper.vocabulary import lookup
 from mapper.vocabulary.models import LOCAL_IDS
 from review.decisions.targets import TargetSpec
 from review.models import Carried, Status, Target
+from review.records import source_ids
 from review.records.types import MAPPED
 
 MOST_AWAITED = 20
@@ -65,7 +66,7 @@ def awaited(project: Project) -> list[Awaited]:
 
 def held_by_codes(project: Project, ids: Collection[int]) -> set[int]:
     """Those of these ids that the exports give to the project's source codes."""
-    return set()
+    return source_ids.taken(project.pk, ids)
 
 
 def next_id(project: Project) -> int:

@@ -13,7 +13,8 @@ from review.models.decisions import (
     Target,
     TargetRole,
 )
-from review.models.formats import Carried, ListRelease, ReleaseFile
+from review.models.exports import FrozenRelease, IdBlock, IdRange, ReleaseFile
+from review.models.formats import Carried
 from review.models.imports import Replaced
 from review.models.learning import Followed, Training
 from review.models.local_concepts import LocalConcept, LocalParent
@@ -30,8 +31,10 @@ __all__ = [
     "Decision",
     "Equivalence",
     "Followed",
+    "FrozenRelease",
+    "IdBlock",
+    "IdRange",
     "Ledger",
-    "ListRelease",
     "LocalConcept",
     "LocalParent",
     "PendingAction",

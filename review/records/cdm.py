@@ -48,13 +48,6 @@ def kept_cells(incoming: Record, current: Record) -> dict[str, str]:
     return {column: value for column, value in cells.items() if value != current.row.extra.get(column, "")}
 
 
-def source_concept_id(record: Record) -> int:
-    if record.source_concept_id:
-        return record.source_concept_id
-    given = record.row.extra.get(SOURCE_CONCEPT, "")
-    return int(given) if given.isdecimal() and len(given) <= 10 and int(given) <= MAX_INTEGER else 0
-
-
 def period_text(concept_id: int, start: str, end: str) -> str:
     """One entry of the `PERIODS` column. Each target has its own, because a code's meaning can change over time."""
     return f"{concept_id}: {start} to {end}"

@@ -97,6 +97,7 @@ def _set_answer(record: Record, answer: Answer, author: str, decided_at: int) ->
     record.status, record.targets, record.equivalence = str(answer.status), answer.targets, answer.equivalence
     record.author, record.decided_at, record.comment = author, decided_at, ""
     record.machine = record.settled = answer.status in DONE
+    record.batch_kind = Batch.Kind.QUESTION.value
 
 
 def _take(record: Record, part: Part) -> bool:

@@ -13,8 +13,13 @@ _TOGETHER = "Only all of the code's targets together are {}."
 _SAME = (Equivalence.EQUAL, Equivalence.EQUIVALENT)
 
 
+def id_in_uris(heading: Heading) -> str:
+    """What stands for a list or a project in the name of its set of mappings."""
+    return quote(heading.name if heading.lists else heading.source_vocabulary_id, safe="")
+
+
 def list_uri(heading: Heading) -> str:
-    return _URN + quote(heading.source_vocabulary_id, safe="")
+    return _URN + id_in_uris(heading)
 
 
 def source_vocabulary_in(text: str) -> str:

@@ -23,7 +23,7 @@ from review.decisions.targets import COLUMNS, LiveTargets, TargetSpec
 from review.decisions.visibility import in_the_open, is_secret
 from review.models import Batch, Carried, CodeState, Comment, Decision, Status, Target
 from review.models.decisions import PENDING
-from review.records import linked
+from review.records import linked, source_ids
 from review.records.types import MAPPED, Record
 
 PAGE = 2000
@@ -37,21 +37,27 @@ def live_release() -> Release:
     return release
 
 
-def records(code_list: CodeList, progress: Progress = silent, *, drafts: bool = True) -> Iterator[Record]:
-    """In the order of upload. `drafts` adds discussions, scores, and suggestions for the undecided codes."""
+def records(
+    code_list: CodeList, progress: Progress = silent, *, drafts: bool = True, only: Sequence[int] | None = None
+) -> Iterator[Record]:
+    """In the order of upload, or `only` these codes of the list in this order.
+
+    `drafts` adds discussions, scores, and suggestions for the undecided codes.
+    """
     # The ids are read first. Just after an import PostgreSQL has no statistics, and would sort the list for each page.
     codes = code_list.codes().exclude(state__status=Status.ARCHIVED)
-    ids = array("q", codes.order_by("id").values_list("id", flat=True).iterator())
+    ids = array("q", codes.order_by("id").values_list("id", flat=True).iterator() if only is None else only)
+    numbering = source_ids.Numbering(code_list)
     for done in range(0, len(ids), PAGE):
         progress(done, len(ids), "Reading the list")
         page = _own_answers(code_list, ids[done : done + PAGE].tolist())
         linked.combine(code_list, page)
-        _add_source_concepts(code_list, page)
+        _add_source_concepts(code_list, page, numbering)
         if drafts:
             _add_drafts(page)
             _add_discussions({pk: r for pk, r in page.items() if not is_secret(code_list, r.status)})
         check_targets(list(page.values()), code_list.project_id)
-        yield from page.values()
+        yield from (page[pk] for pk in ids[done : done + PAGE] if pk in page)
 
 
 def linked_parts(code_list: CodeList, ids: Sequence[int]) -> dict[int, list[linked.Part]]:
@@ -73,6 +79,7 @@ def _own_answers(code_list: CodeList, ids: Sequence[int]) -> dict[int, Record]:
     for pk, code, shown, is_open, settled, version, last_id, decision_id, assignee, *fields in rows:
         record = page[pk] = Record(code, CodeRow(**dict(zip(FIELDS, fields, strict=True))), shown, id=pk)
         record.version, record.last_id, record.reviewer = version, last_id, assignee or ""
+        record.list_id = code_list.pk
         if decision_id and is_open and shown not in PENDING:
             record.settled = settled
             decision_ids.append(decision_id)
@@ -80,13 +87,13 @@ def _own_answers(code_list: CodeList, ids: Sequence[int]) -> dict[int, Record]:
     return page
 
 
-def _add_source_concepts(code_list: CodeList, page: dict[int, Record]) -> None:
+def _add_source_concepts(code_list: CodeList, page: dict[int, Record], numbering: source_ids.Numbering) -> None:
     """A code of a coded list is one of the vocabulary's concepts, whoever has mapped it."""
-    if code_list.coded_in:
-        concepts = source_codes.find(code_list.coded_in, {record.row.code for record in page.values()})
-        for record in page.values():
-            if concept := concepts.get(record.row.code):
-                record.source_concept_id = concept.concept_id or 0
+    codes = {record.row.code for record in page.values()}
+    concepts = source_codes.find(code_list.coded_in, codes) if code_list.coded_in else {}
+    for pk, record in page.items():
+        in_athena = concept.concept_id if (concept := concepts.get(record.row.code)) else None
+        record.source_concept_id = in_athena or source_ids.given(record.row.extra) or numbering.id_of(pk)
 
 
 def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> None:
@@ -99,7 +106,7 @@ def _add_answers(page: dict[int, Record], decision_ids: list[int]) -> None:
         record = page[code_id]
         record.machine, record.author, record.equivalence = answer
         record.comment = credited(comment, comment_by)
-        record.decided_at = to_millis(when)
+        record.decided_at, record.batch_kind = to_millis(when), kind or ""
         author, time = record.author, record.decided_at
         if kind == Batch.Kind.IMPORT:
             author, time = "", 0

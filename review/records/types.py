@@ -1,9 +1,10 @@
 """The plain data that every reader makes and every writer takes."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from mapper.codelists.keys import Keying
 from mapper.codelists.rows import CodeRow
@@ -44,9 +45,11 @@ class Record:
     version: int = 0  # of its state
     last_id: int | None = None  # its newest history row that is in force
     source_vocabulary: str = ""  # the id that an imported file gives, if any
-    source_concept_id: int = 0  # on a coded list, the vocabulary's own id for the code
+    source_concept_id: int = 0  # on a coded list, the vocabulary's own id for the code; else see `source_ids`
     # The status and `settled` that the answer would have if its targets were valid.
     if_valid: dict[str, Any] = field(default_factory=dict, compare=False)
+    list_id: int = 0
+    batch_kind: str = ""  # of the batch that the answer was given in, if any
 
     @property
     def name(self) -> str:
@@ -82,11 +85,25 @@ class Record:
         self.targets = tuple(TargetSpec(*target) for target in draft["targets"])
 
 
+class Check(NamedTuple):
+    """What became of one batch of auto-accepts. The rest is known once its check has ended."""
+
+    day: date
+    accepted: int
+    outcome: str
+    settled: int | None = None
+    checked: int | None = None
+    wrong: int | None = None
+    # In percent.
+    precision: float | None = None
+    risk: float | None = None
+
+
 @dataclass(frozen=True)
 class Heading:
-    """What a file says about the list as a whole."""
+    """What a file says about its list as a whole, or about its project and each of its `lists`."""
 
-    list_name: str
+    name: str
     source_vocabulary_id: str
     extra_columns: tuple[str, ...]
     keying: Keying
@@ -94,6 +111,31 @@ class Heading:
     has_omop_ids: bool
     day: date
     release_name: str = ""
+    project_id: int = 0
+    # The list's key columns, and those that tell the meanings of any one code apart.
+    key_columns: tuple[str, ...] = ()
+    # The domain of the codes that have no event target.
+    domain: str = ""
+    policy: str = ""
+    checks: tuple[Check, ...] = ()
+    # Only where a list is exported alone: see `repeats`.
+    codes_of_other_lists: frozenset[str] = frozenset()
+    # Only for a project, which has at least one: its lists by id, in the order of the records.
+    lists: Mapping[int, "Heading"] = field(default_factory=dict)
+    archived_lists: int = 0
+    # The id of the newest `FrozenRelease` before this moment.
+    previous_release: int | None = None
+    # While a release is being frozen, the formats that it has so far, as in `FrozenRelease.formats`.
+    files: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def parts(self) -> list["Heading"]:
+        """The heading of each list in the file."""
+        return list(self.lists.values()) or [self]
+
+    def of(self, record: Record) -> "Heading":
+        """The heading of the record's own list."""
+        return self.lists.get(record.list_id, self)
 
 
 @dataclass
@@ -122,7 +164,7 @@ class ExportSummary:
         return vars(self) | {"left_out": dict(self.left_out), "notes": dict(self.notes)}
 
     def lines(self) -> list[str]:
-        size = f"{counted(self.codes, 'code')} in {counted(self.rows, 'row')}"
+        size = counted(self.codes, "code") + f" in {counted(self.rows, 'row')}" * bool(self.rows)
         release = f", release {self.release_name}" if self.release_name else ""
         return [
             f"{self.list_name}{release} as {self.format}: {size}.",

@@ -1,4 +1,4 @@
-"""The jobs that export a list and freeze a release."""
+"""The jobs that export a list or a project, and that freeze a release of one."""
 
 import time
 from contextlib import suppress
@@ -8,11 +8,14 @@ from typing import Any
 from django.conf import settings
 from django.urls import reverse
 
-from mapper.codelists.models import Role
+from mapper.accounts.models import User
+from mapper.codelists.models import Project, Role
+from mapper.jobs import runner
 from mapper.jobs.models import Job
 from mapper.jobs.runner import Run, handler
-from review.exports import export, releases
-from review.learning.rank_jobs import list_of
+from review.exports import export, releases, stored
+from review.exports.catalogue import get_format
+from review.exports.stored import Subject
 
 EXPORTS_KEPT_SECONDS = 24 * 3600
 
@@ -21,32 +24,65 @@ def export_path(job: Job) -> Path:
     return Path(settings.LEVERET_HOME, "exports", str(job.pk))
 
 
+def page_of(subject: Subject, job: Job | None = None) -> str:
+    """The Export page, showing this job."""
+    name = "project-export" if isinstance(subject, Project) else "list-export"
+    return reverse(name, args=[subject.pk], query={"job": job.pk} if job else None)
+
+
+def start_export(subject: Subject, format: str, release_name: str, *, unsettled: bool, user: User) -> Job:
+    params = {
+        "title": f"Export as {get_format(format).label}",
+        "format": format,
+        "release": release_name and releases.get(subject, release_name).name,
+        "unsettled": unsettled,
+    }
+    return _start("export", subject, params, user)
+
+
+def start_freeze(subject: Subject, name: str, *, user: User) -> Job:
+    releases.check_name(subject, name)
+    params = {"title": f"Freeze release {name}", "name": name, "next_url": page_of(subject)}
+    return _start("freeze", subject, params, user)
+
+
+def _start(kind: str, subject: Subject, params: dict[str, Any], user: User) -> Job:
+    wanted = (str(params[key]) for key in ("format", "release", "unsettled", "name") if key in params)
+    unique = " ".join((page_of(subject), *wanted))
+    return runner.start(kind, params, user=user, unique=unique, **stored.owner(subject))
+
+
+def _subject_of(run: Run) -> Subject:
+    assert run.job.subject is not None
+    return run.job.subject
+
+
 @handler("export", needs=Role.VIEWER)
-def export_list(run: Run) -> dict[str, Any]:
-    code_list, path, format = list_of(run), export_path(run.job), run.params["format"]
+def write_export(run: Run) -> dict[str, Any]:
+    subject, path, format = _subject_of(run), export_path(run.job), run.params["format"]
     path.parent.mkdir(exist_ok=True)
     for old in path.parent.iterdir():
         with suppress(FileNotFoundError):
             if old.is_file() and old.stat().st_mtime < time.time() - EXPORTS_KEPT_SECONDS:
                 old.unlink()
     summary = export.export_to_path(
-        code_list=code_list,
+        subject=subject,
         format=format,
         path=path,
-        release=releases.get(code_list, run.params["release"]) if run.params["release"] else None,
+        release=releases.get(subject, run.params["release"]) if run.params["release"] else None,
         unsettled=run.params["unsettled"],
         progress=run.progress,
     )
     return {
         "lines": summary.lines(),
-        "file_name": export.file_name(code_list, format, summary.release_name),
-        "next_url": reverse("list-export", args=[code_list.pk], query={"job": run.job.pk}),
+        "file_name": export.file_name(subject, format, summary.release_name),
+        "next_url": page_of(subject, run.job),
     }
 
 
 @handler("freeze")
 def freeze(run: Run) -> None:
-    code_list, name = list_of(run), run.params["name"]
+    subject, name = _subject_of(run), run.params["name"]
     author = run.job.user.get_username() if run.job.user else ""
-    if not code_list.releases.filter(name=name, created_by=author, created_at__gte=run.job.created_at).exists():
-        releases.freeze(code_list=code_list, name=name, user=run.job.user, progress=run.progress)
+    if not subject.releases.filter(name=name, created_by=author, created_at__gte=run.job.created_at).exists():
+        releases.freeze(subject=subject, name=name, user=run.job.user, progress=run.progress)

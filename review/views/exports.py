@@ -1,8 +1,11 @@
-"""Exporting a list, freezing releases of it, and comparing them."""
+"""Exporting a list or a project, freezing releases of it, and comparing them. Each view serves both."""
 
 import io
-from collections import Counter
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+from django import forms
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
@@ -11,103 +14,154 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from mapper import gate
-from mapper.codelists.models import CodeList, Role
+from mapper.codelists.models import CodeList, Project, Role
 from mapper.csv_writing import csv_rows, spreadsheet_safe
 from mapper.errors import UserError
-from mapper.jobs import runner
-from mapper.jobs.models import Job, JobStatus
+from mapper.jobs.models import JobStatus
 from mapper.vocabulary import lookup
-from review.exports import comparing, releases
-from review.exports.catalogue import FORMATS, get_format
-from review.tasks.formats import export_path
+from mapper.vocabulary.models import LOCAL_IDS
+from review.browse import filters
+from review.exports import comparing, export, releases
+from review.exports.stored import Subject
+from review.records import source_ids
+from review.tasks import formats as jobs
+
+View = TypeVar("View", bound=Callable[..., HttpResponseBase])
+_PAGES = ("export-download", "export-log", "release-freeze", "release-compare", "release-file")
+
+
+def _heavy(view: View) -> View:
+    """The web server runs this view apart from pages and saves, so that it never keeps a reviewer waiting."""
+    view.thread_pool = "heavy"  # type: ignore[attr-defined]
+    return view
+
+
+def _subject(request: HttpRequest, ids: dict[str, int], role: Role = Role.VIEWER) -> Subject:
+    if "list_id" in ids:
+        return gate.get_list(request.user, ids["list_id"], role)
+    return gate.get_project(request.user, ids["project_id"], role)
+
+
+def _context(subject: Subject) -> dict[str, Any]:
+    """The subject, the template with its tabs, and the names of its pages."""
+    if isinstance(subject, CodeList):
+        context, prefix = {"code_list": subject, "base": "list_base.html"}, ""
+    else:
+        context, prefix = {"project": subject, "base": "project_base.html"}, "project-"
+    urls = {name.partition("-")[2]: prefix + name for name in _PAGES}
+    return context | {"subject": subject, "urls": urls, "export_page": jobs.page_of(subject)}
 
 
 @require_http_methods(["GET", "POST"])
-def export_page(request: HttpRequest, list_id: int) -> HttpResponse:
-    code_list = gate.get_list(request.user, list_id)
+def export_page(request: HttpRequest, **ids: int) -> HttpResponse:
+    subject, user = _subject(request, ids), gate.person(request.user)
     if request.method == "POST":
-        job = _start_export(request, code_list)
-        return redirect(reverse("list-export", args=[list_id], query={"job": job.pk}))
+        format, release = (request.POST.get(name, "") for name in ("format", "release"))
+        job = jobs.start_export(subject, format, release, unsettled="unsettled" in request.POST, user=user)
+        return redirect(jobs.page_of(subject, job))
     vocabulary, wanted = lookup.live_release(), request.GET.get("job", "")
-    jobs = code_list.jobs.filter(kind__in=("export", "freeze"))
-    context = {
-        "code_list": code_list,
+    own_jobs = subject.jobs.filter(kind__in=("export", "freeze"))
+    context = _context(subject) | {
         "vocabulary": vocabulary,
-        "formats": [(f, f.refusal(vocabulary is None or vocabulary.has_omop_ids)) for f in FORMATS.values()],
-        "releases": list(code_list.releases.defer("formats")),
-        "job": jobs.filter(pk=int(wanted)).first() if wanted.isdecimal() and len(wanted) < 19 else None,
-        "may_freeze": gate.role_on(request.user, code_list) == Role.ADMIN,
+        "formats": [(f, f.refusal(vocabulary is None or vocabulary.has_omop_ids)) for f in export.FORMATS.values()],
+        "releases": [(release, releases.refusals(release)) for release in subject.releases.all()],
+        "job": own_jobs.filter(pk=int(wanted)).first() if wanted.isdecimal() and len(wanted) < 19 else None,
+        "is_admin": gate.role_on(user, subject) == Role.ADMIN,
     }
+    if isinstance(subject, Project):
+        own = source_ids.range_of(subject.pk)
+        context |= {"first_id": own[0], "last_id": own[-1], "lowest": LOCAL_IDS[0], "highest": LOCAL_IDS[-1]}
     return render(request, "formats/export.html", context)
 
 
-def _start_export(request: HttpRequest, code_list: CodeList) -> Job:
-    format, name = get_format(request.POST.get("format", "")), request.POST.get("release", "")
-    params = {
-        "title": f"Export as {format.label}",
-        "format": format.name,
-        "release": name and releases.get(code_list, name).name,
-        "unsettled": "unsettled" in request.POST,
-    }
-    unique = " ".join(map(str, (code_list.pk, *params.values())))
-    return runner.start("export", params, user=gate.person(request.user), code_list=code_list, unique=unique)
-
-
 @require_safe
-def download(request: HttpRequest, list_id: int, job_id: int) -> FileResponse:
-    code_list = gate.get_list(request.user, list_id)
-    job = get_object_or_404(code_list.jobs, pk=job_id, kind="export", status=JobStatus.DONE)
+def download(request: HttpRequest, job_id: int, **ids: int) -> FileResponse:
+    subject = _subject(request, ids)
+    job = get_object_or_404(subject.jobs, pk=job_id, kind="export", status=JobStatus.DONE)
     try:
-        file = export_path(job).open("rb")
+        file = jobs.export_path(job).open("rb")
     except FileNotFoundError as error:
-        raise UserError("This file is no longer kept. Export the list again.") from error
-    content_type = FORMATS[job.params["format"]].content_type
+        raise UserError("This file is no longer kept. Export it again.") from error
+    content_type = export.content_type(subject, job.params["format"])
     return FileResponse(file, as_attachment=True, filename=job.result["file_name"], content_type=content_type)
 
 
+@_heavy
+@require_safe
+def download_log(request: HttpRequest, **ids: int) -> FileResponse:
+    """No job writes the log, because every member can download a job's file."""
+    return export.download_log(subject=_subject(request, ids), user=gate.person(request.user))
+
+
+@_heavy
+@require_safe
+def download_view(request: HttpRequest, list_id: int, file_format: str) -> FileResponse:
+    code_list = gate.get_list(request.user, list_id)
+    view = filters.view_of(code_list, gate.person(request.user), request.GET)
+    return export.download(subject=code_list, format=file_format, view=view)
+
+
+@_heavy
+@require_safe
+def download_release(request: HttpRequest, name: str, file_format: str, **ids: int) -> FileResponse:
+    subject = _subject(request, ids)
+    return export.download(subject=subject, format=file_format, release=get_object_or_404(subject.releases, name=name))
+
+
 @require_POST
-def freeze(request: HttpRequest, list_id: int) -> HttpResponse:
-    code_list, name = gate.get_list(request.user, list_id, Role.ADMIN), request.POST.get("name", "").strip()
-    releases.check_name(code_list, name)
-    page = reverse("list-export", args=[list_id])
-    params = {"title": f"Freeze release {name}", "name": name, "next_url": page}
-    user = gate.person(request.user)
-    job = runner.start("freeze", params, user=user, code_list=code_list, unique=f"{list_id} {name}")
-    return redirect(f"{page}?job={job.pk}")
+def freeze(request: HttpRequest, **ids: int) -> HttpResponse:
+    subject = _subject(request, ids, Role.ADMIN)
+    job = jobs.start_freeze(subject, request.POST.get("name", "").strip(), user=gate.person(request.user))
+    return redirect(jobs.page_of(subject, job))
 
 
 @require_safe
-def compare(request: HttpRequest, list_id: int) -> HttpResponseBase:
-    code_list = gate.get_list(request.user, list_id)
+def compare(request: HttpRequest, **ids: int) -> HttpResponseBase:
+    subject = _subject(request, ids)
     if not request.GET:
-        return redirect("list-export", list_id)
-    old, new = (releases.get(code_list, request.GET.get(side, "")) for side in ("old", "new"))
+        return redirect(jobs.page_of(subject))
+    old, new = (releases.get(subject, request.GET.get(side, "")) for side in ("old", "new"))
     changes = comparing.compare(old, new)
     if "csv" in request.GET:
-        out = io.BytesIO()
-        with csv_rows(
-            out, ("change", "source_code", "source_name", "frequency", "before", "after"), "utf-8-sig"
-        ) as add:
+        out, header = io.BytesIO(), ("change", "source_code", "source_name", "frequency", "before", "after", "list")
+        with csv_rows(out, header, "utf-8-sig") as add:
             for change in changes:
                 add([spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in change])
         out.seek(0)
         return FileResponse(out, as_attachment=True, filename=f"{old.name}-to-{new.name}.csv")
-    codes, records = Counter(change.kind for change in changes), Counter[str]()
-    for change in changes:
-        records[change.kind] += change.frequency or 0
-    context = {
-        "code_list": code_list,
-        "old": old,
-        "new": new,
-        "totals": [(kind, codes[kind], records[kind]) for kind in ("added", "changed", "dropped")],
-        "page": Paginator(changes, 200).get_page(request.GET.get("page")),
-    }
-    return render(request, "formats/compare.html", context)
+    page = Paginator(changes, 200).get_page(request.GET.get("page"))
+    context = {"old": old, "new": new, "totals": comparing.totals(changes), "page": page}
+    return render(request, "formats/compare.html", _context(subject) | context)
+
+
+class IdRangeForm(forms.Form):
+    first = forms.IntegerField()
+    last = forms.IntegerField()
+    renumber = forms.BooleanField(required=False)
+
+
+@require_POST
+def id_range(request: HttpRequest, project_id: int) -> HttpResponse:
+    project, form = gate.get_project(request.user, project_id, Role.ADMIN), IdRangeForm(request.POST)
+    if not form.is_valid():
+        raise UserError("Give the first and the last id as whole numbers.")
+    source_ids.range_set(project, **form.cleaned_data, user=gate.person(request.user))
+    kept = "Every code has a new id." if form.cleaned_data["renumber"] else "Codes that had an id keep it."
+    messages.success(request, f"The range is saved. {kept}")
+    return redirect(reverse("project-export", args=[project_id]))
 
 
 urlpatterns = [
     path("lists/<int:list_id>/export/", export_page, name="list-export"),
-    path("lists/<int:list_id>/export/<int:job_id>/", download, name="export-download"),
-    path("lists/<int:list_id>/releases/freeze/", freeze, name="release-freeze"),
-    path("lists/<int:list_id>/releases/compare/", compare, name="release-compare"),
+    path("lists/<int:list_id>/codes/export/<str:file_format>/", download_view, name="codes-export"),
+    path("projects/<int:project_id>/export/", export_page, name="project-export"),
+    path("projects/<int:project_id>/export/ids/", id_range, name="project-id-range"),
 ]
+for start, prefix in (("lists/<int:list_id>", ""), ("projects/<int:project_id>", "project-")):
+    urlpatterns += [
+        path(f"{start}/export/<int:job_id>/", download, name=f"{prefix}export-download"),
+        path(f"{start}/export/log/", download_log, name=f"{prefix}export-log"),
+        path(f"{start}/releases/freeze/", freeze, name=f"{prefix}release-freeze"),
+        path(f"{start}/releases/compare/", compare, name=f"{prefix}release-compare"),
+        path(f"{start}/releases/<str:name>/<str:file_format>/", download_release, name=f"{prefix}release-file"),
+    ]

@@ -125,7 +125,7 @@ def test_each_releases_database_migrates_and_work_goes_on(release, vocabulary):
     assert Comment.objects.get().code_id == flagged.pk
 
     out = io.BytesIO()
-    export(code_list=code_list, format="usagi", out=out)
+    export(subject=code_list, format="usagi", out=out)
     assert "Größe µg/L" in out.getvalue().decode()
 
     services.decide(state=undone, user=user, answer=Answer(Status.NO_MATCH), version=undone.version)

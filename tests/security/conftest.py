@@ -90,9 +90,9 @@ def world(code_list, site_admin, project_admin, list_admin, reviewer, viewer, ou
         file=small_file('"><img src=x>.csv'), user=list_admin, code_list=made, options=ImportOptions()
     )
     wizard.make_preview(upload)
-    export = runner.start(
-        "export", {"title": SCRIPT, "format": "table", "release": "", "unsettled": False}, code_list=made
-    )
+    wanted = {"title": SCRIPT, "format": "table", "release": "", "unsettled": False}
+    export = runner.start("export", wanted, code_list=made)
+    project_export = runner.start("export", wanted, project=made.project)
     run_jobs()
     failed = Job.objects.create(
         kind="export", queue="default", code_list=made, status="failed", error=SCRIPT, message=SCRIPT
@@ -105,6 +105,7 @@ def world(code_list, site_admin, project_admin, list_admin, reviewer, viewer, ou
     services.record_many(batch=imported, rows=[Recorded(ids[2], given, author_name=SCRIPT)])
     accepted = Acceptance.objects.create(batch=auto_accept(made, []), code_list=made, threshold=0.9)
     tokens.token_issue(user=list_admin, name=SCRIPT, read_only=True)
+    releases.freeze(subject=made.project, name="first")
     values = {
         "project_id": made.project_id,
         "list_id": made.pk,
@@ -115,13 +116,14 @@ def world(code_list, site_admin, project_admin, list_admin, reviewer, viewer, ou
         "import_batch": imported.pk,
         "accepted_batch": accepted.pk,
         "job_id": export.pk,
+        "project_export": project_export.pk,
         "failed_job": failed.pk,
         "upload_id": upload.pk,
         "stamp": upload.preview["stamp"],
         "user_id": viewer.pk,
         "token": people.link_issue(viewer).split("/")[-2],
         "token_id": list_admin.tokens.get().pk,
-        "name": releases.freeze(code_list=made, name="first").name,
+        "name": releases.freeze(subject=made, name="first").name,
         "file_format": "table",
         "key": KEY,
         "concept_id": concept_add(made.project, user=site_admin, name=SCRIPT, code=SCRIPT, parents=(KEY,))[0],

@@ -132,7 +132,7 @@ def test_blind_answers_and_check_samples_show_nowhere(api, code_list, reviewer, 
     services.comment_add(state=state(ids[2]), user=reviewer, text="a hint")
     services.check_draw(batch=auto_accept(code_list, ids[3:4]), code_ids=ids[3:4])
     client = api(site_admin)
-    releases.freeze(code_list=code_list, name="r")
+    releases.freeze(subject=code_list, name="r")
     paths = ["codes/", *(f"codes/{pk}/{part}" for pk in ids[:4] for part in ("", "history/"))]
     paths += [f"{kind}/{name}/" for kind in ("exports", "releases/r") for name in FORMATS]
     for path in (*paths, "exports/stcm/?unsettled=true"):

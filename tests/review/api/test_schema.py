@@ -52,7 +52,7 @@ def test_no_request_is_a_server_error(published, application, site_admin, code_l
         "code_id": ids[0],
         "batch_id": services.decide_many(code_list=code_list, states=some, user=site_admin, answer=approval(A)).pk,
         "job_id": runner.start("rank", {}, code_list=code_list).pk,
-        "name": releases.freeze(code_list=code_list, name="first").name,
+        "name": releases.freeze(subject=code_list, name="first").name,
         "older": "first",
     }
     headers = {"Authorization": f"Bearer {tokens.token_issue(user=site_admin, name='test', read_only=False)}"}

@@ -155,7 +155,7 @@ def test_whatever_a_cancelled_action_holds_up_says_what_to_do(
 ):
     advice = "must retry or undo it"
     with pytest.raises(UserError, match=advice):
-        export(code_list=code_list, format="stcm", out=io.BytesIO())
+        export(subject=code_list, format="stcm", out=io.BytesIO())
     with pytest.raises(UserError, match=advice):
         archive.list_archive(code_list, user=list_admin)
     for page in (client.get(url("batches")).text, client.get(url("list-export")).text):
@@ -163,7 +163,7 @@ def test_whatever_a_cancelled_action_holds_up_says_what_to_do(
     client.post(reverse("job-retry", args=[cancelled.pk]) if retried else url("batch-undo", Batch.objects.get().pk))
     assert advice not in client.get(url("list-export")).text
     run_jobs()
-    export(code_list=code_list, format="stcm", out=io.BytesIO())
+    export(subject=code_list, format="stcm", out=io.BytesIO())
     assert unmatched(code_list) == (63 if retried else 0)
 
 

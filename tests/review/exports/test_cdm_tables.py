@@ -68,7 +68,7 @@ def test_both_exports_load_and_map_each_code_to_the_same_events(mixed, cdm):
     zipped = members(exported("concept")[0])
     files = {table: zipped[f"{table.upper()}.csv"] for table in ("vocabulary", "concept", "concept_relationship")}
     files["source_to_concept_map"] = exported("stcm")[0]
-    assert [load(cdm, table, data) for table, data in files.items()] == [1, 6, 16, 7]
+    assert [load(cdm, table, data) for table, data in files.items()] == [1, 10, 16, 7]
     cdm.execute("SELECT source_code, target_concept_id FROM source_to_concept_map WHERE target_concept_id > 0")
     mapped = sorted(cdm.fetchall())
     cdm.execute(

@@ -57,7 +57,7 @@ def test_an_export_neither_sees_nor_blocks_what_is_saved_meanwhile(ward, site_ad
 
 def test_a_release_holds_one_moment(ward, site_admin):
     progress = after_first_page(lambda: map_all(ward, site_admin, B))
-    release = releases.freeze(code_list=ward, name="v1", progress=progress)
+    release = releases.freeze(subject=ward, name="v1", progress=progress)
     assert targets(exported("table", release=release)[0]) == [A] * 6
 
 
@@ -73,7 +73,7 @@ def test_progress_may_write_and_may_cancel(ward):
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        export(code_list=ward, format="stcm", out=io.BytesIO(), progress=progress)
+        export(subject=ward, format="stcm", out=io.BytesIO(), progress=progress)
     assert CodeList.objects.get(pk=ward.pk).ranker == "page 2"
 
 
@@ -89,5 +89,5 @@ def test_a_bulk_action_that_stays_half_done_stops_a_freeze(ward, site_admin, mon
     PendingAction.objects.create(batch=map_all(ward, site_admin, B), action={}, code_ids=[])
     monkeypatch.setattr(consistent_read, "ATTEMPTS", 1)
     with pytest.raises(UserError, match="still being applied"):
-        releases.freeze(code_list=ward, name="v1")
+        releases.freeze(subject=ward, name="v1")
     assert not ward.releases.exists()

@@ -60,7 +60,7 @@ def test_source_to_concept_map_holds_settled_events_and_says_what_it_left_out(mi
 def test_local_concepts_have_stable_ids_and_both_directions_of_each_role(mixed):
     files = members(exported("concept")[0])
     ids = {row["concept_code"]: int(row["concept_id"]) for row in rows_of(files["CONCEPT.csv"])}
-    assert len(set(ids.values())) == 6
+    assert len(set(ids.values())) == 10
     assert all(2_000_000_000 < number < 2**31 for number in ids.values())
     links = [tuple(row.values())[:3] for row in rows_of(files["CONCEPT_RELATIONSHIP.csv"])]
     temp = str(ids["TEMP"])
@@ -168,7 +168,7 @@ def test_fhir_accepts_every_row(mixed):
 def test_a_list_without_answers_exports(vocabulary, format):
     new_list("Ward", [CodeRow("1", "One")])
     data, summary = exported(format)
-    assert summary.codes == (format not in ETL)
+    assert summary.codes == (format not in ETL or FORMATS[format].every_code)
     assert format != "fhir" or "group" not in json.loads(data)
 
 
@@ -201,7 +201,7 @@ def test_a_dead_target_stays_out_even_if_its_code_was_never_queued(mixed, tmp_pa
     retire_asthma(tmp_path)
     CodeState.objects.filter(code__code="+").update(status=Status.APPROVED, settled=True)
     assert str(A) not in text_of(format, unsettled=True)
-    assert exported(format)[1].left_out["codes with the status “Target no longer valid”"] == 4
+    assert any("codes with the status “Target no longer valid”: 4." in line for line in exported(format)[1].lines())
 
 
 def test_the_loinc_table_alone_exports_codes_and_refuses_omop_formats(db, tmp_path):
@@ -256,7 +256,7 @@ def test_pages_of_any_size_give_the_same_file(mixed, monkeypatch):
 
 
 def test_a_download_streams_with_its_summary(mixed):
-    response = download(code_list=mixed, format="stcm")
+    response = download(subject=mixed, format="stcm")
     assert b"".join(response.streaming_content) == exported("stcm")[0]
     assert json.loads(response["X-Leveret-Summary"])["rows"] == 7
     response.file_to_stream.close()

@@ -45,7 +45,7 @@ def standing(name="Ward"):
 
 def exported(format, name="Ward", **options):
     out = io.BytesIO()
-    summary = export(code_list=the_list(name), format=format, out=out, **options)
+    summary = export(subject=the_list(name), format=format, out=out, **options)
     return out.getvalue(), summary
 
 

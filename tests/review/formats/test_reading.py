@@ -11,7 +11,7 @@ from mapper.errors import UserError
 from mapper.vocabulary import sample
 from review.formats import fhir, sssom, stcm
 from review.imports import readers
-from review.records import answers
+from review.records import answers, source_ids
 from review.records.parsing import ImportOptions
 from tests.review.formats.helpers import (
     GLUCOSE,
@@ -223,12 +223,12 @@ def test_source_concepts_and_dates_go_out_as_they_came_in(dates):
     for name in ("Ward", "Copy"):
         assert [(r["source_concept_id"], r["valid_start_date"], r["valid_end_date"]) for r in rows("stcm", name)] == [
             ("2000000007", "2011-02-03", "2018-12-31"),
-            ("0", "1970-01-01", "2099-12-31"),
+            (str(source_ids.OFFSET + records(name)["2"].id), "1970-01-01", "2099-12-31"),
         ]
 
 
 def test_each_target_keeps_its_own_dates():
-    lines = [f"1,0,Lab,One,{A},SNOMED,2001-01-01,2009-12-31,", f"1,0,Lab,One,{B},SNOMED,2010-01-01,2099-12-31,"]
+    lines = [f"1,7,Lab,One,{A},SNOMED,2001-01-01,2009-12-31,", f"1,7,Lab,One,{B},SNOMED,2010-01-01,2099-12-31,"]
     bring("\n".join([FULL_STCM, *lines]))
     assert exported("stcm")[0].decode().splitlines()[1:] == lines
 

@@ -59,7 +59,7 @@ said = st.fixed_dictionaries(
 
 
 def vars_of(record):
-    return asdict(record) | {"id": 0, "last_id": 0}
+    return asdict(record) | dict.fromkeys(("id", "last_id", "list_id", "source_concept_id", "batch_kind"))
 
 
 def fill(entries, keying):

@@ -28,7 +28,7 @@ class Killed(BaseException):
 
 
 def exported(code_list, format):
-    export.export(code_list=code_list, format=format, out=(out := io.BytesIO()))
+    export.export(subject=code_list, format=format, out=(out := io.BytesIO()))
     return list(csv.reader(io.StringIO(out.getvalue().decode("utf-8-sig"))))
 
 

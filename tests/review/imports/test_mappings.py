@@ -322,7 +322,7 @@ def test_a_release_never_keeps_the_answers_of_an_import_that_began_meanwhile(mon
         while imports:
             kill_before_commit(monkeypatch, imports.pop())
 
-    release = releases.freeze(code_list=code_list, name="q1", progress=progress)
+    release = releases.freeze(subject=code_list, name="q1", progress=progress)
     assert rows("stcm", release=release) == rows("stcm") == []
 
 

@@ -65,7 +65,7 @@ class Ward:
         found = {}
         for name in COMPARED_FORMATS:
             out = io.BytesIO()
-            export(code_list=self.fresh(), format=name, out=out)
+            export(subject=self.fresh(), format=name, out=out)
             data = out.getvalue()
             found[name] = (b"".join(members(data).values()) if data.startswith(b"PK") else data).decode()
         return found

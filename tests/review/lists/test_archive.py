@@ -21,7 +21,7 @@ def worked(code_list, reviewer, held_jobs):
     for state in states_of(code_list).order_by("pk")[:2]:
         answer(state.pk, reviewer, approval("Sepsis"))
     services.comment_add(state=state, user=reviewer, text="Asked the ward.")
-    releases.freeze(code_list=code_list, name="first")
+    releases.freeze(subject=code_list, name="first")
     return code_list
 
 

@@ -38,7 +38,7 @@ def now(state):
 
 
 def etl_targets(code_list):
-    export(code_list=code_list, format="stcm", out=(out := io.BytesIO()))
+    export(subject=code_list, format="stcm", out=(out := io.BytesIO()))
     return [int(row["target_concept_id"]) for row in csv.DictReader(io.StringIO(out.getvalue().decode()))]
 
 

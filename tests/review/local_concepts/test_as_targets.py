@@ -25,7 +25,7 @@ USAGI = "sourceCode,sourceName,mappingStatus,statusSetBy,conceptId,conceptName\n
 
 
 def exported(code_list, format):
-    export(code_list=code_list, format=format, out=(out := io.BytesIO()))
+    export(subject=code_list, format=format, out=(out := io.BytesIO()))
     return out.getvalue()
 
 

@@ -34,13 +34,13 @@ def work_on(client, code_list, size, admin, reviewers):
     """Fill a list with codes in several states, and return their ids and the pages that exist only after an action."""
     ids = add_codes(code_list, size, name="Glucose", unit="mg/dL", extra={"ward": "4"})
     set_policy(code_list, "dual")
-    releases.freeze(code_list=code_list, name="old")
+    releases.freeze(subject=code_list, name="old")
     for start in range(0, size, 25):
         for person, disputed in zip(reviewers, (SERUM_GLUCOSE, BLOOD_GLUCOSE), strict=True):
             answer(person, ids[start], SERUM_GLUCOSE, equivalence="WIDER")
             answer(person, ids[start + 1], disputed, comment="A reason")
         answer(admin, ids[start + 2], status="flagged", comment="Ask the laboratory")
-    releases.freeze(code_list=code_list, name="new")
+    releases.freeze(subject=code_list, name="new")
     states = states_of(code_list)
     services.share_out(code_list=code_list, states=states, reviewers=[admin], user=admin)
 

@@ -1,0 +1,80 @@
+"""The lookup that an ETL joins its source rows to: one row for each code and event, whatever the code's status."""
+
+from collections.abc import Iterable
+from typing import IO
+
+from mapper.codelists.rows import EXTRA
+from mapper.csv_writing import csv_rows
+from review.models import TargetRole
+from review.records import cdm
+from review.records.types import ExportSummary, Heading, Record
+from review.records.writing import ExportFormat, note_formulas
+
+SOURCE = ("source_vocabulary_id", "source_code")
+ROLES = {
+    TargetRole.MAPS_TO_VALUE: "value_as_concept_id",
+    TargetRole.MAPS_TO_UNIT: "unit_concept_id",
+    TargetRole.MAPS_TO_OPERATOR: "operator_concept_id",
+}
+ANSWER = ("source_concept_id", "target_concept_id", "domain_id", *ROLES.values(), "status")
+DATED = "Warning: codes whose targets hold only between dates, which only SOURCE_TO_CONCEPT_MAP has"
+
+
+def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
+    headers = _key_headers(heading)
+    with csv_rows(out, (*SOURCE, *headers.values(), *ANSWER)) as add:
+        for record in records:
+            own = heading.of(record)
+            key = [record.row.value(column) if column in own.key_columns else "" for column in headers]
+            source = (own.source_vocabulary_id, record.row.code, *key, record.source_concept_id)
+            events = {target.concept_id: target.domain for target in record.events} or {0: own.domain}
+            others = [_only_target(record, role, summary) for role in ROLES]
+            for event in events.items():
+                add((*source, *event, *others, record.status))
+            summary.count(record, len(events))
+            _add_notes(record, [headers[column] for column in own.key_columns], own, summary)
+
+
+def _key_headers(heading: Heading) -> dict[str, str]:
+    """A header for each key column. A database takes no two that differ only in case."""
+    headers, taken = {}, {*SOURCE, *ANSWER}
+    for column in heading.key_columns:
+        header = column.removeprefix(EXTRA)
+        while header.casefold() in taken:
+            header = f"key_{header}"
+        taken.add(header.casefold())
+        headers[column] = header
+    return headers
+
+
+def _only_target(record: Record, role: TargetRole, summary: ExportSummary) -> int | None:
+    """A row has one place for each role. Choosing among several targets would be a guess, so the place stays empty."""
+    ids = {target.concept_id for target in record.targets if target.role == role}
+    if len(ids) > 1:
+        summary.notes[f"Warning: codes with several {role.label.lower()} targets, whose {ROLES[role]} is empty"] += 1
+    return ids.pop() if len(ids) == 1 else None
+
+
+def _add_notes(record: Record, key: list[str], own: Heading, summary: ExportSummary) -> None:
+    note_formulas(summary, record.row.code, *map(record.row.value, own.key_columns))
+    if key:
+        summary.notes[f"Codes to join on source_code and also on {', '.join(key)}"] += 1
+    if any(cdm.periods(record, target.concept_id) != [cdm.ALWAYS] for target in record.events):
+        summary.notes[DATED] += 1
+    for target in record.targets:
+        if target.role not in (TargetRole.MAPS_TO, *ROLES):
+            summary.left_out[f"{target.role} targets, for which this format has no place"] += 1
+
+
+EXPORTS = [
+    ExportFormat(
+        "lookup",
+        "Lookup",
+        "Each code with its event, value, unit and operator, for an ETL to join.",
+        write,
+        "-lookup.csv",
+        etl=True,
+        every_code=True,
+        needs_omop_ids=True,
+    )
+]

@@ -1,0 +1,50 @@
+"""Lists that share a source vocabulary id. An ETL that met a code of theirs twice would double its patients' rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from mapper.codelists.columns import listing
+from mapper.errors import UserError
+from review.records.types import ExportSummary, Heading, Record
+
+WRITTEN_ONCE = "codes that another list has with the same source vocabulary id and the same answer"
+IN_ANOTHER_LIST = (
+    "Warning: codes that another list of the project has under the same source vocabulary id. Loading both lists "
+    "would double their rows, so export the project instead"
+)
+
+
+def once_each(heading: Heading, records: Iterable[Record], summary: ExportSummary) -> Iterator[Record]:
+    """The records without those that repeat an earlier list's, or a refusal after the last if two lists disagree."""
+    lists = Counter(each.source_vocabulary_id.casefold() for each in heading.lists.values())
+    answers: dict[tuple[str, str], tuple[Heading, object]] = {}
+    keys: dict[tuple[str, str], Heading] = {}
+    clashes: list[tuple[str, Heading, Heading]] = []
+    for record in records:
+        own = heading.of(record)
+        vocabulary = own.source_vocabulary_id.casefold()
+        if record.code in own.codes_of_other_lists:
+            summary.notes[IN_ANOTHER_LIST] += 1
+        if lists[vocabulary] < 2:
+            yield record
+            continue
+        answer = (record.mapping, record.row.code, [record.row.value(column) for column in sorted(own.key_columns)])
+        first, its_answer = answers.setdefault((vocabulary, record.code), (own, answer))
+        # The lookup has the bare code, which two lists can share only if the same columns tell their rows apart.
+        first_with_code = keys.setdefault((vocabulary, record.row.code), own)
+        if set(first_with_code.key_columns) != set(own.key_columns):
+            clashes.append((record.row.code, first_with_code, own))
+        elif first is own:
+            yield record
+        elif its_answer == answer:
+            summary.left_out[WRITTEN_ONCE] += 1
+        else:
+            clashes.append((record.code, first, own))
+    if clashes:
+        _, first, second = clashes[0]
+        codes = listing([code for code, one, other in clashes if one is first and other is second], 3)
+        raise UserError(
+            f"The lists “{first.name}” and “{second.name}” both have the source vocabulary id "
+            f"“{first.source_vocabulary_id}”, and differ on these codes: {codes}. An ETL's join would double their "
+            "rows. Give one list another source vocabulary id in its Settings, or archive the codes in one of them."
+        )
