@@ -70,11 +70,11 @@ def names(**options: Any) -> serializers.ListField:
 
 
 class ProjectQuery(serializers.Serializer):
-    project = row_id(help_text="Include this project's local concepts.")
+    project_id = row_id(help_text="Include this project's local concepts.")
 
 
 def _project_id(user: User, query: dict[str, Any]) -> int | None:
-    return gate.get_project(user, query["project"], None).pk if "project" in query else None
+    return gate.get_project(user, query["project_id"], None).pk if "project_id" in query else None
 
 
 class SearchQuery(ProjectQuery):

@@ -1,7 +1,20 @@
 from django.urls import URLPattern, URLResolver, include, path, register_converter
 from django.urls.converters import IntConverter
 
-from review.api import archive, codes, concepts, deciding, exports, jobs, links, lists, local_concepts, pages, projects
+from review.api import (
+    archive,
+    codes,
+    concepts,
+    deciding,
+    exports,
+    jobs,
+    links,
+    lists,
+    local_concepts,
+    pages,
+    projects,
+    reuse,
+)
 
 
 class ConceptKey(IntConverter):
@@ -34,6 +47,7 @@ of_list: list[URLPattern | URLResolver] = [
     path("codes/exports/<str:file_format>/", exports.ViewExport.as_view(), name="api-codes-export"),
     path("codes/archive/", archive.ArchiveCodes.as_view(), name="api-codes-archive"),
     path("codes/<int:code_id>/", include(of_code)),
+    path("reuse/", reuse.Reuse.as_view(), name="api-reuse"),
     path("batches/", deciding.Bulk.as_view(), name="api-batches"),
     path("batches/<int:batch_id>/undo/", deciding.BulkUndo.as_view(), name="api-batch-undo"),
     path("exports/<str:file_format>/", exports.Export.as_view(), name="api-export"),

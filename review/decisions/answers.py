@@ -13,6 +13,7 @@ from review.models.decisions import FINAL, Decision, Equivalence, Status, Target
 MAX_COMMENT = 5_000
 MAX_TARGETS = 50
 ANSWERABLE = (*FINAL, Status.FLAGGED, Status.NOT_REVIEWED)
+NOTHING_VALID = "with nothing valid to approve"
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,18 @@ def clean_request_id(value: str) -> str:
 
 def checked_for(code_list: CodeList, answer: Answer) -> Answer:
     return checked(answer, LiveTargets(answer.targets, code_list.project_id))
+
+
+def checked_each(code_list: CodeList, given: Mapping[int, Answer | str]) -> dict[int, Answer | str]:
+    """For a bulk action, where text in place of an answer says why a code gets none."""
+    found, offered = dict(given), {pk: answer for pk, answer in given.items() if isinstance(answer, Answer)}
+    live = LiveTargets((target for answer in offered.values() for target in answer.targets), code_list.project_id)
+    for pk, answer in offered.items():
+        try:
+            found[pk] = checked(answer, live)
+        except UserError:
+            found[pk] = NOTHING_VALID
+    return found
 
 
 def checked(answer: Answer, live: LiveTargets) -> Answer:

@@ -4,15 +4,13 @@ from dataclasses import replace
 
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList
-from mapper.errors import UserError
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup
 from review.decisions import answers, policy, visibility
-from review.decisions.answers import Answer
-from review.decisions.targets import LiveTargets, TargetSpec
+from review.decisions.answers import NOTHING_VALID, Answer
+from review.decisions.targets import TargetSpec
 from review.models.decisions import FINAL, CodeState, Decision, Status
 
-NOTHING_VALID = "with nothing valid to approve"
 COLLEAGUES_FLAG = "flagged by a colleague"
 
 
@@ -26,14 +24,7 @@ def of(code_list: CodeList, user: User, states: list[CodeState], adding: TargetS
         known = all(key in concepts for key, _ in mapping)
         first = tuple(TargetSpec.of(concepts[key], role) for key, role in mapping) if known else ()
         found[state.pk] = _answer(state, user, visibility.current_answer(code_list, state, user), first, adding)
-    offered = {pk: answer for pk, answer in found.items() if isinstance(answer, Answer)}
-    live = LiveTargets((target for answer in offered.values() for target in answer.targets), code_list.project_id)
-    for pk, answer in offered.items():
-        try:
-            found[pk] = answers.checked(answer, live)
-        except UserError:
-            found[pk] = NOTHING_VALID
-    return found
+    return answers.checked_each(code_list, found)
 
 
 def _answer(

@@ -15,7 +15,18 @@ from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
-from review.decisions import answers, archiving, as_shown, assignment, builders, counters, policy, resuming, transitions
+from review.decisions import (
+    answers,
+    archiving,
+    as_shown,
+    assignment,
+    builders,
+    copying,
+    counters,
+    policy,
+    resuming,
+    transitions,
+)
 from review.decisions.answers import Answer
 from review.decisions.selectors import list_for, read_states
 from review.decisions.targets import TargetSpec
@@ -26,7 +37,10 @@ ALREADY_SO, CHANGED_MEANWHILE = "already so", "changed by somebody meanwhile"
 
 @dataclass(frozen=True)
 class BulkAction:
-    """Give an `answer`, deal to `assignees`, make a `move`, or else approve what each shows, perhaps `adding` to it."""
+    """Give an `answer`, deal to `assignees`, make a `move`, or take `copies` of other codes' decisions.
+
+    With none of these it approves what each code shows, perhaps `adding` to it.
+    """
 
     answer: Answer | None = None
     adding: TargetSpec | None = None
@@ -37,6 +51,8 @@ class BulkAction:
     as_of: int | None = None
     # One of `archiving.Move`.
     move: str = ""
+    # For each code, the id of the decision that it takes.
+    copies: Mapping[int, int] | None = None
 
     @property
     def role(self) -> Role:
@@ -55,6 +71,7 @@ class BulkAction:
             versions and {int(pk): version for pk, version in versions.items()},
             stored["as_of"],
             stored["move"],
+            (copies := stored.get("copies")) and {int(pk): decision_id for pk, decision_id in copies.items()},
         )
 
 
@@ -98,7 +115,7 @@ def sent_before(code_list: CodeList, user: User, request_id: str) -> Batch | Non
 
 def start(
     code_list: CodeList,
-    states: QuerySet[CodeState],
+    states: QuerySet[CodeState] | list[int],
     user: User,
     action: BulkAction,
     *,
@@ -107,7 +124,10 @@ def start(
     wait: bool = True,
     next_url: str = "",
 ) -> Batch:
-    """Run the action. A large one is left to a job, unless the caller wants to `wait`. A repeat makes no new batch."""
+    """Run the action. A large one is left to a job, unless the caller wants to `wait`. A repeat makes no new batch.
+
+    In place of a query it takes the ids of the list's codes, where they are too many for one.
+    """
     code_list = list_for(user, code_list.pk, action.role)
     batch = Batch(
         code_list=code_list, author=user, request_id=answers.clean_request_id(request_id), same_name=same_name
@@ -116,11 +136,15 @@ def start(
     if action.move:
         batch.kind, batch.note = Batch.Kind.ARCHIVE, archiving.Move(action.move).label
     elif action.assignees is None:
-        batch.kind, batch.note, batch.as_shown = Batch.Kind.BULK, _note(action), action.answer is None
+        batch.kind, batch.note = Batch.Kind.BULK, _note(action)
+        batch.as_shown = action.answer is None and action.copies is None
     else:
         batch.kind, batch.note = Batch.Kind.ASSIGN, assignment.note(code_list, action.assignees)
         order = ("-frequency", "pk")
-    ids = [pk for pk, owner in states.order_by(*order).values_list("pk", "code_list") if owner == code_list.pk]
+    if isinstance(states, list):
+        ids = states
+    else:
+        ids = [pk for pk, owner in states.order_by(*order).values_list("pk", "code_list") if owner == code_list.pk]
 
     with counters.locked(code_list.pk):
         if earlier := sent_before(code_list, user, request_id):
@@ -170,6 +194,8 @@ def finish(batch: Batch, progress: Progress = silent) -> None:
 def _note(action: BulkAction) -> str:
     if action.answer:
         return "Cleared" if action.answer.status == Status.NOT_REVIEWED else Status(action.answer.status).label
+    if action.copies is not None:
+        return "Applied another list's decisions"
     return "Added a target" if action.adding else "Approved as shown"
 
 
@@ -190,7 +216,7 @@ def _answer(ledger: Ledger, code_list: CodeList, batch: Batch, ids: list[int], u
 def _plan(code_list: CodeList, ids: Sequence[int], user: User, action: BulkAction) -> _Planned:
     states = _unchanged(read_states(code_list, ids), action)
     planned = _Planned([], Counter({CHANGED_MEANWHILE: len(ids) - len(states)}))
-    given = dict.fromkeys(ids, action.answer) if action.answer else as_shown.of(code_list, user, states, action.adding)
+    given = _given(code_list, states, user, action)
     disputants = policy.undone_disputes(code_list.policy, states)
     for state in states:
         if isinstance(answer := given[state.pk], str):
@@ -206,6 +232,15 @@ def _plan(code_list: CodeList, ids: Sequence[int], user: User, action: BulkActio
         else:
             planned.outcomes.append((state, outcome))
     return planned
+
+
+def _given(code_list: CodeList, states: list[CodeState], user: User, action: BulkAction) -> Mapping[int, Answer | str]:
+    """For each code, its answer, or in a few words why it gets none."""
+    if action.answer:
+        return {state.pk: action.answer for state in states}
+    if action.copies is not None:
+        return copying.of(code_list, {state.pk: action.copies[state.pk] for state in states})
+    return as_shown.of(code_list, user, states, action.adding)
 
 
 def _unchanged(states: list[CodeState], action: BulkAction) -> list[CodeState]:

@@ -60,6 +60,14 @@ def _own_batch(request: HttpRequest, list_id: int, batch_id: int) -> Batch:
     return batch
 
 
+def report_and_return(request: HttpRequest, batch: Batch, next_url: str) -> HttpResponse:
+    """Say what a bulk action did and go to `next_url`, by way of the job's page if it was left to one."""
+    if job := resuming.latest_job(batch):
+        return redirect(job.next_url)
+    say_what_changed(request, batch)
+    return redirect(next_url)
+
+
 def undo_and_return(request: HttpRequest, batch: Batch, next_url: str) -> HttpResponse:
     """Take the batch back and go to `next_url`, by way of the job's page if the batch is large."""
     already, script = bool(batch.undone_at), in_background(request)

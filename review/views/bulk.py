@@ -20,7 +20,7 @@ from mapper.vocabulary import lookup
 from mapper.vocabulary.models import Concept
 from review.batches import listing
 from review.browse import filters, stats
-from review.decisions import answers, assessment, assignment, bulk_actions, resuming, services
+from review.decisions import answers, assessment, assignment, bulk_actions, services
 from review.decisions.answers import Answer
 from review.decisions.archiving import Move
 from review.decisions.bulk_actions import BulkAction
@@ -139,10 +139,7 @@ def _preview(view: filters.CodeFilter, states: QuerySet[CodeState], action: Bulk
 
 
 def _report(request: HttpRequest, batch: Batch) -> HttpResponse:
-    if job := resuming.latest_job(batch):
-        return redirect(job.next_url)
-    batches.say_what_changed(request, batch)
-    return redirect(_table_url(request, batch.code_list_id))
+    return batches.report_and_return(request, batch, _table_url(request, batch.code_list_id))
 
 
 def _named(code_list: CodeList, text: str) -> Concept | None:

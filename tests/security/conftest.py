@@ -25,7 +25,7 @@ from review.imports import uploads, wizard
 from review.local_concepts.services import concept_add
 from review.models import Acceptance, Batch
 from review.records.parsing import ImportOptions
-from tests.review.decisions.helpers import approval, auto_accept, new_list, state
+from tests.review.decisions.helpers import answer, approval, auto_accept, new_list, state
 from tests.security.doors import FILE, KEY, routes
 
 SECRET = "xyzzy"
@@ -104,11 +104,14 @@ def world(code_list, site_admin, project_admin, list_admin, reviewer, viewer, ou
     imported = Batch.objects.create(code_list=made, kind=Batch.Kind.IMPORT, note=SCRIPT)
     services.record_many(batch=imported, rows=[Recorded(ids[2], given, author_name=SCRIPT)])
     accepted = Acceptance.objects.create(batch=auto_accept(made, []), code_list=made, threshold=0.9)
+    other, other_ids = new_list(f"{SCRIPT} 2", rows[:1], code_list)
+    answer(other_ids[0], reviewer, approval("Asthma"))
     tokens.token_issue(user=list_admin, name=SCRIPT, read_only=True)
     releases.freeze(subject=made.project, name="first")
     values = {
         "project_id": made.project_id,
         "list_id": made.pk,
+        "other_list": other.pk,
         "size": len(ids),
         "code_id": ids[0],
         "twin_id": ids[1],

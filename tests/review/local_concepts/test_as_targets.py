@@ -57,7 +57,7 @@ def test_another_project_neither_sees_it_nor_loses_its_id(add, ward, project, si
 
     client.force_login(outsider)
     assert NAME not in [hit["concept"]["name"] for hit in client.get(reverse("api-concepts"), {"q": NAME}).json()]
-    assert client.get(reverse("api-concepts"), {"q": NAME, "project": project.pk}).status_code == 404
+    assert client.get(reverse("api-concepts"), {"q": NAME, "project_id": project.pk}).status_code == 404
     assert client.get(reverse("api-concept", args=[FIRST])).status_code == 404
 
 
@@ -66,7 +66,7 @@ def test_the_api_defines_finds_and_approves_it(ward, project, project_admin, cli
     body = {"name": NAME, "parents": [sample.key("Asthma")]}
     made = client.post(reverse("api-local-concepts", args=[project.pk]), body, "application/json").json()["concept"]
     assert (made["concept_id"], made["domain"], made["code"]) == (FIRST, "Condition", str(FIRST))
-    inside = {"project": project.pk}
+    inside = {"project_id": project.pk}
     assert client.get(reverse("api-concepts"), inside | {"q": NAME}).json()[0]["concept"]["key"] == FIRST
     assert client.get(reverse("api-concept", args=[FIRST]), inside).json()["parents"][0]["name"] == "Asthma"
     assert client.get(reverse("api-concept", args=[sample.key("Asthma")]), inside).json()["children"][0]["key"] == FIRST

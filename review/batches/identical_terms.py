@@ -1,0 +1,68 @@
+"""Pairing a list's codes with the identical terms that another list has settled."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from mapper.codelists.models import CodeList
+from mapper.codelists.rows import EXTRA
+from review.decisions import visibility
+from review.decisions.selectors import states_of
+from review.models.decisions import DONE, CodeState, Status, folded
+
+_OWN = ("name", "specimen", "unit", "category", "local_name")
+
+
+class Term(NamedTuple):
+    code_id: int
+    code: str
+    name: str
+    # All that must be equal in an identical term.
+    key: tuple[str, ...]
+    extra: dict[str, str]
+    # 0 if it has none.
+    decision_id: int
+
+
+class Pairing(NamedTuple):
+    # Each code that has identical terms in the other list, with those terms.
+    pairs: list[tuple[Term, list[Term]]]
+    # How many codes find their name there, but only with another unit, specimen or the like.
+    name_only: int
+
+
+def pair(code_list: CodeList, source: CodeList) -> Pairing:
+    key_columns = sorted({*_telling_apart(code_list), *_telling_apart(source)})
+    settled = states_of(source).filter(visibility.in_the_open(source), settled=True, status__in=DONE)
+    theirs = defaultdict(list)
+    for term in _terms(settled, key_columns):
+        theirs[term.key].append(term)
+    names, pairs, name_only = {key[0] for key in theirs}, [], 0
+    for term in _terms(states_of(code_list).exclude(status=Status.ARCHIVED), key_columns):
+        if term.key in theirs:
+            pairs.append((term, theirs[term.key]))
+        else:
+            name_only += term.key[0] in names
+    return Pairing(pairs, name_only)
+
+
+def _telling_apart(code_list: CodeList) -> set[str]:
+    """The extra columns without which two of the list's codes would be the same."""
+    splits = code_list.codes().exclude(split_by=[]).values_list("split_by", flat=True)
+    columns = {*code_list.key_columns, *(column for split_by in splits for column in split_by)}
+    return {column.removeprefix(EXTRA) for column in columns if column.startswith(EXTRA)}
+
+
+def _terms(states: QuerySet[CodeState], key_columns: list[str]) -> Iterator[Term]:
+    """Most frequent first. A code without a name is identical to nothing."""
+    columns = ("pk", "decision_id", "code__export_code", "code__extra", *(f"code__{column}" for column in _OWN))
+    for pk, decision_id, code, extra, *own in states.order_by("-frequency", "pk").values_list(*columns).iterator(2000):
+        name, specimen, unit, category, local_name = own
+        if name.strip():
+            # A unit keeps its case, since mIU/L is not MIU/L.
+            key = (*map(folded, (name, specimen, category, local_name)), " ".join(unit.split()))
+            yield Term(
+                pk, code, name, (*key, *(extra.get(column, "") for column in key_columns)), extra, decision_id or 0
+            )
