@@ -15,6 +15,7 @@ from ml.ensemble.ranker import KEPT, Ranker, columns
 from ml.ensemble.retrievers.encoders import TOKI_SCALE
 from ml.ensemble.search import Search
 from ml.retrieval.index import Index
+from ml.text import signature
 from ml.types import Link, Term
 
 # The features that calibration reads: for whether the first candidate is right, and for whether there are more targets.
@@ -25,6 +26,8 @@ SHOWN = 5  # how many candidates a reviewer sees first
 NEAR_TIE = 0.5  # The second candidate has this share of the first one's confidence.
 ALIKE, REUSE = 0.8, 0.93  # A decision on a name this similar warns of its further targets, or passes them on.
 TWIN, TWIN_LEAD = 0.998, 2.5  # A decision of the list with this name and context puts its concept these log odds ahead.
+# Another list's twin leads too, but so narrowly that it is a near tie, and goes to a person, unless the ranker agrees.
+PRECEDENT_LEAD = 0.5
 PARTIAL = 0.7  # A concept that explains less of a compound name may be only one of its targets.
 SEVERAL = 0.12  # Above this chance of needing several targets, a code is left to a person.
 
@@ -58,10 +61,17 @@ class FeatureTable(NamedTuple):
     # Rows that a decision on a like name gave with further targets, which cannot simply be passed on.
     halves: frozenset[int] = frozenset()
     term: Term = Term("")
+    # The rows that other lists chose for this very name and context.
+    precedents: frozenset[int] = frozenset()
 
     @property
     def twins(self) -> Array:
         return self.inputs[:, columns().at["near_twin"]] > TWIN
+
+    @property
+    def chosen(self) -> Array:
+        """The candidates that a person chose for this very term: on its own list, or else on another."""
+        return twins if (twins := self.twins).any() else np.isin(self.rows, list(self.precedents))
 
     def take(self, kept: Array) -> "FeatureTable":
         singles = {name: scores[kept] for name, scores in self.singles.items()}
@@ -71,8 +81,8 @@ class FeatureTable(NamedTuple):
     def logits(self, weights: Ranker, group: int) -> Array:
         """The ranker is fitted on names that the corpus lacks, so a rule puts a twin's concept in front."""
         logits = weights.logits(self.inputs.astype(np.float32, copy=False), group) + self.rules
-        twins = self.twins
-        logits[twins] = np.maximum(logits[twins], logits[~twins].max(initial=0) + TWIN_LEAD)
+        chosen, lead = self.chosen, TWIN_LEAD if self.twins.any() else PRECEDENT_LEAD
+        logits[chosen] = np.maximum(logits[chosen], logits[~chosen].max(initial=0) + lead)
         return logits
 
 
@@ -105,8 +115,19 @@ def feature_table(search: Search, memory: Memory) -> FeatureTable:
     inputs, singles = columns().matrix(features, len(rows)), _single_scores(f, len(rows))
     rules = np.asarray(sum(plugin.rules(features) for plugin in search.goal.plugins))
     split = frozenset(row for row, half in halves.items() if half)
+    term, precedents = search.query.term, _precedents(search, memory)
     return FeatureTable(
-        rows, inputs, rules, search.best_texts, partial, singles, reused, clues, split, search.query.term
+        rows, inputs, rules, search.best_texts, partial, singles, reused, clues, split, term, precedents
+    )
+
+
+def _precedents(search: Search, memory: Memory) -> frozenset[int]:
+    if (near := search.spelt) is None:
+        return frozenset()
+    entries = near.entries[(near.similarity > TWIN) & near.same_context.all(axis=1) & ~near.own].tolist()
+    name = search.query.term.name
+    return frozenset(
+        int(memory.rows[at]) for at in entries if signature(memory.examples[at].term.name) == signature(name)
     )
 
 
@@ -137,7 +158,7 @@ class Scorer:
         if not len(table.rows):
             return Ranked([], [], [], {})
         logits = table.logits(self.weights, self.group).astype(float)
-        logits, trust = objections.apply(self.index, table.term, table.rows, table.inputs, logits, table.twins)
+        logits, trust = objections.apply(self.index, table.term, table.rows, table.inputs, logits, table.chosen)
         # The ranker and its calibration are fitted on a few favourites, so the rest take no share from those.
         chances = np.exp(logits - np.logaddexp.reduce(logits[arrays.largest(logits, KEPT)], initial=0.0))
         keys, ties = self.index.keys[table.rows], self.index.name_order[table.rows]
