@@ -3,13 +3,14 @@
 import csv
 import io
 import re
+from pathlib import Path
 
 import pytest
 from django.db import IntegrityError, connection, transaction
 
 from mapper.vocabulary import sample
 from review.formats.concept import LINKS
-from tests.review.formats.helpers import STCM, A, bring, exported, members
+from tests.review.formats.helpers import GLUCOSE, STCM, UNIT, VALUE, A, bring, exported, members, whole
 
 VALIDITY = "valid_start_date date NOT NULL, valid_end_date date NOT NULL, invalid_reason varchar(1)"
 TO_CONCEPT, TO_VOCABULARY = "integer NOT NULL REFERENCES concept", "varchar(20) NOT NULL REFERENCES vocabulary"
@@ -83,3 +84,50 @@ def test_the_tables_refuse_a_target_that_their_vocabulary_lacks(cdm):
     bring(f"{STCM}1,Lab,Wheeze,{A},\n")
     with pytest.raises(IntegrityError), transaction.atomic():
         load(cdm, "source_to_concept_map", exported("stcm")[0].replace(str(A).encode(), b"77"))
+
+
+RESULTS = "result_id integer, person_id integer, taken_on date, code text, unit text, number float"
+MEASUREMENT = f"""measurement_id integer PRIMARY KEY, person_id integer NOT NULL, measurement_concept_id {TO_CONCEPT},
+    measurement_date date NOT NULL, measurement_type_concept_id integer NOT NULL,
+    operator_concept_id integer REFERENCES concept, value_as_number float,
+    value_as_concept_id integer REFERENCES concept, unit_concept_id integer REFERENCES concept,
+    measurement_source_value varchar(50), measurement_source_concept_id integer REFERENCES concept,
+    unit_source_value varchar(50)"""
+
+
+def test_the_manuals_sql_fills_measurement(cdm, settings):
+    manual = Path(settings.BASE_DIR, "docs", "etl.md").read_text(encoding="utf-8")
+    create, insert = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+    bring(
+        "source_code,source_name,unit,mapping_status,target_concept_id,target_role\n"
+        f"GLU,Glucose,mg/dL,approved,{GLUCOSE.id},MAPS_TO\nGLU,Glucose,mg/dL,approved,{UNIT},MAPS_TO_UNIT\n"
+        f"GLU,Glucose,,approved,{GLUCOSE.id},MAPS_TO\nGLU,Glucose,,approved,{VALUE},MAPS_TO_VALUE\n"
+        f"GLU,Glucose,mmol/L,unchecked,{GLUCOSE.id},\nODD,Odd,,no_match,0,\nQC,Control,,not_clinical,,\n"
+        f"DX,Asthma,,approved,{A},\n",
+        "Lab",
+        key=["unit"],
+    )
+    bring(f"source_code,source_name,target_concept_id\nODD,The same code in another list,{GLUCOSE.id}\n")
+    files = members(whole("concept")[0]) | {"lookup.csv": whole("lookup")[0]}
+    cdm.execute(f"CREATE TEMPORARY TABLE lab_result ({RESULTS})")
+    cdm.execute(f"CREATE TEMPORARY TABLE measurement ({MEASUREMENT})")
+    results = [("GLU", "mg/dL"), ("GLU", None), ("GLU", "mmol/L"), ("ODD", ""), ("QC", ""), ("DX", ""), ("NEW", "")]
+    rows = [(number, *result) for number, result in enumerate(results)]
+    cdm.executemany("INSERT INTO lab_result VALUES (%s, 1, '2026-01-31', %s, %s, 5.5)", rows)
+
+    cdm.execute(create)
+    for table, name in re.findall(r"\\copy (\w+) FROM '(.*?)' \(FORMAT csv, HEADER\)", manual):
+        load(cdm, table, files[name])
+    cdm.execute(insert)
+
+    cdm.execute(
+        "SELECT concept_code, measurement_concept_id, value_as_concept_id, unit_concept_id FROM measurement "
+        "JOIN concept ON concept_id = measurement_source_concept_id ORDER BY measurement_id"
+    )
+    assert cdm.fetchall() == [
+        ("GLU|mg/dL", GLUCOSE.id, None, UNIT),
+        ("GLU|", GLUCOSE.id, VALUE, None),
+        ("GLU|mmol/L", 0, None, 0),
+        ("ODD|", 0, None, None),
+        ("", 0, None, None),
+    ]

@@ -91,3 +91,18 @@ def test_a_bulk_action_that_stays_half_done_stops_a_freeze(ward, site_admin, mon
     with pytest.raises(UserError, match="still being applied"):
         releases.freeze(subject=ward, name="v1")
     assert not ward.releases.exists()
+
+
+def test_a_projects_release_holds_one_moment_of_all_its_lists(ward, site_admin):
+    later, _ = new_list("Later", [CodeRow("1", "One")])
+    map_all(later, site_admin, A)
+    changed = []
+
+    def progress(done, total, message):
+        if (done, message) == (0, "Reading the lists") and not changed:
+            changed.append(elsewhere(lambda: map_all(later, site_admin, B)))
+
+    release = releases.freeze(subject=ward.project, name="v1", progress=progress)
+    export(subject=ward.project, format="lookup", out=(out := io.BytesIO()), release=release)
+    assert targets(out.getvalue()) == [A] * 7
+    assert targets(exported("lookup", "Later")[0]) == [B]

@@ -1,3 +1,7 @@
+import json
+import re
+import zlib
+
 import pytest
 
 from mapper.codelists.models import CodeList, SourceCode
@@ -72,3 +76,24 @@ def test_a_comparison_sees_whatever_else_an_etl_gets(vocabulary, model, values, 
     model.objects.update(**values)
     (change,) = comparing.compare(old, releases.freeze(subject=the_list(), name="v2"))
     assert change.kind == "changed" and shown in change.after
+
+
+def as_frozen_by_0_2_0(release):
+    """Its index had six fields, its map no source concepts, and it had neither lookup nor report."""
+    index = b"".join(json.dumps(code[:6]).encode() + b"\n" for code in stored.index(release))
+    stcm = re.sub(rb",21[0-9]{8},", b",0,", b"".join(stored.content(release, "stcm")))
+    for format, data in ((stored.INDEX, index), ("stcm", stcm)):
+        release.files.filter(format=format).update(data=zlib.compress(data))
+    del release.formats["lookup"], release.formats["report"]
+    return stcm
+
+
+def test_a_release_of_version_0_2_0_still_opens_and_compares(mixed, site_admin):
+    SourceCode.objects.filter(code="-1").update(extra={"valid_dates": f"{A}: 2015-01-01 to 2019-12-31"})
+    old = releases.freeze(subject=mixed, name="v1")
+    stcm = as_frozen_by_0_2_0(old)
+    assert exported("stcm", release=old)[0] == stcm
+    with pytest.raises(UserError, match="did not exist yet"):
+        exported("lookup", release=old)
+    answer(records()["+"].id, site_admin, approval(A, equivalence="EQUAL"))
+    assert [change.code for change in comparing.compare(old, releases.freeze(subject=mixed, name="v2"))] == ["+"]

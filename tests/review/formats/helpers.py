@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from mapper.codelists.models import CodeList
+from mapper.codelists.models import CodeList, Project
 from mapper.vocabulary import loading, sample
 from review.decisions.answers import Answer
 from review.decisions.targets import targets_for
@@ -46,6 +46,12 @@ def standing(name="Ward"):
 def exported(format, name="Ward", **options):
     out = io.BytesIO()
     summary = export(subject=the_list(name), format=format, out=out, **options)
+    return out.getvalue(), summary
+
+
+def whole(format, **options):
+    """As `exported`, for the whole default project."""
+    summary = export(subject=Project.default(), format=format, out=(out := io.BytesIO()), **options)
     return out.getvalue(), summary
 
 
