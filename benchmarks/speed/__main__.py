@@ -15,7 +15,7 @@ from unittest.mock import patch
 
 from benchmarks import full_athena, services
 from benchmarks.ranking import data
-from benchmarks.speed import exact, formats, intake, projects, ranking, review, vocabulary
+from benchmarks.speed import coded, exact, formats, intake, projects, ranking, review, vocabulary
 
 Figures = dict[str, float]
 
@@ -95,6 +95,7 @@ PARTS: dict[str, Callable[[Path, Path], Figures]] = {
 ON_EITHER_DATABASE: dict[str, Callable[[Path, bool], Figures]] = {
     "pages": review.measure,
     "intake": lambda keep, postgres: intake.measure(postgres),
+    "coded": lambda keep, postgres: coded.measure(postgres),
     "formats": lambda keep, postgres: formats.measure(postgres),
     "projects": lambda keep, postgres: projects.measure(postgres),
 }
