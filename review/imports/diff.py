@@ -275,7 +275,9 @@ def _place(result: ImportPlan, record: Record, here: Record | None) -> None:
 
 
 def _agrees(record: Record, here: Record, found: ParsedFile) -> bool:
-    comparable = here.events if found.events_only else here.targets
+    # A file that is silent on a value or unit has no quarrel with the one that a linked list gives.
+    unsaid = set(here.linked_roles) - {target.role for target in record.targets}
+    comparable = here.events if found.events_only else [t for t in here.targets if t.role not in unsaid]
     return (
         (record.status == here.status or {record.status, here.status} == MAPPED)
         and record.mapping == {target.identity for target in comparable}

@@ -87,14 +87,28 @@ def link(code_list: CodeList, *, column: str, holds: str, name: str = "", user: 
     name = staging.list_name(name or f"{code_list.name[: projects.MAX_NAME - 12]}: {use.label.lower()}")
     if projects.find_list(name, code_list.project):
         raise UserError(f"The project already has a list called “{name}”. Give the new list another name.")
-    if not _rows(code_list, column):
-        raise UserError(f"The column “{choices[column]}” is empty.")
+    _require_values(code_list, column, choices[column])
     source_vocabulary_id = vocabulary_ids.for_new_list(name, code_list.project)
     link_fields = {"linked_from": code_list, "linked_column": column, "linked_role": use.role}
     fields = _settings(code_list, use) | link_fields
     made = code_list.project.new_list(name=name, source_vocabulary_id=source_vocabulary_id, **fields)
     made.save()
     return made
+
+
+def _require_values(code_list: CodeList, column: str, header: str) -> None:
+    if not (values := [row.code for row in _rows(code_list, column)]):
+        raise UserError(f"The column “{header}” is empty.")
+    # An import makes one code of rows that share a key, and joins their other cells like this.
+    if (
+        column.startswith(EXTRA)
+        and column not in code_list.key_columns
+        and (joined := [v for v in values if "; " in v])
+    ):
+        raise UserError(
+            f"A code has several values in “{header}”, such as “{joined[0][:60]}”, and each needs a row of its own. "
+            f"Import the list again with “{header}” among the columns that tell codes apart (--key)."
+        )
 
 
 def _settings(code_list: CodeList, use: Use) -> dict[str, Any]:

@@ -106,7 +106,7 @@ def _take(record: Record, part: Part) -> bool:
     set_by_a_person = others != record.targets and not record.machine
     if record.status not in MAPPED or not part.targets or set_by_a_person:
         return False
-    record.targets = (*others, *part.targets)
+    record.targets, record.linked_roles = (*others, *part.targets), (*record.linked_roles, part.role)
     return True
 
 

@@ -46,6 +46,8 @@ class Record:
     last_id: int | None = None  # its newest history row that is in force
     source_vocabulary: str = ""  # the id that an imported file gives, if any
     source_concept_id: int = 0  # on a coded list, the vocabulary's own id for the code; else see `source_ids`
+    # The roles whose targets come from a linked list.
+    linked_roles: tuple[str, ...] = field(default=(), compare=False)
     # The status and `settled` that the answer would have if its targets were valid.
     if_valid: dict[str, Any] = field(default_factory=dict, compare=False)
     list_id: int = 0

@@ -14,6 +14,7 @@ from review.lists import coded, upgrade
 from review.models import Batch, Decision, Status
 from tests.mapper.vocabulary.helpers import GLUCOSE, add, athena, retire
 from tests.review.derived.conftest import csv_file, records, settled, state_of
+from tests.review.imports import browsing
 
 DIABETES, ICD = "Type 2 diabetes mellitus", ("--coded-in", "ICD10")
 ZZ119 = "Type 2 diabetes mellitus without complications"
@@ -178,3 +179,12 @@ def test_refusals_name_the_cause_and_write_nothing(load, map_codes, content, opt
     with pytest.raises(CommandError, match=message):
         map_codes(content, *options)
     assert not CodeList.objects.exists()
+
+
+@pytest.mark.parametrize("header", ["loinc,count", "atc,count", "diagnosis,count", "source_concept_id,count"])
+def test_the_preview_offers_the_vocabulary_whatever_the_header(load, rows, client, site_admin, header):
+    client.force_login(site_admin)
+    page = browsing.send(client, f"{header}\n{rows[GLUCOSE].code},4\n")
+    assert "Yes, these codes are LOINC" in page.text
+    preview = browsing.choose(client, page, coded_in="LOINC").context["preview"]
+    assert (preview["ready"], preview["shown"]["new"]) == (True, [[rows[GLUCOSE].code, GLUCOSE, ""]])

@@ -18,7 +18,7 @@ from review.decisions.targets import targets_for
 from review.imports import linking
 from review.learning import training_set
 from review.lists import archive, projects
-from review.models import Batch, Status
+from review.models import Batch, Decision, Status
 from tests.mapper.vocabulary.helpers import GLUCOSE
 from tests.review.derived.conftest import csv_file, settled, state_of
 
@@ -159,3 +159,21 @@ def test_refusals(labs, column, holds, message):
     with pytest.raises(CommandError, match=message):
         link(column, holds)
     assert CodeList.objects.count() == 2
+
+
+def test_answers_that_an_import_has_joined_are_refused(map_codes):
+    map_codes(SURVEY)
+    with pytest.raises(CommandError, match="several values in “answer”, such as “yes; no”"):
+        link("answer", "answer")
+
+
+def test_exports_from_before_and_after_the_link_import_as_unchanged(map_codes, decide, tmp_path):
+    first = map_codes("code,name,unit\nA,Glucose,mg/dl\nZZ85.3,Past,\n", "--coded-in", "ICD10")
+    decide(first, "A", GLUCOSE)
+    call_command("export_mappings", "--list", "First", "--format", "usagi", "--out", tmp_path / "before.csv")
+    decide(link("unit", "unit"), "mg/dl", MG)
+    call_command("export_mappings", "--list", "First", "--format", "usagi", "--out", tmp_path / "after.csv")
+    written = Decision.objects.count()
+    for name in ("before.csv", "after.csv"):
+        call_command("import_mappings", tmp_path / name, "--list", "First", "--overwrite", stdout=io.StringIO())
+    assert Decision.objects.count() == written
