@@ -11,7 +11,6 @@ from rest_framework.response import Response
 
 from mapper.codelists.models import Project, Role
 from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of, row_id
-from review.browse import pagination
 from review.local_concepts import cdm_tables, importing, search, services
 from review.local_concepts.definitions import MAX_PARENTS
 from review.models import LocalConcept
@@ -79,8 +78,7 @@ class Concepts(Endpoint):
     def get(self, request: Request, **path: Any) -> Response:
         """The project's local concepts, retired ones included."""
         project, query = self.project(None), self.query(LocalConceptQuery)
-        found = search.matching(project.pk, query["q"]) if "q" in query else project.local_concepts.all()
-        page = pagination.page(found.prefetch_related("parents"), ("concept_id",), query["cursor"], query["limit"])
+        page = search.page_of(project.pk, query.get("q", ""), query["cursor"], query["limit"])
         return self.paged(page, LocalConceptSerializer(page.rows, many=True).data)
 
     @extend_schema(

@@ -19,9 +19,10 @@ from mapper.codelists.problems import Problems
 from mapper.codelists.tables import read_table
 from mapper.errors import UserError
 from mapper.vocabulary.models import LOCAL_IDS
-from review.local_concepts import services, usage
+from review.local_concepts import services
 from review.local_concepts.definitions import Definition, Rules
 from review.models.local_concepts import ALWAYS_FROM
+from review.records import source_ids
 from review.records.dates import EMPTY, DateColumn
 
 # The headers that each column may have. The first is the CDM's.
@@ -90,8 +91,8 @@ def import_concepts(
     problems, report = Problems(), ImportReport(dry_run=dry_run)
     given = _read(path, relationships, problems)
     with services.locked(project, user) as before:
-        for concept_id in usage.held_by_codes(project, given.keys() - before.keys()):
-            problems.add(SOURCE_CODE, given.pop(concept_id)[0], str(concept_id))
+        for concept_id in source_ids.taken(project.pk, given.keys() - before.keys()):
+            problems.add(f"A concept is skipped. {services.HELD_BY_A_CODE}", given.pop(concept_id)[0], str(concept_id))
         changes = []
         for line, new in _checked(given, before, problems):
             if (old := before.get(new.concept_id)) == new:

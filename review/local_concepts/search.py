@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Sequence
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.db.models.functions import Length
 
 from mapper.vocabulary import lookup
 from mapper.vocabulary.search import schema
 from mapper.vocabulary.search.service import MAX_CHARACTERS, Hit
+from review.browse import pagination
 from review.models import LocalConcept
 from review.models.decisions import folded
 
@@ -29,6 +30,14 @@ def matching(project_id: int, text: str) -> QuerySet[LocalConcept]:
     if lookup.CONCEPT_ID.fullmatch(text):
         found |= Q(concept_id=int(text))
     return LocalConcept.objects.filter(found, project=project_id)
+
+
+def page_of(project_id: int, text: str, cursor: str, size: int) -> pagination.Page[LocalConcept]:
+    """The concepts that match the text, or without one all of them, by id and with their parents loaded."""
+    found = matching(project_id, text) if text else LocalConcept.objects.filter(project=project_id)
+    page = pagination.page(found, ("concept_id", "pk"), cursor, size)
+    prefetch_related_objects(page.rows, "parents")
+    return page
 
 
 def with_local(

@@ -19,9 +19,13 @@ from review.lists import recovery, upgrade
 from review.local_concepts import hierarchy, usage
 from review.local_concepts.definitions import Definition, Rules
 from review.models import LocalConcept, LocalParent
+from review.records import source_ids
 
 MAX_CONCEPTS = 50_000
-HELD_BY_A_CODE = "The exports give this id to one of the project's source codes."
+HELD_BY_A_CODE = (
+    "The exports give this id to one of the project's source codes. To free it, renumber the codes in another range, "
+    "on the project's Export page."
+)
 
 
 class Followed(NamedTuple):
@@ -66,12 +70,12 @@ def concept_add(project: Project, *, user: User, concept_id: int | None = None, 
     """Define a concept with the `Definition` fields given, and return its id. Without one, it gets a free id."""
     with locked(project, user) as before:
         given = Definition(usage.next_id(project) if concept_id is None else concept_id, **fields)
-        new = Rules([given], before).checked(given)
-        if not new.parents:
+        if not given.parents:
             raise UserError("Give the concept a parent, so that a study of the broader concept finds its records.")
+        new = Rules([given], before).checked(given)
         if new.concept_id in before:
             raise UserError(f"The id {new.concept_id} is taken by “{before[new.concept_id].name}”.")
-        if usage.held_by_codes(project, [new.concept_id]):
+        if source_ids.taken(project.pk, [new.concept_id]):
             raise UserError(HELD_BY_A_CODE)
         # A second click on the button would otherwise make a twin under the next id.
         for other in before.values() if concept_id is None else ():
@@ -90,9 +94,9 @@ def concept_change(
         if retired is not None:
             fields["retired_on"] = (old.retired_on or timezone.localdate()) if retired else None
         given = replace(old, **fields)
-        new = Rules([given], before).checked(given)
-        if old.parents and not new.parents:
+        if old.parents and not given.parents:
             raise UserError("The concept must keep a parent.")
+        new = Rules([given], before).checked(given)
         store(project, [new], before, user)
     return follow(project, [new], before, user)
 

@@ -64,11 +64,6 @@ def awaited(project: Project) -> list[Awaited]:
     return [each for each in found if each.concept_id not in released]
 
 
-def held_by_codes(project: Project, ids: Collection[int]) -> set[int]:
-    """Those of these ids that the exports give to the project's source codes."""
-    return source_ids.taken(project.pk, ids)
-
-
 def next_id(project: Project) -> int:
     """A free id. It is none that an imported file has named, since those codes would get the new concept."""
     taken = {*project.local_concepts.values_list("concept_id", flat=True)}
@@ -76,6 +71,6 @@ def next_id(project: Project) -> int:
     drafts = Carried.objects.filter(code__code_list__project=project).values_list("draft__targets", flat=True)
     taken.update(TargetSpec(*target).concept_id or 0 for targets in drafts.iterator() for target in targets or ())
     for page in chunks(number for number in LOCAL_IDS if number not in taken):
-        if free := set(page) - held_by_codes(project, page) - lookup.by_keys(page).keys():
+        if free := set(page) - source_ids.taken(project.pk, page) - lookup.by_keys(page).keys():
             return min(free)
     raise UserError("No id is left for a local concept.")

@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from django.db import transaction
-from django.db.models import F, Max
+from django.db.models import F, Max, QuerySet
 
 from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Project, Role
 from mapper.errors import UserError
 from mapper.vocabulary.models import LOCAL_IDS
-from review.models import IdBlock, IdRange, LocalConcept
+from review.models import IdBlock, IdRange, LocalConcept, Target
 from review.records import cdm
 
 # Without a range of its own, a project adds this to each code's row number. Sites count their own local concepts
@@ -76,8 +76,8 @@ class Numbering:
 
 
 def taken(project_id: int, ids: Iterable[int]) -> set[int]:
-    """Those of these ids that stand for a source code."""
-    used = _Used(_given_in(project_id))
+    """Those of these ids that stand for one of the project's source codes."""
+    used = _Used(_given_in(project_id), IdBlock.objects.filter(code_list__project=project_id))
     return {number for number in ids if not used.is_free(range(number, number + 1))}
 
 
@@ -94,11 +94,13 @@ def assign(code_lists: Sequence[CodeList]) -> None:
     if not unnumbered(code_lists):
         return
     project_id = code_lists[0].project_id
-    reserved = _given_in(project_id)
+    # An imported mapping may name a local concept that is yet to be defined.
+    named = Target.objects.filter(concept_id__gte=LOCAL_IDS.start, decision__code__code_list__project=project_id)
+    reserved = _given_in(project_id) | {number for number in named.values_list("concept_id", flat=True) if number}
     with transaction.atomic():
         _lock()
         reserved.update(LocalConcept.objects.filter(project=project_id).values_list("concept_id", flat=True))
-        allowed, used, blocks = range_of(project_id), _Used(reserved), []
+        allowed, used, blocks = range_of(project_id), _Used(reserved, IdBlock.objects.all()), []
         for code_list, last in sorted(unnumbered(code_lists).items(), key=lambda pair: pair[0].pk):
             for codes in _runs(code_list.codes().filter(id__gt=last).order_by("id").values_list("id", flat=True)):
                 first_code = codes.start
@@ -128,9 +130,9 @@ def _runs(numbers: Iterable[int]) -> Iterator[range]:
 class _Used:
     """The ids in use, as sorted ranges that neither overlap nor touch."""
 
-    def __init__(self, reserved: Iterable[int]) -> None:
+    def __init__(self, reserved: Iterable[int], given_out: QuerySet[IdBlock]) -> None:
         self._ranges: list[range] = []
-        blocks = (range(first, first + size) for first, size in IdBlock.objects.values_list("first_id", "size"))
+        blocks = (range(first, first + size) for first, size in given_out.values_list("first_id", "size"))
         for ids in sorted((*blocks, *_runs(sorted(reserved))), key=lambda ids: ids.start):
             self._add(ids)
 

@@ -12,7 +12,6 @@ from mapper import gate
 from mapper.codelists.models import Project, Role
 from mapper.errors import UserError
 from mapper.vocabulary.search.service import search as search_vocabulary
-from review.browse import pagination
 from review.decisions.targets import by_keys
 from review.local_concepts import cdm_tables, importing, search, services, usage
 from review.local_concepts.definitions import Definition, is_in_hierarchy
@@ -25,8 +24,7 @@ PAGE_SIZE, PARENTS_OFFERED = 100, 10
 @require_GET
 def index(request: HttpRequest, project_id: int) -> HttpResponse:
     project, text = gate.get_project(request.user, project_id, None), request.GET.get("q", "").strip()
-    found = search.matching(project.pk, text) if text else project.local_concepts.all()
-    page = pagination.page(found.prefetch_related("parents"), ("concept_id",), request.GET.get("cursor", ""), PAGE_SIZE)
+    page = search.page_of(project.pk, text, request.GET.get("cursor", ""), PAGE_SIZE)
     admin = gate.role_on(request.user, project) == Role.ADMIN
     context = {"project": project, "page": page, "text": text, "admin": admin, "rows": _described(project, page.rows)}
     # These count across all the lists, some of which other people may not open.

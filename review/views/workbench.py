@@ -25,9 +25,10 @@ from review.learning import training_set
 from review.local_concepts import hierarchy
 from review.local_concepts.search import facets
 from review.models import CodeState, Equivalence, Status, TargetRole
+from review.models.decisions import UNANSWERED
 from review.records import snapshot
 from review.views import reading
-from review.workbench import candidates, resuming, search
+from review.workbench import candidates, local_candidates, resuming, search
 
 QUEUE_LENGTH = 14
 RELATIVES = 100
@@ -108,6 +109,8 @@ def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str
     (shown,) = visibility.show(code_list, user, [state])
     ranking = Candidates.objects.filter(pk=state.pk).first()
     best, more = candidates.screenful(ranking)
+    if shown.answer is None or shown.status in UNANSWERED:
+        best = local_candidates.around(best, code_list, state.code, user)
     kept = resuming.details(shown, user)
     offered = [
         *(replace(option, equivalence=kept.equivalence) for option in candidates.current(shown, code_list.project_id)),

@@ -1,23 +1,28 @@
 """A local concept is found, approved, corrected, retired and kept like any other target, inside its project only."""
 
 import io
+import zipfile
 
 import pytest
+from django.core.management import call_command
 from django.urls import reverse
 
+from mapper import backups
 from mapper.codelists.models import Policy, Project
+from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
-from mapper.vocabulary import releases, sample
+from mapper.vocabulary import sample
 from review.decisions.answers import Answer
 from review.decisions.targets import TargetSpec
 from review.exports.export import export
 from review.imports.mappings import ImportOptions, import_mappings
 from review.learning import training_set
-from review.lists import projects, upgrade
-from review.local_concepts import services, usage
+from review.lists import projects
+from review.local_concepts import cdm_tables, services, usage
 from review.models import Status
-from review.records import snapshot
-from review.workbench import search
+from review.records import snapshot, source_ids
+from review.workbench import local_candidates, search
+from tests.mapper.vocabulary.helpers import retire
 from tests.review.decisions.helpers import NO_MATCH, answer, approval, bulk, new_list, numbered, state, undo, use_policy
 from tests.review.local_concepts.conftest import FIRST, NAME, to_local
 
@@ -66,6 +71,7 @@ def test_the_api_defines_finds_and_approves_it(ward, project, project_admin, cli
     body = {"name": NAME, "parents": [sample.key("Asthma")]}
     made = client.post(reverse("api-local-concepts", args=[project.pk]), body, "application/json").json()["concept"]
     assert (made["concept_id"], made["domain"], made["code"]) == (FIRST, "Condition", str(FIRST))
+    assert client.get(reverse("api-local-concepts", args=[project.pk]), {"q": "ward"}).json()["results"] == [made]
     inside = {"project_id": project.pk}
     assert client.get(reverse("api-concepts"), inside | {"q": NAME}).json()[0]["concept"]["key"] == FIRST
     assert client.get(reverse("api-concept", args=[FIRST]), inside).json()["parents"][0]["name"] == "Asthma"
@@ -134,6 +140,22 @@ def test_imported_mappings_wait_for_it_and_then_recover(add, ward, project, writ
     assert state(ward[1][0]).decision.author_name == "nurse1"
 
 
+def test_its_id_is_never_that_of_a_source_code(add, ward, project, write):
+    awaited, numbered_next = (source_ids.OFFSET + pk for pk in ward[1][:2])
+    import_mappings(path=write(f"{USAGI}C0,Test 0,APPROVED,nurse1,{awaited},Scale\n"), code_list=ward[0])
+    add("Defined first", concept_id=numbered_next)
+    exported(ward[0], "concept")
+    add(concept_id=awaited)
+    of_a_code = source_ids.Numbering(ward[0]).id_of(ward[1][0])
+    with pytest.raises(UserError, match="source codes"):
+        add("Too late", concept_id=of_a_code)
+    assert add(to=Project.objects.create(name="Other"), concept_id=of_a_code) == of_a_code
+    tables = zipfile.ZipFile(io.BytesIO(exported(ward[0], "concept")))
+    ids = [line.split(b",")[0] for line in tables.read("CONCEPT.csv").splitlines()[1:]]
+    assert len(set(ids)) == len(ids) == 4
+    assert f"{sample.key('Asthma')},{awaited},1,1".encode() in tables.read("CONCEPT_ANCESTOR.csv")
+
+
 def test_a_correction_reaches_exports_and_does_not_split_two_reviewers(add, ward, project, site_admin, project_admin):
     use_policy(ward[0], Policy.DUAL)
     answer(ward[1][0], site_admin, to_local(project, add()))
@@ -182,11 +204,39 @@ def test_only_one_that_was_never_used_can_be_deleted(add, ward, project, site_ad
     assert set(services.stored(project)) == {used, parent}
 
 
-def test_an_upgrade_and_training_leave_its_codes_alone(add, ward, project, site_admin):
+def test_the_review_screen_offers_it_for_the_same_term_and_where_a_file_suggests_it(add, ward, project, site_admin):
+    answer(ward[1][0], site_admin, to_local(project, add()))
+    rows = [CodeRow("1", "test 0"), CodeRow("2", "Test 0", unit="mg"), CodeRow("3", "New", suggested=[str(FIRST)])]
+    code_list, _ = new_list("Next", rows)
+    offered = [local_candidates.around([], code_list, code, site_admin) for code in code_list.codes().order_by("pk")]
+    assert [[(option.origin, option.concept.name) for option in options] for options in offered] == [
+        [("Approved for this term", NAME)],
+        [],
+        [("Suggested by a file", NAME)],
+    ]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_restore_brings_it_back_with_its_codes(add, ward, project, site_admin, settings, tmp_path):
+    answer(ward[1][0], site_admin, to_local(project, add()))
+    before = services.stored(project)
+    backups.backup(tmp_path / "backup.zip")
+    call_command("flush", interactive=False)
+    settings.LEVERET_HOME = tmp_path / "new"
+    settings.LEVERET_HOME.mkdir()
+    backups.restore(tmp_path / "backup.zip")
+    assert services.stored(project) == before
+    assert str(FIRST).encode() in exported(ward[0], "stcm")
+
+
+def test_an_upgrade_and_training_leave_its_codes_alone(add, ward, project, site_admin, tmp_path):
     answer(ward[1][0], site_admin, to_local(project, add()))
     answer(ward[1][1], site_admin, approval("Sepsis"))
-    assert not upgrade.preview(releases.require()).damage
-    assert upgrade.requeue(releases.require()) == 0
+    retire(rows := sample.rows(), "Asthma")
+    call_command("load_vocabulary", sample.write_athena(tmp_path / "new", rows), stdout=io.StringIO())
+    assert state(ward[1][0]).settled
+    assert [row[:2] for row in cdm_tables.rows(project.pk)["CONCEPT_ANCESTOR"]] == [(FIRST, FIRST)]
+    call_command("train", stdout=io.StringIO())
     assert [example.term.name for example in training_set.examples()] == ["Test 1"]
 
 
