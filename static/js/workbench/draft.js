@@ -65,10 +65,11 @@ function uncollected() {
 
 const approvable = () => (draft.targets.length ? [...structuredClone(draft.targets), ...uncollected()] : choices.targetsOf(choices.selection()));
 
-/** A stored equivalence holds for the same events, whatever values or units join them. */
+/** A stored equivalence stays while one of its events does, whatever is added. The server keeps it by the same rule. */
 function equivalenceOf(targets) {
-  const events = (parts) => String(parts.filter((part) => part.role === EVENT).map((part) => part.key).sort());
-  return draft.equivalence ?? choices.withEquivalence().find((row) => events(choices.targetsOf(row)) === events(targets))?.dataset.equivalence ?? "";
+  const events = (parts) => parts.filter((part) => part.role === EVENT).map((part) => part.key);
+  const stays = (row) => events(choices.targetsOf(row)).some((key) => events(targets).includes(key));
+  return draft.equivalence ?? choices.withEquivalence().find(stays)?.dataset.equivalence ?? "";
 }
 
 /** The first target that is added joins the code's own mapping. The reviewer can then remove any of them. */

@@ -40,12 +40,13 @@ def lose(screen, path, arrived):
     screen.page.route(f"**/{path}/", lambda route: (arrived and route.fetch(), route.abort()), times=1)
 
 
-def test_adding_a_target_extends_the_mapping(bench, mapped):
+@pytest.mark.parametrize("role, added", [("MAPS_TO_UNIT", UNIT), ("MAPS_TO", SODIUM)])
+def test_adding_a_target_extends_the_mapping(bench, mapped, role, added):
     screen = bench(query=f"?code={mapped}")
-    screen.search(UNIT)
+    screen.search(added)
     screen.press("t")
     screen.answer()
-    assert stored(mapped) == ("approved", [("MAPS_TO", BLOOD_GLUCOSE), ("MAPS_TO_UNIT", UNIT)])
+    assert stored(mapped) == ("approved", [("MAPS_TO", BLOOD_GLUCOSE), (role, added)])
     assert details(mapped) == ("WIDER", NOTE)
 
 
