@@ -43,7 +43,7 @@ def decide(*, state: CodeState, user: User, answer: Answer, version: int, reques
     fields = {"seen": builders.on_screen([state.pk])[state.pk], "vocabulary_release": builders.release_label()}
     with counters.locked(code_list.pk) as ledger:
         (state,) = read_states(code_list, [state.pk])
-        if _was_stored(state, user, request_id):
+        if was_stored(state, user, request_id):
             return state
         stale = state.version != version and not _only_met_a_blind_answer(code_list, state, user, version)
         if stale and (state.last is None or state.last.author_id != user.pk):
@@ -65,7 +65,7 @@ def undo(
     code_list = list_for(user, state.code_list_id, Role.REVIEWER)
     with counters.locked(code_list.pk) as ledger:
         (state,) = read_states(code_list, [state.pk])
-        if _was_stored(state, user, answers.clean_request_id(request_id)):
+        if was_stored(state, user, answers.clean_request_id(request_id)):
             return state
         shown = visibility.show(code_list, user, [state])[0]
         if version is not None and state.version != version:
@@ -217,14 +217,14 @@ def comment_add(*, state: CodeState, user: User, text: str) -> Comment:
     return Comment.objects.create(code_id=state.pk, author=user, text=text)
 
 
+def was_stored(state: CodeState, user: User, request_id: str) -> bool:
+    stored = Decision.objects.filter(code_id=state.pk, request_id=request_id).values_list("author_id", flat=True)
+    return bool(request_id) and user.pk in stored
+
+
 def _deal(code_list: CodeList, states: QuerySet[CodeState], people: Sequence[User], user: User) -> int:
     action = BulkAction(assignees=list(dict.fromkeys(person.pk for person in people)))
     return bulk_actions.start(code_list, states, user, action).size
-
-
-def _was_stored(state: CodeState, user: User, request_id: str) -> bool:
-    stored = Decision.objects.filter(code_id=state.pk, request_id=request_id).values_list("author_id", flat=True)
-    return bool(request_id) and user.pk in stored
 
 
 def _only_met_a_blind_answer(code_list: CodeList, state: CodeState, user: User, version: int) -> bool:

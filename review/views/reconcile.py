@@ -1,5 +1,6 @@
 """A third person chooses between two blind answers."""
 
+import hashlib
 from dataclasses import replace
 
 from django.contrib import messages
@@ -65,13 +66,18 @@ def reconcile(request: HttpRequest, list_id: int) -> HttpResponse:
 def _choose(request: HttpRequest, code_list: CodeList, user: User, state: CodeState) -> None:
     (shown,) = visibility.show(code_list, user, [state])
     version, side = reading.number(request.POST.get("version")), reading.number(request.POST.get("side"))
+    comment = request.POST.get("comment", "")
+    # A double click sends the same choice twice, and the second must not be told that nothing was saved.
+    request_id = hashlib.sha256(repr((version, side, comment)).encode()).hexdigest()
+    if services.was_stored(state, user, request_id):
+        return
     if version != shown.version:
         raise services.Stale(shown)
     chosen = next((answer for answer in shown.proposals if answer.pk == side), None)
     if chosen is None or not shown.may_reconcile:
         raise UserError("Only a third person can choose, and only between the code's two answers.")
-    answer = replace(Answer.of(chosen), comment=request.POST.get("comment", ""))
-    services.decide(state=state, user=user, answer=answer, version=version)
+    answer = replace(Answer.of(chosen), comment=comment)
+    services.decide(state=state, user=user, answer=answer, version=version, request_id=request_id)
 
 
 urlpatterns = [path("lists/<int:list_id>/reconcile/", reconcile, name="reconcile")]

@@ -177,6 +177,22 @@ def test_reconciling_a_code_that_a_colleague_has_just_settled(
     assert stored(code_id) == approved(SERUM_GLUCOSE)
 
 
+def test_a_double_click_reconciles_once_and_the_comment_keeps_its_writer(
+    client, url, code_list, reviewer, reviewer2, list_admin
+):
+    set_policy(code_list, "dual")
+    (code_id,) = add_codes(code_list, 1)
+    answer(reviewer, code_id, SODIUM, comment="Asked the laboratory")
+    disputed = answer(reviewer2, code_id, BLOOD_GLUCOSE)
+    form = {"code": code_id, "version": disputed.version, "side": disputed.proposal_id}
+    client.force_login(list_admin)
+    for _ in range(2):
+        assert "Reconciled: Test 0." in client.post(url("reconcile"), form, follow=True).text
+    assert client.post(url("reconcile"), form | {"side": disputed.rival_id}).status_code == 409
+    assert stored(code_id) == approved(SODIUM)
+    assert "reviewer1: Asked the laboratory" in client.get(url("codes")).text
+
+
 def test_markup_in_any_column_stays_text(client, url, code_list, reviewer):
     markup = '"><script>alert(1)</script>'
     first, _ = add_codes(code_list, 2, name=markup, unit=markup, extra={markup: markup})
