@@ -1,6 +1,7 @@
 """Taking back an import of codes, and decisions that return with their names."""
 
 import pytest
+from django.urls import reverse
 
 from mapper import bulk
 from mapper.errors import UserError
@@ -40,6 +41,13 @@ def test_an_undo_restores_every_export(mapped, lab, upload, undo, monkeypatch, c
     lab.refresh_from_db()
     assert exports() == before and not lab.codes().filter(vanished=True).exists()
     assert {status: bands for status, bands in counters.current(lab).bands.items() if bands} == totals
+
+
+def test_the_question_before_an_undo_says_that_codes_are_deleted(mapped, lab, upload, client, site_admin):
+    upload(WRONG)
+    client.force_login(site_admin)
+    page = client.get(reverse("batch-undo", args=[lab.pk, upload_undo.standing(lab).latest("pk").pk]))
+    assert "The codes that the file added are deleted" in page.text
 
 
 def test_a_decision_returns_when_its_name_does(mapped, upload, state, undo):

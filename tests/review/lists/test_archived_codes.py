@@ -84,6 +84,7 @@ def test_only_archived_codes_are_deleted_and_the_totals_follow(ward):
     preview, page = ward.on_page("delete", ward.ids[:3])
     assert "cannot be undone" in preview
     assert "2 not archived" in preview
+    assert "of the list's records" not in preview  # Archived codes are no part of them.
     assert "Deleted: 1 code" in page
     assert set(ward.list.codes().values_list("pk", flat=True)) == set(ward.ids[1:])
     assert not Decision.objects.filter(code_id=ward.ids[0]).exists()
