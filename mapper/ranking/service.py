@@ -116,8 +116,11 @@ class Session:
         def keys(values: list[object]) -> list[int]:
             return [key for value in values for key in named.get(str(value), ())]
 
-        parents = source_codes.parent_events(code_list.coded_in, {code.code for code in codes})
-        hints = [Hint(keys(code.supplied), keys(code.suggested) + parents.get(code.code, [])) for code in codes]
+        parents = (
+            source_codes.nearest_parents(code_list.coded_in, {c.code for c in codes}) if code_list.coded_in else {}
+        )
+        uphill = {code: parent.events for code, parent in parents.items()}
+        hints = [Hint(keys(code.supplied), keys(code.suggested) + uphill.get(code.code, [])) for code in codes]
         terms = [code.term() for code in codes]
         found = self._rank(terms, ranker, top, profile, hints)
         rows = [
@@ -135,6 +138,9 @@ class Session:
             )
             for code, ranked, first in zip(codes, found, top_mappings(terms, found, profile.scope), strict=True)
         ]
+        for row in rows:
+            if row.code.name == row.code.code and row.code.code in parents:
+                _offer_only(row, parents[row.code.code])
         fields = [field.name for field in Candidates._meta.fields if not field.primary_key]
         with transaction.atomic():
             Candidates.objects.bulk_create(rows, update_conflicts=True, update_fields=fields, unique_fields=["code"])
@@ -151,6 +157,12 @@ class Session:
             return []
         alike = most_alike(asked, [Term(name, local_name=local) for _, name, local in others], limit, SIMILAR)
         return [others[at][0] for at in alike]
+
+
+def _offer_only(row: Candidates, parent: source_codes.Parent) -> None:
+    """A code without a name has no words to rank by. Its parent's targets get no confidence, so a person decides."""
+    row.ranked, row.firsts, row.confidence = [[key, 0.0, 0.0] for key in parent.events], {}, 0.0
+    row.mapping, row.conflicts, row.doubts = [[concept.key, role] for concept, role in parent.targets], [], []
 
 
 def _known(ranker: str) -> str:

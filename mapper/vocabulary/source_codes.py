@@ -31,6 +31,10 @@ class Parent(NamedTuple):
     concept: Concept
     targets: Targets
 
+    @property
+    def events(self) -> list[int]:
+        return [concept.key for concept, role in self.targets if role == MAPS_TO]
+
 
 class Offer(NamedTuple):
     """A vocabulary that has most of a column's values, with one of them and its name there."""
@@ -116,12 +120,6 @@ def nearest_parents(vocabulary: str, codes: Collection[str]) -> dict[str, Parent
     if vocabulary.startswith(NESTED):
         found |= _by_shorter_code(vocabulary, [code for code in unmapped if code not in found])
     return found
-
-
-def parent_events(vocabulary: str, codes: Collection[str]) -> dict[str, list[int]]:
-    """The keys of the nearest parents' events, as a hint for the ranker. Without a vocabulary there are none."""
-    parents = nearest_parents(vocabulary, codes) if vocabulary else {}
-    return {code: [c.key for c, role in parent.targets if role == MAPS_TO] for code, parent in parents.items()}
 
 
 def _by_hierarchy(concepts: dict[str, Concept]) -> dict[str, Parent]:

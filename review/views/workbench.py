@@ -112,10 +112,11 @@ def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str
     if shown.answer is None or shown.status in UNANSWERED:
         best = local_candidates.around(best, code_list, state.code, user)
     kept = resuming.details(shown, user)
+    uphill = candidates.of_parent(code_list, shown)
     offered = [
         *(replace(option, equivalence=kept.equivalence) for option in candidates.current(shown, code_list.project_id)),
-        *candidates.of_parent(code_list, shown),
-        *best,
+        *uphill,
+        *(option for option in best if all(option.parts != parent.parts for parent in uphill)),
     ]
     # One key must not replace a person's answer with a candidate that nobody picked.
     answered = shown.answer and shown.status not in (Status.NOT_REVIEWED, Status.FLAGGED)

@@ -80,8 +80,10 @@ def test_the_rest_are_offered_their_nearest_parents_targets(load, map_codes, cli
     assert {code: parent.concept.code for code, parent in parents.items()} == expected
     assert not source_codes.nearest_parents("LOINC", [sample.rows()[GLUCOSE].code + "1"])
 
-    first = map_codes("code,name\nZZ70.1,Qwerty\n", *ICD, "--out", tmp_path / "out.csv")
-    assert "Asthma" in [row["concept_name"] for row in csv_file(tmp_path / "out.csv")]
+    first = map_codes("code,name\nZZ70.1,Qwerty\nZZ11.77,\n", *ICD, "--out", tmp_path / "out.csv")
+    offered = [(row["source_code"], row["concept_name"]) for row in csv_file(tmp_path / "out.csv")]
+    assert ("ZZ70.1", "Asthma") in offered
+    assert [name for code, name in offered if code == "ZZ11.77"] == [DIABETES]
     client.force_login(site_admin)
     assert "Parent code ZZ45.9" in client.post(reverse("workbench-next", args=[first.pk])).json()["options"]
     assert not settled(first)
