@@ -102,7 +102,7 @@ def note_of(code_list: CodeList, batch: Batch, user: User) -> str:
     return "Answered in bulk" if secret else batch.note
 
 
-def load_answers(states: list[CodeState]) -> None:
+def load_answers(states: Collection[CodeState]) -> None:
     """Attach each state's decision, proposals and last row, with targets, in two queries."""
     fields = ("decision", "proposal", "rival", "last")
     ids = {getattr(state, f"{field}_id") for state in states for field in fields} - {None}
