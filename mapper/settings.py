@@ -38,7 +38,7 @@ LEVERET_WEB_THREADS = env.int("LEVERET_WEB_THREADS", default=8)
 # The address of the reverse proxy whose X-Forwarded-For is believed.
 LEVERET_PROXY = env.str("LEVERET_PROXY", default="")
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
-DATA_UPLOAD_MAX_NUMBER_FILES = 10
+DATA_UPLOAD_MAX_NUMBER_FILES = 250
 
 SECRET_KEY = env.str("LEVERET_SECRET_KEY", default="") or home.secret_key(LEVERET_HOME)
 

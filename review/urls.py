@@ -13,6 +13,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("review.views.auto_accept")),
     path("", include("review.views.learning")),
     path("", include("review.views.imports")),
+    path("", include("review.views.project_imports")),
     path("", include("review.views.exports")),
     path("", include("review.views.upgrade")),
     path("", include("review.views.workbench")),

@@ -29,7 +29,7 @@ WHICH_CODES = (
 )
 SCAN_REPORT = (
     "This is a WhiteRabbit scan report. Each of its columns is sorted by itself, so its rows do not belong together. "
-    "Copy one field's values and their Frequency into a file of their own, and import that."
+    "Give it by itself on the project's Import tab, or to map_codes with --field, and choose its fields there."
 )
 BAD_FREQUENCY = "A frequency is not a number. Correct it, empty it, or leave the frequency column out."
 TOO_LONG = f"A value is longer than the limit of {limits.MAX_TERM_LENGTH:,} characters."

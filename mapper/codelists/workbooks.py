@@ -22,7 +22,7 @@ Sheets = dict[str, Iterator[list[str]]]
 
 _DAMAGED = "This is not a whole Excel workbook: it is cut short, damaged or protected by a password. Save it again."
 # openpyxl has no error of its own for a broken file.
-_FAULTS = (
+FAULTS = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError),
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
@@ -38,7 +38,7 @@ def expanded_size(path: Path) -> int:
     try:
         with zipfile.ZipFile(path) as archive:
             return sum(member.file_size for member in archive.infolist())
-    except _FAULTS:
+    except FAULTS:
         return path.stat().st_size
 
 
@@ -56,7 +56,7 @@ def open_xlsx(path: Path) -> Iterator[Sheets]:
             closing(load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book,
         ):
             yield {sheet.title: _xlsx_rows(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
-    except _FAULTS as error:
+    except FAULTS as error:
         raise UserError(_DAMAGED) from error
 
 

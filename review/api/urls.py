@@ -12,6 +12,7 @@ from review.api import (
     lists,
     local_concepts,
     pages,
+    project_imports,
     projects,
     reuse,
 )
@@ -61,6 +62,9 @@ of_project = [
     path("delete/", projects.DeleteProject.as_view(), name="api-project-delete"),
     path("sharing/", projects.Sharing.as_view(), name="api-project-sharing"),
     path("members/", projects.Members.as_view(), name="api-project-members"),
+    path("imports/", project_imports.ProjectImports.as_view(), name="api-project-imports"),
+    path("scan-reports/", project_imports.ScanImports.as_view(), name="api-scan-imports"),
+    path("scan-reports/fields/", project_imports.ScanFields.as_view(), name="api-scan-fields"),
     path("overview/", projects.Overview.as_view(), name="api-project-overview"),
     path("queue/", projects.Queue.as_view(), name="api-project-queue"),
     path("exports/<str:file_format>/", exports.ProjectExport.as_view(), name="api-project-export"),

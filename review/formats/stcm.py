@@ -17,6 +17,7 @@ from review.records.parsing import ImportOptions, ParsedFile
 from review.records.types import ExportSummary, Heading, Record
 from review.records.writing import NO_EVENT, ExportFormat, count_other_roles
 
+KIND = "SOURCE_TO_CONCEPT_MAP"
 SPELLINGS = {
     "code": "source_code",
     "source_concept": "source_concept_id",
@@ -39,7 +40,7 @@ def recognises(headers: Sequence[str]) -> bool:
 
 def read(table: Table, options: ImportOptions) -> ParsedFile:
     standard = parsing.guess(table.headers, SPELLINGS)
-    found = ParsedFile("SOURCE_TO_CONCEPT_MAP", table, choose_columns(table, standard | options.columns))
+    found = ParsedFile(KIND, table, choose_columns(table, standard | options.columns))
     found.events_only = not {"role", "relationship"} & found.columns.keys()
     standing = []
     for record, given, _ in parsing.rows(found):

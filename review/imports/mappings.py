@@ -16,7 +16,7 @@ from review.decisions import assignment, counters, services
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.formats.table import CHOOSABLE
-from review.imports import diff, previews, readers, staging
+from review.imports import diff, new_lists, previews, readers, staging
 from review.imports.diff import ImportPlan
 from review.imports.previews import Preview, StalePreview
 from review.imports.report import Report
@@ -104,7 +104,8 @@ def import_mappings(
     """Add the file's new codes and record its answers, all or nothing. A repeat changes nothing."""
     options = options or ImportOptions()
     progress(0, 0, "Reading the file")
-    return _import(readers.read(path, options, code_list), code_list, user, options, file_name or path.name, progress)
+    found = readers.read(path, options, code_list)
+    return import_parsed(found, code_list, user, options, file_name or path.name, progress)
 
 
 def import_into_named_list(
@@ -119,24 +120,16 @@ def import_into_named_list(
 ) -> Report:
     """As `import_mappings`, creating the list if need be. A failed import leaves no new list or project behind."""
     existed = projects.find_list(name, project)
-    new_project = project is not None and project.pk is None
     progress(0, 0, "Reading the file")
     found = readers.read(path, options, existed)
-    code_list = staging.get_or_create_list(name, found.source_vocabulary, project)
-    try:
-        report = _import(found, code_list, user, options, file_name or path.name, progress)
-    except BaseException:
-        if not existed:
-            CodeList.objects.filter(pk=code_list.pk, visible_through=0).delete()
-        if new_project:
-            Project.objects.filter(pk=code_list.project_id, lists=None).delete()
-        raise
+    with new_lists.named(name, project, found.source_vocabulary) as code_list:
+        report = import_parsed(found, code_list, user, options, file_name or path.name, progress)
     if not existed:
         report.notes += vocabulary_ids.notes(code_list, found.source_vocabulary)
     return report
 
 
-def _import(
+def import_parsed(
     found: ParsedFile,
     code_list: CodeList,
     user: User | None,

@@ -25,10 +25,17 @@ TWO_CONCEPTS = (
 
 def read(path: Path, options: ImportOptions, code_list: CodeList | None = None) -> ParsedFile:
     """`code_list` is the list that the file is for, if that exists already."""
+    found = read_all(path, options)
+    _choose_source_vocabulary(found, options.source_vocabulary, code_list)
+    return found
+
+
+def read_all(path: Path, options: ImportOptions) -> ParsedFile:
+    """The records of every source vocabulary in the file."""
     found = _parse(path, options)
     if not found.is_our_export:
         tables.check_limits(found.table)
-    _choose_source_vocabulary(found, options.source_vocabulary, code_list)
+    found.source_vocabularies = vocabulary_ids.distinct(record.source_vocabulary for record in found.records)
     for page in chunks(found.records, snapshot.PAGE):
         _flag_two_concepts(page, found)
     return found
@@ -69,8 +76,7 @@ def _parse_table(table: Table, options: ImportOptions) -> ParsedFile:
 
 def _choose_source_vocabulary(found: ParsedFile, wanted: str, code_list: CodeList | None) -> None:
     """Keep the records of the wanted one, or else of the list's own."""
-    offered = found.source_vocabularies = vocabulary_ids.distinct(record.source_vocabulary for record in found.records)
-    if offered:
+    if offered := found.source_vocabularies:
         found.source_vocabulary = vocabulary_ids.choose(offered, wanted, code_list, found.problems)
     if len(offered) > 1 and found.source_vocabulary:
         chosen = found.source_vocabulary.casefold()

@@ -88,6 +88,14 @@ class Report:
         key = [f"Exports call each code {self.key}."] if self.key != "{code}" else []
         return [read, self.columns, *self.outcome(), *key]
 
+    def conflict_lines(self, most: int = CONFLICTS_SHOWN) -> list[str]:
+        lines = [
+            f"Conflict on “{each['code']}”. The list: {_describe(each['here'])}. The file: {_describe(each['file'])}."
+            for each in self.conflicts[:most]
+        ]
+        hidden = self.conflict_count - len(lines)
+        return lines + [f"There are {hidden:,} more conflicts."] * (hidden > 0)
+
     def outcome(self) -> list[str]:
         statuses = ", ".join(f"{label}: {count:,}" for label, count in self.recorded.items())
         machines = ", ".join(self.machines)
@@ -104,6 +112,11 @@ class Report:
             f"Answers taken from the file: {self.recorded_count:,}" + (f" ({statuses})." if statuses else "."),
             *(f"{label}: {count:,}." for label, count in counts.items() if count),
         ]
+
+
+def _describe(side: dict[str, Any]) -> str:
+    parts = (side["answer"], side["equivalence"], side["comment"] and f"“{side['comment']}”", side["author"])
+    return " ".join(", ".join(filter(None, parts)).split())
 
 
 def _conflict(conflict: Disagreement) -> dict[str, Any]:

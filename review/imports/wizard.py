@@ -1,11 +1,12 @@
 """The steps of an import from a page or the API, for any file: `choose` how to read it, preview it, and `start`.
 
 `uploads.store` comes before them. To import another kind of file, add it to `KINDS` and to `guess_holds`, and give it
-a template, `imports/_<kind>.html`, for its part of the preview.
+a template, `imports/_<kind>.html`, for its part of the preview. A kind that makes many lists of a project goes in
+`PROJECT_KINDS`, and is started by `start_lists`.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
@@ -13,15 +14,15 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from mapper.codelists import workbooks
-from mapper.codelists.models import CodeList, Upload
+from mapper.codelists import reading, workbooks
+from mapper.codelists.models import CodeList, Project, Upload
 from mapper.codelists.problems import Problems
 from mapper.codelists.tables import SheetError
 from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import Job
 from mapper.progress import Progress, silent
-from review.imports import codes, mappings, previews, readers
+from review.imports import archives, bundles, codes, mappings, previews, readers, scan_reports, scans
 from review.imports.previews import Preview
 from review.models import Status
 from review.records.parsing import ImportOptions, NeedsColumns
@@ -52,6 +53,20 @@ KINDS = {
 IMPORT_JOBS = tuple(kind.job for kind in KINDS.values())
 
 
+class ProjectKind(NamedTuple):
+    job: str
+    describe: Callable[[Upload, ImportOptions, Preview, Progress], Problems]
+    # Its fourth argument is what the user ticked in the preview. The result has `lists`.
+    run: Callable[[Upload, Project, ImportOptions, Mapping[str, Any] | None, Progress], dict[str, Any]]
+
+
+PROJECT_KINDS = {
+    "bundle": ProjectKind("import_bundle", bundles.describe, bundles.run),
+    "scan": ProjectKind("import_scan_report", scans.describe, scans.run),
+}
+PROJECT_JOBS = tuple(kind.job for kind in PROJECT_KINDS.values())
+
+
 def options_of(upload: Upload) -> ImportOptions:
     return ImportOptions(**upload.choices)
 
@@ -69,6 +84,8 @@ def choose(upload: Upload, options: ImportOptions) -> None:
 
 
 def is_quick(upload: Upload) -> bool:
+    if archives.is_zip(upload.path, upload.file_name):  # What it holds may unpack to much more.
+        return False
     large_list = upload.code_list and upload.code_list.codes()[QUICK_CODES:].exists()
     return workbooks.expanded_size(upload.path) <= QUICK_BYTES and not large_list
 
@@ -79,7 +96,8 @@ def make_preview(upload: Upload, progress: Progress = silent) -> None:
     try:
         progress(0, 0, "Reading the file")
         preview["holds"] = options.holds or guess_holds(upload, options)
-        problems = KINDS[preview["holds"]].describe(upload, options, preview, progress)
+        kind = PROJECT_KINDS.get(preview["holds"]) or KINDS[preview["holds"]]
+        problems = kind.describe(upload, options, preview, progress)
         preview |= {"problems": previews.of_problems(problems), "ready": not any(p.error for p in problems.all())}
         with upload.problems_path.open("wb") as out:
             previews.write_problems(out, problems)
@@ -97,6 +115,12 @@ def make_preview(upload: Upload, progress: Progress = silent) -> None:
 
 def guess_holds(upload: Upload, options: ImportOptions) -> str:
     """Mappings if the file gives any target or answer, unless the list took these targets as suggestions last time."""
+    if scan_reports.is_scan_report(upload.path):
+        if upload.code_list:
+            raise UserError(reading.SCAN_REPORT)
+        return "scan"
+    if not upload.code_list and archives.is_zip(upload.path, upload.file_name):
+        return "bundle"
     if options.coded_in:
         return "codes"
     try:
@@ -126,5 +150,15 @@ def start(upload: Upload, code_list: CodeList, options: ImportOptions) -> Job:
     return runner.start(KINDS[options.holds].job, params, user=upload.user, code_list=code_list, unique=str(upload.pk))
 
 
-def jobs_for(upload_id: int, kinds: tuple[str, ...] = IMPORT_JOBS) -> QuerySet[Job]:
+def start_lists(
+    upload: Upload, project: Project, options: ImportOptions, ticked: Mapping[str, Any] | None = None
+) -> Job:
+    """Make or update many lists in the background, and then rank them."""
+    params = {"title": f"Import {upload.file_name}", "upload": upload.pk, "options": asdict(options), "ticked": ticked}
+    params["next_url"] = reverse("project-import", args=[project.pk])
+    job = PROJECT_KINDS[options.holds].job
+    return runner.start(job, params, user=upload.user, project=project, unique=str(upload.pk))
+
+
+def jobs_for(upload_id: int, kinds: tuple[str, ...] = (*IMPORT_JOBS, *PROJECT_JOBS)) -> QuerySet[Job]:
     return Job.objects.filter(kind__in=kinds, params__upload=upload_id)

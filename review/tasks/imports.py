@@ -8,7 +8,6 @@ from django.urls import reverse
 
 from mapper.codelists.models import CodeList, Upload
 from mapper.codelists.roles import Subject
-from mapper.errors import UserError
 from mapper.jobs.models import Job
 from mapper.jobs.runner import Run, finisher, handler
 from mapper.vocabulary import lookup
@@ -17,12 +16,6 @@ from review.imports.previews import StalePreview
 from review.learning.rank_jobs import list_of
 from review.lists import administration
 from review.models import Batch
-
-
-def _upload_of(run: Run) -> Upload:
-    if (upload := Upload.objects.filter(pk=run.params["upload"]).first()) is None:
-        raise UserError(uploads.GONE)
-    return upload
 
 
 def _subject_of_upload(job: Job) -> Subject:
@@ -34,7 +27,7 @@ def _subject_of_upload(job: Job) -> Subject:
 @handler(wizard.PREVIEW_JOB, about=_subject_of_upload)
 @handler("preview_mappings", about=_subject_of_upload)  # Version 0.2.0 queued these, with their options.
 def preview_file(run: Run) -> dict[str, Any]:
-    upload = _upload_of(run)
+    upload = uploads.of_job(run.job)
     if "options" in run.params:
         upload.choices = asdict(replace(wizard.options_of(upload), holds="mappings", **run.params["options"]))
         upload.save(update_fields=["choices"])
@@ -43,7 +36,7 @@ def preview_file(run: Run) -> dict[str, Any]:
 
 
 def import_file(run: Run) -> dict[str, Any]:
-    upload = _upload_of(run)
+    upload = uploads.of_job(run.job)
     if run.job.code_list is None:  # Version 0.2.0 left it to the job to create a list of mappings.
         run.job.code_list = staging.get_or_create_list(run.params["name"], project=run.job.project)
         run.job.save(update_fields=["code_list"])

@@ -20,6 +20,7 @@ from review.imports import forms, uploads, wizard
 from review.imports.previews import StalePreview
 from review.lists import coded
 from review.records.parsing import ImportOptions
+from review.views import project_imports
 from review.views.projects import project_to_add_to
 
 RECENT = 5
@@ -69,6 +70,8 @@ def old_upload_tab(request: HttpRequest, list_id: int) -> HttpResponse:
 def preview(request: HttpRequest, upload_id: int) -> HttpResponseBase:
     # A second click, or going back after the import, leads to the import.
     started = wizard.jobs_for(upload_id).filter(user=gate.person(request.user)).exclude(status__in=STOPPED).first()
+    if started and started.kind in wizard.PROJECT_JOBS:
+        return redirect("project-import", started.project_id)
     if started:
         return redirect("list-import", started.code_list_id) if started.code_list_id else redirect(started)
     upload = _own_upload(request, upload_id)
@@ -76,6 +79,8 @@ def preview(request: HttpRequest, upload_id: int) -> HttpResponseBase:
         return FileResponse(upload.problems_path.open("rb"), as_attachment=True, filename="problems.csv")
     if upload.preview and "stamp" not in upload.preview:  # Version 0.2.0 made it.
         wizard.choose(upload, wizard.options_of(upload))
+    if upload.preview and upload.preview["holds"] in wizard.PROJECT_KINDS:
+        return project_imports.preview(request, upload)
     return _answer(request, upload) if request.method == "POST" else _show(request, upload)
 
 

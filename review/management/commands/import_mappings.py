@@ -4,22 +4,27 @@ from pathlib import Path
 from typing import Any
 
 from mapper.codelists import arguments, projects
-from mapper.codelists.columns import LABELS
+from mapper.codelists.columns import LABELS, listing
+from mapper.codelists.models import Project
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.progress import StderrProgress
 from review.formats.table import CHOOSABLE
-from review.imports import mappings, staging
+from review.imports import bundles, mappings, staging
 from review.imports.mappings import ImportOptions, Report
 
 
 class Command(LeveretCommand):
-    help = "Import finished mappings: a Usagi file, SOURCE_TO_CONCEPT_MAP or a plain table."
+    help = "Import finished mappings: a Usagi file, SOURCE_TO_CONCEPT_MAP or a plain table, or many at once."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("file", type=Path)
-        add("--list", required=True, metavar="NAME", help="the list to add to; it is created if it does not exist")
+        add("paths", type=Path, nargs="+", metavar="PATH", help="one file with --list; else files, folders or zips")
+        add(
+            "--list",
+            metavar="NAME",
+            help="the list to add to, created if need be; without it, each file or source vocabulary gets a list",
+        )
         arguments.add_project(parser, creates=True)
         add("--dry-run", action="store_true", help="say what would happen, and change nothing")
         add("--suggestions", action="store_true", help="the file's targets are suggestions, not decisions")
@@ -36,9 +41,35 @@ class Command(LeveretCommand):
         options = ImportOptions(
             columns=columns, **{f.name: given[f.name] for f in fields(ImportOptions) if f.name in given}
         )
-        path, name, progress = Path(given["file"]), staging.list_name(given["list"]), StderrProgress()
-        project = arguments.project_from(given, creates=True)
-        if given["dry_run"]:
+        paths, project = given["paths"], arguments.project_from(given, creates=True)
+        if given["list"] is not None:
+            if len(paths) > 1 or paths[0].is_dir():
+                raise UserError("--list takes one file. To make a list from each file, give --project without --list.")
+            self._one_list(paths[0], staging.list_name(given["list"]), project, options, given["dry_run"])
+        elif project is None:
+            raise UserError("Give --list NAME for one file, or --project P to make a list from each file.")
+        elif options.source_vocabulary:
+            raise UserError("--source-vocabulary needs --list. Without it, each source vocabulary gets a list.")
+        else:
+            self._many_lists(paths, project, options, given["dry_run"])
+
+    def _many_lists(self, paths: list[Path], project: Project, options: ImportOptions, dry_run: bool) -> None:
+        outcome = bundles.bring(paths, project, options, dry_run=dry_run, progress=StderrProgress())
+        if dry_run:
+            self.stdout.write("Dry run: nothing was changed.")
+        for each in outcome.lists:
+            self.stdout.write("\n  ".join((str(each), *each.warnings)))
+        if outcome.skipped:
+            self.stdout.write(f"Skipped, as they are not tables: {listing(outcome.skipped)}.")
+        self.stdout.write(outcome.summary)
+        if not options.overwrite and any(each.conflicts for each in outcome.lists):
+            self.stdout.write("To take the files' answers in conflicts, run this again with --overwrite.")
+        if outcome.failed:
+            raise UserError("\n  ".join(("These cannot be imported:", *map(": ".join, outcome.failed))))
+
+    def _one_list(self, path: Path, name: str, project: Project | None, options: ImportOptions, dry_run: bool) -> None:
+        progress = StderrProgress()
+        if dry_run:
             code_list = projects.find_list(name, project)
             report = mappings.preview(
                 path=path, code_list=code_list, project=project, options=options, progress=progress
@@ -53,17 +84,8 @@ class Command(LeveretCommand):
         self._show(report)
 
     def _show(self, report: Report) -> None:
-        for line in (*report.lines(), *report.notes, *(problem["line"] for problem in report.problems)):
+        problems = (problem["line"] for problem in report.problems)
+        for line in (*report.lines(), *report.notes, *problems, *report.conflict_lines()):
             self.stdout.write(line)
-        for conflict in report.conflicts:
-            here, file = (_describe(conflict[side]) for side in ("here", "file"))
-            self.stdout.write(f"Conflict on “{conflict['code']}”. The list: {here}. The file: {file}.")
-        if (hidden := report.conflict_count - len(report.conflicts)) > 0:
-            self.stdout.write(f"There are {hidden:,} more conflicts.")
         if report.conflict_count > report.overwritten:
             self.stdout.write("To take the file's answers, run this again with --overwrite.")
-
-
-def _describe(side: dict[str, Any]) -> str:
-    parts = (side["answer"], side["equivalence"], side["comment"] and f"“{side['comment']}”", side["author"])
-    return " ".join(", ".join(filter(None, parts)).split())

@@ -9,7 +9,7 @@ from typing import Any
 
 from mapper import bulk
 from mapper.codelists import arguments, coded_files, columns, files, projects, vocabulary_ids
-from mapper.codelists.models import CodeList
+from mapper.codelists.models import CodeList, Project
 from mapper.codelists.tables import Table
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
@@ -18,7 +18,7 @@ from mapper.progress import StderrProgress
 from mapper.vocabulary import lookup
 from ml.types import RANKERS
 from review.exports import code_files
-from review.imports import codes, staging
+from review.imports import codes, scan_reports, scans, staging
 from review.learning import rank_jobs
 from review.lists import coded
 from review.models import Batch
@@ -32,7 +32,14 @@ class Command(LeveretCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
-        parser.add_argument("--list", required=True, metavar="NAME", help="created if it does not exist")
+        parser.add_argument("--list", metavar="NAME", help="created if it does not exist")
+        parser.add_argument(
+            "--field",
+            nargs="+",
+            action="extend",
+            metavar="TABLE.FIELD",
+            help="in place of --list, for a WhiteRabbit scan report: each field gets a list of this name",
+        )
         arguments.add_project(parser, creates=True)
         parser.add_argument("--ranker", choices=RANKERS, help="by default the list's, which starts as ensemble")
         parser.add_argument("--top", type=int, default=10, metavar="K", help="candidates for each code in --out (10)")
@@ -45,7 +52,7 @@ class Command(LeveretCommand):
         arguments.add_to(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        out, top, name = options["out"], options["top"], staging.list_name(options["list"])
+        out, top = options["out"], options["top"]
         if not 1 <= top <= MAX_TOP:
             raise UserError(f"--top must be between 1 and {MAX_TOP}.")
         if out:
@@ -53,6 +60,38 @@ class Command(LeveretCommand):
             if out.resolve() == options["file"].resolve():
                 raise UserError("--out would overwrite the code list. Name another file.")
         project = arguments.project_from(options, creates=True)
+        if options["field"]:
+            imported = self._import_fields(project or Project.default(), options)
+        elif scan_reports.is_scan_report(options["file"]):
+            raise UserError(scans.ask_for_fields(scan_reports.read(options["file"])))
+        elif options["list"] is None:
+            raise UserError("Name the list with --list NAME.")
+        else:
+            imported = [self._import_file(staging.list_name(options["list"]), project, options)]
+        for code_list, code_ids in imported:
+            settled = self._settle(code_list)
+            if to_rank := [pk for pk in code_ids if pk not in settled]:
+                rank_jobs.rank_list_now(code_list, to_rank, ranker=options["ranker"], top=max(top, KEPT_CANDIDATES))
+            if out:
+                with replacing(out) as stream:
+                    code_files.write_candidates(stream, code_ids, top)
+
+    def _import_fields(self, project: Project, options: dict[str, Any]) -> list[tuple[CodeList, list[int]]]:
+        if options["list"] is not None:
+            raise UserError("Leave out --list: each --field gets a list that is named TABLE.FIELD.")
+        if options["out"] and len(options["field"]) > 1:
+            raise UserError("--out holds one list's candidates, so give one --field at a time with it.")
+        path, targets = options["file"], _targets(options["domain"], options["vocabulary"])
+        report, wanted, imported = scan_reports.read(path), dict.fromkeys(options["field"]), []
+        for outcome, code_ids in scans.bring(report, project, wanted, path.name, coded_in=options["coded_in"]):
+            CodeList.objects.filter(pk=outcome.list_id).update(**targets)
+            code_list = CodeList.objects.get(pk=outcome.list_id)
+            domains = f"Target domains: {', '.join(code_list.target_domains) or 'any'}."
+            self.stderr.write(" ".join((f"{code_list}:", *outcome.lines, domains, *outcome.warnings)), style_func=str)
+            imported.append((code_list, code_ids))
+        return imported
+
+    def _import_file(self, name: str, project: Project | None, options: dict[str, Any]) -> tuple[CodeList, list[int]]:
         existing = projects.find_list(name, project)
         choices = replace(arguments.choices_from(options), coded_in=options["coded_in"])
         file, notes = _read(options["file"], choices, existing)
@@ -68,13 +107,7 @@ class Command(LeveretCommand):
             code_list.refresh_from_db()
         for line in (*notes, *map(str, file.problems.all()), codes.summary(counts)):
             self.stderr.write(line, style_func=str)
-
-        settled = self._settle(code_list)
-        if to_rank := [pk for pk in code_ids if pk not in settled]:
-            rank_jobs.rank_list_now(code_list, to_rank, ranker=options["ranker"], top=max(top, KEPT_CANDIDATES))
-        if out:
-            with replacing(out) as stream:
-                code_files.write_candidates(stream, code_ids, top)
+        return code_list, code_ids
 
     def _settle(self, code_list: CodeList) -> set[int]:
         """Returns the ids of the codes that the list's vocabulary has settled."""
