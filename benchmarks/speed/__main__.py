@@ -15,7 +15,7 @@ from unittest.mock import patch
 
 from benchmarks import full_athena, services
 from benchmarks.ranking import data
-from benchmarks.speed import coded, exact, formats, intake, projects, ranking, review, vocabulary
+from benchmarks.speed import bundles, coded, exact, formats, intake, projects, ranking, review, vocabulary
 
 Figures = dict[str, float]
 
@@ -96,6 +96,7 @@ ON_EITHER_DATABASE: dict[str, Callable[[Path, bool], Figures]] = {
     "pages": review.measure,
     "intake": lambda keep, postgres: intake.measure(postgres),
     "coded": lambda keep, postgres: coded.measure(postgres),
+    "bundles": lambda keep, postgres: bundles.measure(postgres),
     "formats": lambda keep, postgres: formats.measure(postgres),
     "projects": lambda keep, postgres: projects.measure(postgres),
 }

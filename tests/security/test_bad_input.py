@@ -5,6 +5,7 @@ from itertools import product
 
 import pytest
 from django.conf import settings
+from django.core.cache import cache
 from django.http import QueryDict
 from django.urls import NoReverseMatch
 from django.utils.datastructures import MultiValueDict
@@ -81,6 +82,7 @@ def test_a_file_name_is_only_ever_text(world, name, client, site_admin):
         (field,) = door.data
         file = small_file()
         file._name = name
+        cache.clear()  # There are more of these doors than the API's rate limit allows in a minute.
         reply = client.post(world.url(door), {field: file}, follow=True)
         assert reply.status_code in (200, 202, 400), door
         assert "json" in reply["Content-Type"] or "<img src=x>" not in reply.text, door
