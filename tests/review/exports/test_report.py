@@ -3,7 +3,7 @@ from html import unescape
 
 from mapper.codelists.models import Project
 from review.exports import releases
-from review.models import Acceptance, Phase
+from review.models import Acceptance, LocalConcept, Phase
 from tests.review.decisions.helpers import auto_accept, new_list, numbered
 from tests.review.formats.helpers import TABLE, A, B, bring, exported, whole
 
@@ -62,3 +62,10 @@ def test_it_gives_each_checks_result_but_no_running_score(vocabulary):
         ["1", "–", "–", "–", "–", "Being checked", "–"],
         ["1", "–", "–", "–", "–", "Settled without a check", "–"],
     ]
+
+
+def test_a_local_concept_does_not_count_as_a_standard_one(vocabulary):
+    ours = {"concept_id": 2_000_000_001, "name": "Ours", "domain": "Condition", "vocabulary": "Site", "code": "1"}
+    LocalConcept.objects.create(project=Project.default(), **ours)
+    bring(f"{TABLE}1,One,{A}\n2,Two,2000000001\n")
+    assert table(exported("report")[0].decode(), "lists") == [["Ward", "2", "1", "50.0%", "1", "0", "0", "–", "–"]]

@@ -100,3 +100,10 @@ def test_importing_our_own_map_again_leaves_the_codes_as_they_were(mixed):
     before = ids(), the_list().extra_columns
     bring(exported("stcm")[0])
     assert (ids(), the_list().extra_columns) == before
+
+
+def test_a_code_that_has_an_athena_id_keeps_it_and_gets_no_concept_row(vocabulary):
+    bring(f"source_code,source_concept_id,source_vocabulary_id,target_concept_id\na,44,Lab,{A}\nb,0,Lab,{A}\n")
+    data, summary = exported("concept")
+    assert [row["concept_code"] for row in rows_of(members(data)["CONCEPT.csv"])] == ["b"]
+    assert (ids()["a"], summary.left_out.total()) == (44, 1)
