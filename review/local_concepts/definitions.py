@@ -21,8 +21,13 @@ ID_RULE = f"A local concept's id must be a whole number from {LOCAL_IDS[0]} to {
 # The domains that the CDM's tables take, which a local concept may have even if no loaded concept has.
 _CDM_DOMAINS = """Condition, Device, Drug, Episode, Ethnicity, Gender, Meas Value, Meas Value Operator, Measurement,
     Note, Observation, Procedure, Provider, Race, Route, Spec Anatomic Site, Specimen, Type Concept, Unit, Visit"""
-# The text fields, with what a message calls them.
-_TEXTS = {"name": "name", "code": "code", "vocabulary": "vocabulary id", "concept_class": "class"}
+# The text fields, with what a message calls each, and its length in the CDM.
+_TEXTS = {
+    "name": ("name", 255),
+    "code": ("code", 50),
+    "vocabulary": ("vocabulary id", 20),
+    "concept_class": ("class", 20),
+}
 
 
 @dataclass(frozen=True)
@@ -120,7 +125,7 @@ def is_in_hierarchy(concept: Concept) -> bool:
 
 
 def _text(field: str, value: str, default: str) -> str:
-    text, longest = " ".join(value.split()) or default, LocalConcept._meta.get_field(field).max_length  # type: ignore[union-attr]
+    text, (label, longest) = " ".join(value.split()) or default, _TEXTS[field]
     if not 0 < len(text) <= longest or not text.isprintable():
-        raise UserError(f"A local concept's {_TEXTS[field]} must be 1 to {longest} printable characters.")
+        raise UserError(f"A local concept's {label} must be 1 to {longest} printable characters.")
     return text

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -173,9 +173,9 @@ def _definition(concept_id: int, cells: dict[str, str], dates: DateColumn, linke
     retired_on = min(date.fromisoformat(end) if end else today, today) if cells["invalid_reason"] else None
     # The CDM writes 0 where there is no concept.
     parents = (*filter(None, map(_number, _pieces(cells["parents"]))), *linked)
-    described = (cells[name] for name in _DESCRIBING)
+    described = {name: cells[name] for name in _DESCRIBING}
     valid_start = date.fromisoformat(start) if start else ALWAYS_FROM
-    return Definition(concept_id, cells["name"], parents, *described, valid_start, retired_on)  # type: ignore[call-arg,arg-type]
+    return Definition(concept_id, cells["name"], parents, valid_start=valid_start, retired_on=retired_on, **described)
 
 
 def _links(path: Path) -> tuple[dict[int, list[int]], set[int]]:
@@ -196,7 +196,7 @@ def _links(path: Path) -> tuple[dict[int, list[int]], set[int]]:
     return parents, mapped_on
 
 
-def _rows(path: Path, kind: str, columns: dict[str, tuple[str, ...]], required: tuple[str, ...]) -> list[Row]:
+def _rows(path: Path, kind: str, columns: Mapping[str, tuple[str, ...]], required: tuple[str, ...]) -> list[Row]:
     try:
         table = read_table(path)
     except UserError as error:

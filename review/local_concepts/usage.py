@@ -66,10 +66,10 @@ def awaited(project: Project) -> list[Awaited]:
 
 def next_id(project: Project) -> int:
     """A free id. It is none that an imported file has named, since those codes would get the new concept."""
-    taken = {*project.local_concepts.values_list("concept_id", flat=True)}
+    taken: set[int | None] = {*project.local_concepts.values_list("concept_id", flat=True)}
     taken.update(history(project).values_list("concept_id", flat=True).distinct())
     drafts = Carried.objects.filter(code__code_list__project=project).values_list("draft__targets", flat=True)
-    taken.update(TargetSpec(*target).concept_id or 0 for targets in drafts.iterator() for target in targets or ())
+    taken.update(TargetSpec(*target).concept_id for targets in drafts.iterator() for target in targets or ())
     for page in chunks(number for number in LOCAL_IDS if number not in taken):
         if free := set(page) - source_ids.taken(project.pk, page) - lookup.by_keys(page).keys():
             return min(free)

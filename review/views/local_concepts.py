@@ -26,11 +26,12 @@ def index(request: HttpRequest, project_id: int) -> HttpResponse:
     project, text = gate.get_project(request.user, project_id, None), request.GET.get("q", "").strip()
     page = search.page_of(project.pk, text, request.GET.get("cursor", ""), PAGE_SIZE)
     admin = gate.role_on(request.user, project) == Role.ADMIN
-    context = {"project": project, "page": page, "text": text, "admin": admin, "rows": _described(project, page.rows)}
+    rows = _described(project, page.rows)
+    context = {"project": project, "page": page, "text": text, "admin": admin, "rows": rows}
     # These count across all the lists, some of which other people may not open.
     if admin:
         mapped = usage.mapped_codes(project, [concept.concept_id for concept in page.rows])
-        context["rows"] = [row | {"codes": mapped.get(row["concept"].concept_id, 0)} for row in context["rows"]]
+        context["rows"] = [row | {"codes": mapped.get(row["concept"].concept_id, 0)} for row in rows]
         context["awaited"] = usage.awaited(project)
     return render(request, "local_concepts/index.html", context)
 
@@ -98,7 +99,7 @@ def delete(request: HttpRequest, project_id: int, concept_id: int) -> HttpRespon
 @require_http_methods(["GET", "POST"])
 def import_files(request: HttpRequest, project_id: int) -> HttpResponse:
     project, user = gate.get_project(request.user, project_id, Role.ADMIN), gate.person(request.user)
-    form = ImportForm(*((request.POST, request.FILES) if request.method == "POST" else ()), label_suffix="")
+    form = ImportForm(request.POST if request.method == "POST" else None, request.FILES or None, label_suffix="")
     report = None
     if form.is_valid():
         try:

@@ -29,7 +29,7 @@ def _approved(code_list: CodeList, code: SourceCode, user: User) -> list[Option]
     named = training_set.approvals().filter(code_list__in=lists, name_key=CodeState.copies(code)["name_key"])
     local = named.filter(decision__targets__concept_id__gte=LOCAL_IDS.start).exclude(pk=code.pk)
     twins = [state for state in local.select_related("code")[:MOST_READ] if _term(state.code) == _term(code)]
-    decisions = visibility.with_targets(Decision.objects.filter(pk__in=[state.decision_id for state in twins]))
+    decisions = visibility.with_targets(Decision.objects.filter(pk__in=[state.decision_id or 0 for state in twins]))
     options = filter(None, (stored(decision, code_list.project_id, "Approved for this term") for decision in decisions))
     return list({frozenset(part.link for part in each.parts): each for each in options if each.approvable}.values())
 
