@@ -129,7 +129,8 @@ def world(code_list, site_admin, project_admin, list_admin, reviewer, viewer, ou
         "name": releases.freeze(subject=made, name="first").name,
         "file_format": "table",
         "key": KEY,
-        "concept_id": concept_add(made.project, user=site_admin, name=SCRIPT, code=SCRIPT, parents=(KEY,))[0],
+        # Everyone on any of the project's lists may read its local concepts, so this one holds no secret.
+        "concept_id": concept_add(made.project, user=site_admin, name="Local <b>term", parents=(KEY,))[0],
     }
     users = {
         "site_admin": site_admin,

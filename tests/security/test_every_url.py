@@ -6,7 +6,7 @@ from django.test import Client
 from mapper.codelists.models import CodeList, Membership, Project, Role, Stage
 from tests.review.decisions.helpers import answer, approval, new_list, numbered
 from tests.security.conftest import SECRET
-from tests.security.doors import ACCOUNTS, DOORS, EVERYONE, MEMBERS, OWNER, routes
+from tests.security.doors import ACCOUNTS, DOORS, EVERYONE, FILE, MEMBERS, OWNER, routes
 
 
 def sent_to_sign_in(reply):
@@ -72,7 +72,9 @@ def test_ones_own_list_is_no_way_into_another(world, outsider):
     for door in (door for door in DOORS if "list_id" in world.routes[door.name]):
         reply = world.knock(door, "outsider", url=world.url(door, list_id=own.pk))
         names_theirs = {"code_id", "batch_id", "job_id", "name"} & set(world.routes[door.name])
-        if SECRET in reply.body or reply.status_code >= 500 or (names_theirs and reply.status_code != 404):
+        # The refusal of a file may quote that file.
+        leaks = SECRET in reply.body and not (reply.status_code == 400 and FILE in door.data.values())
+        if leaks or reply.status_code >= 500 or (names_theirs and reply.status_code != 404):
             faults.append(f"{door}: {reply.status_code}")
     assert not faults, "\n".join(faults)
 
@@ -88,7 +90,9 @@ def test_ones_own_project_or_list_shows_nothing_of_other_lists(world, outsider, 
     for door in (door for door in DOORS if "project_id" in world.routes[door.name]):
         reply = world.knock(door, "outsider", url=world.url(door, project_id=own.project_id))
         names_theirs = "code_id" in world.routes[door.name] or "code" in door.data
-        if SECRET in reply.body or reply.status_code >= 500 or (names_theirs and reply.status_code != 404):
+        # The refusal of a file may quote that file.
+        leaks = SECRET in reply.body and not (reply.status_code == 400 and FILE in door.data.values())
+        if leaks or reply.status_code >= 500 or (names_theirs and reply.status_code != 404):
             faults.append(f"{door}: {reply.status_code}")
     assert not faults, "\n".join(faults)
 
