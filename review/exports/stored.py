@@ -44,9 +44,19 @@ class Settled(NamedTuple):
     def of(cls, record: Record, own: Heading) -> "Settled":
         events = [target.concept_id or 0 for target in record.events] or [0]
         periods = _periods((event, *period) for event in events for period in cdm.periods(record, event))
-        code = (record.id, record.code, record.name, record.row.frequency)
-        details = (own.source_vocabulary_id, record.equivalence, record.source_concept_id, periods, own.name)
-        return cls(*code, record.status, list(record.targets), *details)
+        return cls(
+            id=record.id,
+            code=record.code,
+            name=record.name,
+            frequency=record.row.frequency,
+            status=record.status,
+            targets=list(record.targets),
+            source_vocabulary=own.source_vocabulary_id,
+            equivalence=record.equivalence,
+            source_concept_id=record.source_concept_id,
+            periods=periods,
+            list_name=own.name,
+        )
 
 
 def _periods(given: Iterable[tuple[int, str, str]]) -> str:

@@ -63,7 +63,7 @@ def _vocabularies(heading: Heading, of_local_concepts: list[tuple[Any, ...]]) ->
 def _add_codes(heading: Heading, records: Iterable[Record], add: Tables, summary: ExportSummary) -> set[int]:
     """Returns the ids of the codes' targets."""
     local_concepts = LocalConcept.objects.filter(project=heading.project_id)
-    owners, targets = dict(local_concepts.values_list("concept_id", "name")), set()
+    owners, targets = dict(local_concepts.values_list("concept_id", "name")), set[int]()
     for record in cdm.fitting(records):
         own, number = heading.of(record), record.source_concept_id
         if number not in LOCAL_IDS:
