@@ -9,7 +9,7 @@ from django.core.management import call_command
 
 from benchmarks.speed import homes, timing
 from mapper.vocabulary import sample
-from mapper.vocabulary.sample import Row
+from mapper.vocabulary.sample import SampleConcept
 
 
 def measure(postgres: bool, codes: int = 100_000) -> dict[str, float]:
@@ -27,12 +27,15 @@ def measure(postgres: bool, codes: int = 100_000) -> dict[str, float]:
 
 def _write_inputs(folder: Path, codes: int) -> None:
     """Four codes share a target, and one in ten has a second. Every other code is written without its point."""
-    rows = {f"T{n}": Row(1 + n, f"Disease {n}", f"S{n}", *sample.KINDS["condition"]) for n in range(codes // 4 + 2)}
+    rows = {
+        f"T{n}": SampleConcept(1 + n, f"Disease {n}", f"S{n}", *sample.KINDS["condition"])
+        for n in range(codes // 4 + 2)
+    }
     lines = ["code,count"]
     for n in range(codes):
         code = f"{chr(ord('A') + n % 26)}{n // 26 % 100:02}.{n // 2600}"
         links = [("Maps to", f"T{n // 4 + extra}") for extra in range(1 + (n % 10 == 0))]
-        rows[code] = Row(codes + n, f"Diagnosis {n}", code, *sample.KINDS["diagnosis code"], links=links)
+        rows[code] = SampleConcept(codes + n, f"Diagnosis {n}", code, *sample.KINDS["diagnosis code"], links=links)
         lines.append(f"{code.replace('.', '') if n % 2 else code},{codes // (n + 1)}")
     sample.write_athena(folder / "athena", rows)
     (folder / "codes.csv").write_text("\n".join(lines), encoding="utf-8")

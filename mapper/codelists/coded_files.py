@@ -8,15 +8,15 @@ from mapper.codelists.columns import Columns
 from mapper.codelists.rows import CodeRow
 from mapper.codelists.tables import Table
 from mapper.vocabulary import source_codes
-from mapper.vocabulary.source_codes import Offer
+from mapper.vocabulary.source_codes import VocabularyMatch
 
 # In a file with no header for its codes, so many of the first columns are searched for them.
 COLUMNS_SEARCHED = 10
 
 
-def offers(table: Table, chosen: Columns) -> list[Offer]:
+def offers(table: Table, chosen: Columns) -> list[VocabularyMatch]:
     """The vocabularies that the file's codes may be in, best first."""
-    best: dict[str, Offer] = {}
+    best: dict[str, VocabularyMatch] = {}
     for _, offer in sorted(_by_column(table, chosen), key=lambda found: -found[1].share):
         best.setdefault(offer.vocabulary, offer)
     return list(best.values())
@@ -33,7 +33,7 @@ def with_code_column(table: Table, chosen: Columns, named: Mapping[str, str], vo
     return {"code": header} | {field: other for field, other in chosen.items() if other != header}
 
 
-def _by_column(table: Table, chosen: Columns) -> Iterator[tuple[str, Offer]]:
+def _by_column(table: Table, chosen: Columns) -> Iterator[tuple[str, VocabularyMatch]]:
     # Counts are left out, since small whole numbers are codes of many vocabularies.
     others = [header for header in table.headers[:COLUMNS_SEARCHED] if header != chosen.get("frequency")]
     for header in [chosen["code"]] if "code" in chosen else others:

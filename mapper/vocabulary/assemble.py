@@ -22,7 +22,7 @@ CLASSES = {"1": "Lab Test", "2": "Clinical Observation", "3": "Claims Attachment
 
 
 @dataclass
-class Tables:
+class ReleaseTables:
     concepts: pl.DataFrame
     # The columns that only LOINC terms have, by key.
     details: pl.DataFrame
@@ -30,7 +30,7 @@ class Tables:
     relationships: pl.DataFrame
 
 
-def assemble(sources: Path) -> Tables:
+def assemble(sources: Path) -> ReleaseTables:
     concepts, synonyms, links = _athena(sources / "athena")
     loinc = concepts.filter(pl.col("vocabulary") == LOINC).select("key", "code", "name")
     synonyms, layers = _from_synonyms(synonyms, loinc)
@@ -49,7 +49,7 @@ def assemble(sources: Path) -> Tables:
         )
         layers.insert(0, _table_details(terms))
     concepts = concepts.sort("key")
-    return Tables(concepts, _merged(layers), _synonyms(synonyms, concepts), _relationships(links, concepts))
+    return ReleaseTables(concepts, _merged(layers), _synonyms(synonyms, concepts), _relationships(links, concepts))
 
 
 def _athena(folder: Path) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from mapper.errors import UserError
 from mapper.vocabulary import athena, database, loinc, releases
-from mapper.vocabulary.assemble import IS_TARGET, Tables, assemble
+from mapper.vocabulary.assemble import IS_TARGET, ReleaseTables, assemble
 from mapper.vocabulary.downloads import Download
 from mapper.vocabulary.models import LOINC
 from mapper.vocabulary.releases import Release
@@ -76,7 +76,7 @@ def _sources(download: Download, folder: Path, base: Release | None, progress: P
     return origins
 
 
-def _describe(tables: Tables, origins: Origins) -> dict[str, Any]:
+def _describe(tables: ReleaseTables, origins: Origins) -> dict[str, Any]:
     omop = origins.get("athena", {})
     targets = tables.concepts.select("key", "domain", "vocabulary", "concept_class", target=IS_TARGET).filter("target")
     notes = list(omop.get("notes", []))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from mapper.vocabulary.assemble import DETAILS, Tables
+from mapper.vocabulary.assemble import DETAILS, ReleaseTables
 
 ROWS_AT_ONCE = 50_000
 _DETAILS = ", ".join(
@@ -35,12 +35,12 @@ INDEXES = (
 )
 
 
-def size(tables: Tables) -> int:
+def size(tables: ReleaseTables) -> int:
     """The number of steps that `write` reports."""
     return tables.concepts.height + tables.synonyms.height + tables.relationships.height
 
 
-def write(tables: Tables, path: Path, advance: Callable[[int, str], None]) -> None:
+def write(tables: ReleaseTables, path: Path, advance: Callable[[int, str], None]) -> None:
     with closing(sqlite3.connect(path)) as database:
         database.executescript(SCHEMA)
         for block in tables.concepts.iter_slices(ROWS_AT_ONCE):

@@ -50,7 +50,7 @@ TRANSLATED_NAMES = {
 }
 
 
-class Table(NamedTuple):
+class LoincTables(NamedTuple):
     """What `read` stores, each in a Parquet file of the name in `FILES`."""
 
     terms: pl.DataFrame
@@ -62,10 +62,10 @@ class Table(NamedTuple):
 FILES = {"terms": "term", "successors": "successor", "names": "name", "members": "member"}
 
 
-def stored(folder: Path) -> Table:
+def stored(folder: Path) -> LoincTables:
     """A table that Leveret 0.2 stored lacks the further names, the panels and the order flag."""
     paths = {field: folder / f"{name}.parquet" for field, name in FILES.items()}
-    table = Table(**{field: pl.read_parquet(path) for field, path in paths.items() if path.exists()})
+    table = LoincTables(**{field: pl.read_parquet(path) for field, path in paths.items() if path.exists()})
     return table._replace(terms=_with_optional(table.terms, OPTIONAL))
 
 
@@ -81,7 +81,7 @@ def read(files: dict[str, DownloadFile], folder: Path, advance: Callable[[int, s
     codes = terms["code"]
     if len(repeated := codes.filter(codes.is_duplicated())):
         raise UserError(f"Loinc.csv lists {repeated[0]} twice.")
-    table = Table(terms)
+    table = LoincTables(terms)
     if LOINC_SUCCESSORS in files:
         table = table._replace(successors=_table(files[LOINC_SUCCESSORS], {"LOINC": "code", "MAP_TO": "successor"}, {}))
     if PANELS in files:

@@ -40,7 +40,7 @@ TABLE_HEADER = (
 
 
 @dataclass
-class Row:
+class SampleConcept:
     """One concept of a download. Links name their concept, as (relationship id, name)."""
 
     id: int
@@ -60,18 +60,22 @@ def _read(name: str) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t", restval=""))
 
 
-def rows() -> dict[str, Row]:
+def rows() -> dict[str, SampleConcept]:
     """A fresh copy by name, which a test may change and pass to `write_athena`."""
-    found: list[Row] = []
+    found: list[SampleConcept] = []
     for n, lab in enumerate(_read("sample_labs.tsv")):
         kind = KINDS["deprecated lab" if lab["successor"] else "lab"]
         links = [("Concept replaced by", lab["successor"])] if lab["successor"] else []
-        found.append(Row(FIRST_ID + n, lab["name"], f"{990001 + n}-{n % 10}", *kind, [lab["short_name"]], links))
+        found.append(
+            SampleConcept(FIRST_ID + n, lab["name"], f"{990001 + n}-{n % 10}", *kind, [lab["short_name"]], links)
+        )
     for n, row in enumerate(_read("sample_concepts.tsv"), len(found)):
         links = [(link.partition("=")[0], link.partition("=")[2]) for link in row["links"].split(";") if link]
         synonyms = [name for name in row["synonyms"].split(";") if name]
         found.append(
-            Row(FIRST_ID + n, row["name"], row["code"] or f"S{1001 + n}", *KINDS[row["kind"]], synonyms, links)
+            SampleConcept(
+                FIRST_ID + n, row["name"], row["code"] or f"S{1001 + n}", *KINDS[row["kind"]], synonyms, links
+            )
         )
     return {row.name: row for row in found}
 
@@ -82,7 +86,7 @@ def key(name: str) -> int:
     return rows()[name].id
 
 
-def write_athena(folder: Path, concepts: dict[str, Row] | None = None, version: str = LABEL) -> Path:
+def write_athena(folder: Path, concepts: dict[str, SampleConcept] | None = None, version: str = LABEL) -> Path:
     """Write the sample, or other rows, as an Athena download. A version that starts with SAMPLE marks it as one."""
     concepts = concepts or rows()
     every = concepts.values()

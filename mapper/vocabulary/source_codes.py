@@ -36,7 +36,7 @@ class Parent(NamedTuple):
         return [concept.key for concept, role in self.targets if role == MAPS_TO]
 
 
-class Offer(NamedTuple):
+class VocabularyMatch(NamedTuple):
     """A vocabulary that has most of a column's values, with one of them and its name there."""
 
     vocabulary: str
@@ -150,7 +150,7 @@ def _by_shorter_code(vocabulary: str, codes: Sequence[str]) -> dict[str, Parent]
     return found
 
 
-def offers(values: Iterable[str]) -> list[Offer]:
+def offers(values: Iterable[str]) -> list[VocabularyMatch]:
     """The vocabularies that have more than half of these values, best first. Of a long column, a sample is read."""
     distinct = list(dict.fromkeys(filter(None, map(str.strip, values))))
     sample = distinct[:: len(distinct) // SAMPLE + 1]
@@ -158,5 +158,5 @@ def offers(values: Iterable[str]) -> list[Offer]:
     for vocabulary, known in _readings(sample).items():
         if len(known) > len(sample) / 2:
             code, (concept, *_) = next(iter(known.items()))
-            found.append(Offer(vocabulary, len(known) / len(sample), code, concept.name))
+            found.append(VocabularyMatch(vocabulary, len(known) / len(sample), code, concept.name))
     return sorted(found, key=lambda offer: (-offer.share, offer.vocabulary))

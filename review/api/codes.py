@@ -110,7 +110,7 @@ class CodeEndpoint(Endpoint):
         return Response(described(code_list, self.user, [state])[0])
 
 
-class Codes(Endpoint):
+class CodesOfList(Endpoint):
     @extend_schema(
         operation_id="list_codes", tags=["codes"], parameters=[*FILTERS, PageQuery], responses=page_of(CodeSerializer)
     )

@@ -91,7 +91,7 @@ class HitSerializer(serializers.Serializer):
     via = ConceptSerializer(allow_null=True, help_text="The non-standard concept that led here.")
 
 
-class Search(Endpoint):
+class ConceptSearch(Endpoint):
     @extend_schema(operation_id="search_concepts", parameters=[SearchQuery], responses=HitSerializer(many=True))
     def get(self, request: Request) -> Response:
         """Search the vocabulary, best first."""

@@ -64,7 +64,7 @@ class LocalConceptQuery(PageQuery):
     q = serializers.CharField(max_length=300, required=False, help_text="Words, a concept id or a code.")
 
 
-def _saved(project: Project, concept_id: int, followed: services.Followed) -> dict[str, Any]:
+def _saved(project: Project, concept_id: int, followed: services.AffectedCodes) -> dict[str, Any]:
     return SavedConceptSerializer({"concept": services.get(project, concept_id), **followed._asdict()}).data
 
 
@@ -151,7 +151,7 @@ class Import(HeavyEndpoint):
         return Response(ConceptImportSerializer(report).data)
 
 
-class Export(HeavyEndpoint):
+class LocalConceptExport(HeavyEndpoint):
     @extend_schema(
         operation_id="export_local_concepts", tags=TAGS, responses={(200, "application/zip"): OpenApiTypes.BINARY}
     )

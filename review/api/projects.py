@@ -127,7 +127,7 @@ class OverviewSerializer(serializers.Serializer):
     lists = ListFiguresSerializer(many=True, help_text="The list with the most records left comes first.")
 
 
-class Overview(Endpoint):
+class ProjectOverview(Endpoint):
     @extend_schema(operation_id="get_overview", responses=OverviewSerializer)
     def get(self, request: Request, **path: Any) -> Response:
         """What is left, across the project's lists that you can open. Archived lists do not count."""

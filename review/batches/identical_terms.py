@@ -15,7 +15,7 @@ from review.models.decisions import DONE, CodeState, Status, folded
 _OWN = ("name", "specimen", "unit", "category", "local_name")
 
 
-class Term(NamedTuple):
+class KeyedCode(NamedTuple):
     code_id: int
     code: str
     name: str
@@ -28,7 +28,7 @@ class Term(NamedTuple):
 
 class Pairing(NamedTuple):
     # Each code that has identical terms in the other list, with those terms.
-    pairs: list[tuple[Term, list[Term]]]
+    pairs: list[tuple[KeyedCode, list[KeyedCode]]]
     # How many codes find their name there, but only with another unit, specimen or the like.
     name_only: int
 
@@ -55,7 +55,7 @@ def _telling_apart(code_list: CodeList) -> set[str]:
     return {column.removeprefix(EXTRA) for column in columns if column.startswith(EXTRA)}
 
 
-def _terms(states: QuerySet[CodeState], key_columns: list[str]) -> Iterator[Term]:
+def _terms(states: QuerySet[CodeState], key_columns: list[str]) -> Iterator[KeyedCode]:
     """Most frequent first. A code without a name is identical to nothing."""
     columns = ("pk", "decision_id", "code__export_code", "code__extra", *(f"code__{column}" for column in _OWN))
     for pk, decision_id, code, extra, *own in states.order_by("-frequency", "pk").values_list(*columns).iterator(2000):
@@ -63,6 +63,6 @@ def _terms(states: QuerySet[CodeState], key_columns: list[str]) -> Iterator[Term
         if name.strip():
             # A unit keeps its case, since mIU/L is not MIU/L.
             key = (*map(folded, (name, specimen, category, local_name)), " ".join(unit.split()))
-            yield Term(
+            yield KeyedCode(
                 pk, code, name, (*key, *(extra.get(column, "") for column in key_columns)), extra, decision_id or 0
             )

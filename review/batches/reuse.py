@@ -12,7 +12,7 @@ from mapper.bulk import chunks
 from mapper.codelists.models import CodeList, Role, SourceCode
 from mapper.errors import UserError
 from review.batches import identical_terms
-from review.batches.identical_terms import Term
+from review.batches.identical_terms import KeyedCode
 from review.decisions import bulk_actions, copying, visibility
 from review.decisions.bulk_actions import BulkAction
 from review.decisions.selectors import states_of
@@ -23,17 +23,17 @@ NAME_ONLY = "with the same name but another unit, specimen or the like"
 SPLIT = "that the other list answers in more than one way"
 
 
-class Kind(TextChoices):
+class OfferKind(TextChoices):
     OPEN = "open", "Identical terms"
     DOUBTFUL = "doubtful", "Worth a look first"
     DISAGREES = "disagrees", "Disagreements"
 
 
 @dataclass(frozen=True)
-class Offer:
+class ReuseOffer:
     """A code that would change if it took the other list's decision."""
 
-    kind: Kind
+    kind: OfferKind
     code: SourceCode
     # The code as this person sees it.
     version: int
@@ -55,9 +55,9 @@ class Offer:
 
 
 @dataclass
-class Preview:
+class ReusePreview:
     # Most frequent first.
-    offers: list[Offer] = field(default_factory=list)
+    offers: list[ReuseOffer] = field(default_factory=list)
     agreeing: int = 0
     left_alone: Counter[str] = field(default_factory=Counter)
 
@@ -66,12 +66,12 @@ def sources_for(code_list: CodeList, user: User) -> QuerySet[CodeList]:
     return gate.lists_for(user).exclude(pk=code_list.pk).select_related("project").order_by("project__name", "name")
 
 
-def preview(code_list: CodeList, source: CodeList, user: User) -> Preview:
+def preview(code_list: CodeList, source: CodeList, user: User) -> ReusePreview:
     """Both lists must have come through the gate. Changes nothing."""
     if source == code_list:
         raise UserError("Choose another list than this one.")
     pairs, name_only = identical_terms.pair(code_list, source)
-    found = Preview(left_alone=Counter({NAME_ONLY: name_only}))
+    found = ReusePreview(left_alone=Counter({NAME_ONLY: name_only}))
     decisions: dict[int, Decision] = {}
     for page in chunks({term.decision_id for _, theirs in pairs for term in theirs}):
         decisions |= visibility.with_targets(Decision.objects.filter(pk__in=page).defer("seen", "before")).in_bulk()
@@ -114,17 +114,17 @@ def apply(
     )
 
 
-def _action(offers: Collection[Offer]) -> BulkAction:
+def _action(offers: Collection[ReuseOffer]) -> BulkAction:
     versions = {offer.code.pk: offer.version for offer in offers}
     return BulkAction(copies={offer.code.pk: offer.decision.pk for offer in offers}, versions=versions)
 
 
 def _chosen(
-    pairs: list[tuple[Term, list[Term]]], decisions: dict[int, Decision], found: Preview
-) -> Iterator[tuple[Term, Term, Decision]]:
+    pairs: list[tuple[KeyedCode, list[KeyedCode]]], decisions: dict[int, Decision], found: ReusePreview
+) -> Iterator[tuple[KeyedCode, KeyedCode, Decision]]:
     """Each code with the one term whose decision it is offered: by preference the same code, else a person's."""
     # A name such as "Other" can stand on thousands of codes, so each group of identical terms is judged only once.
-    judged: dict[tuple[str, ...], tuple[dict[str, Term], Term | None]] = {}
+    judged: dict[tuple[str, ...], tuple[dict[str, KeyedCode], KeyedCode | None]] = {}
     for ours, theirs in pairs:
         if ours.key not in judged:
             best = min(theirs, key=lambda term: decisions[term.decision_id].machine)
@@ -138,19 +138,19 @@ def _chosen(
             found.left_alone[SPLIT] += 1
 
 
-def _offer(shown: visibility.Shown, theirs: Term, decision: Decision) -> Offer | None:
+def _offer(shown: visibility.Shown, theirs: KeyedCode, decision: Decision) -> ReuseOffer | None:
     """None if the code is settled on that very answer."""
     current, doubt = shown.answer, _doubt(shown, theirs, decision)
-    kind = Kind.DOUBTFUL if doubt else Kind.OPEN
+    kind = OfferKind.DOUBTFUL if doubt else OfferKind.OPEN
     if current and shown.status in (*DONE, Status.PROPOSED):
         if not copying.answer_from(current).agrees_with(copying.answer_from(decision)):
-            kind = Kind.DISAGREES
+            kind = OfferKind.DISAGREES
         elif shown.settled:
             return None
-    return Offer(kind, shown.code, shown.version, shown.status, current, theirs.code, decision, doubt)
+    return ReuseOffer(kind, shown.code, shown.version, shown.status, current, theirs.code, decision, doubt)
 
 
-def _doubt(shown: visibility.Shown, theirs: Term, decision: Decision) -> str:
+def _doubt(shown: visibility.Shown, theirs: KeyedCode, decision: Decision) -> str:
     if shown.status in (Status.FLAGGED, Status.DISPUTED):
         return "A reviewer here has doubts about this code."
     if decision.machine:

@@ -8,7 +8,7 @@ from review.browse import stats
 from review.browse.stats import Amount, Coverage, ListStats
 
 
-class Overview(NamedTuple):
+class WorkLeft(NamedTuple):
     """Each code is mapped, no match, awaiting check, left or not clinical. Not-clinical codes' records do not count."""
 
     codes: int
@@ -25,7 +25,7 @@ class Overview(NamedTuple):
         return (self.left, *self.coverage)
 
 
-def of_lists(code_lists: Iterable[CodeList]) -> dict[CodeList, Overview]:
+def of_lists(code_lists: Iterable[CodeList]) -> dict[CodeList, WorkLeft]:
     """In one query. The list with the most records left comes first."""
     code_lists = list(code_lists)
     figures = stats.of_lists(code_lists)
@@ -33,14 +33,14 @@ def of_lists(code_lists: Iterable[CodeList]) -> dict[CodeList, Overview]:
     return dict(sorted(found, key=lambda pair: (-pair[1].left.records, -pair[1].left.codes)))
 
 
-def total(parts: Collection[Overview]) -> Overview:
+def total(parts: Collection[WorkLeft]) -> WorkLeft:
     left, *coverage = (_sum([each.parts[at] for each in parts]) for at in range(1 + len(Coverage._fields)))
-    return Overview(sum(each.codes for each in parts), sum(each.records for each in parts), Coverage(*coverage), left)
+    return WorkLeft(sum(each.codes for each in parts), sum(each.records for each in parts), Coverage(*coverage), left)
 
 
-def _overview(figures: ListStats) -> Overview:
+def _overview(figures: ListStats) -> WorkLeft:
     left = Amount(figures.codes - figures.codes_done, figures.records - figures.records_done)
-    return Overview(figures.codes, figures.records, figures.coverage, left)
+    return WorkLeft(figures.codes, figures.records, figures.coverage, left)
 
 
 def _sum(amounts: list[Amount]) -> Amount:

@@ -12,7 +12,7 @@ from review.browse import queue
 from review.models.decisions import Claim, CodeState, Lane
 
 
-class _Part(NamedTuple):
+class _QueueSection(NamedTuple):
     """Codes that one index keeps in the queue's order, list by list."""
 
     urgency: int
@@ -39,15 +39,15 @@ def claim(lists: QuerySet[CodeList], user: User, state: CodeState) -> bool:
     return queue.claim(state.code_list, user, [state.pk])
 
 
-def _parts(user: User, exclude: Collection[int]) -> list[_Part]:
+def _parts(user: User, exclude: Collection[int]) -> list[_QueueSection]:
     colleagues = Claim.objects.filter(until__gt=timezone.now()).exclude(user=user).values("pk")
     states = CodeState.objects.exclude(pk__in=colleagues).exclude(pk__in=exclude).order_by("-frequency", "pk")
     answerable = states.filter(queue.not_proposed_by(user) | Q(code_list__policy=Policy.SINGLE))
     return [
-        _Part(0, answerable.filter(lane=Lane.CHECK)),
-        _Part(1, states.filter(lane=Lane.FIRST_ANSWER, assignee=user)),
-        _Part(2, states.filter(lane=Lane.FIRST_ANSWER, assignee=None)),
-        _Part(2, answerable.filter(lane=Lane.SECOND_ANSWER)),
+        _QueueSection(0, answerable.filter(lane=Lane.CHECK)),
+        _QueueSection(1, states.filter(lane=Lane.FIRST_ANSWER, assignee=user)),
+        _QueueSection(2, states.filter(lane=Lane.FIRST_ANSWER, assignee=None)),
+        _QueueSection(2, answerable.filter(lane=Lane.SECOND_ANSWER)),
     ]
 
 

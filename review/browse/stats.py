@@ -24,7 +24,7 @@ COUNTED = [status for status in Status if status != Status.ARCHIVED]
 NOT_DONE = [status.value for status in COUNTED if status not in DONE]
 
 
-class Share(NamedTuple):
+class StatusCount(NamedTuple):
     status: str
     label: str
     codes: int
@@ -49,7 +49,7 @@ class Coverage(NamedTuple):
         return [("mapped", self.mapped), ("no match", self.no_match), ("awaiting check", self.awaiting_check)]
 
     @classmethod
-    def of(cls, shares: Iterable[Share], settled_accepts: Amount) -> "Coverage":
+    def of(cls, shares: Iterable[StatusCount], settled_accepts: Amount) -> "Coverage":
         amounts = defaultdict(Amount, {share.status: Amount(share.codes, share.records) for share in shares})
         return cls(
             mapped=Amount(*map(add, amounts[Status.APPROVED], settled_accepts)),
@@ -76,7 +76,7 @@ class ListStats:
     Records are the sum of frequencies. Those of not-clinical codes are left out: they are neither done nor to do.
     """
 
-    statuses: list[Share]
+    statuses: list[StatusCount]
     coverage: Coverage
     codes: int
     codes_done: int
@@ -148,7 +148,7 @@ def _progress(ledger: Ledger) -> ListStats:
     shares = []
     for status in COUNTED:
         bands = ledger.bands.get(status.value, {}).values()
-        shares.append(Share(status.value, status.label, sum(b[0] for b in bands), sum(b[1] for b in bands)))
+        shares.append(StatusCount(status.value, status.label, sum(b[0] for b in bands), sum(b[1] for b in bands)))
     covered = [share for share in shares if share.status != Status.NOT_CLINICAL]
     accepts = (ledger.counts.get(total, {}).get(Status.AUTO_ACCEPTED, 0) for total in ("settled", "settled_records"))
     return ListStats(
@@ -204,7 +204,7 @@ _AUTHOR = "decision__author_name"
 
 @dataclass(frozen=True)
 class SelectionStats:
-    statuses: list[Share]
+    statuses: list[StatusCount]
     coverage: Coverage
     # Of the whole list. Here the records of not-clinical codes count like any others.
     list_codes: int
@@ -232,7 +232,7 @@ def summary(code_list: CodeList, states: QuerySet[CodeState]) -> SelectionStats:
         if settled and status == Status.AUTO_ACCEPTED:
             accepts = Amount(codes, int(records))
     whole = of_list(code_list)
-    shares = [Share(status.value, status.label, *found[status]) for status in Status if status in found]
+    shares = [StatusCount(status.value, status.label, *found[status]) for status in Status if status in found]
     return SelectionStats(shares, Coverage.of(shares, accepts), whole.codes, list_records(whole))
 
 

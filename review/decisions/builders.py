@@ -59,7 +59,7 @@ def on_screen(ids: Sequence[int]) -> dict[int, dict[str, Any]]:
 
 def outcome_of(
     code_list: CodeList, state: CodeState, user: User, answer: Answer, disputants: Collection[int]
-) -> policy.Outcome | None:
+) -> policy.Ruling | None:
     """What this person's answer does to the code, or None if it would change nothing."""
     current = visibility.current_answer(code_list, state, user)
     answer = edits.completed(answer, current, retired=state.status == Status.INVALID_TARGET)
@@ -76,7 +76,7 @@ def repeats_own_proposal(code_list: CodeList, state: CodeState, user: User, answ
     return answer.repeats(Answer.of(last))
 
 
-def answered(code_list: CodeList, state: CodeState, user: User, outcome: policy.Outcome, **fields: Any) -> Transition:
+def answered(code_list: CodeList, state: CodeState, user: User, outcome: policy.Ruling, **fields: Any) -> Transition:
     answer, to, compared, agreed = outcome
     # A hidden answer is never named as a comment's source, unless it has just been agreed with and so is in the open.
     sources = [*visibility.answers_on(code_list, state, user), compared if agreed else None]

@@ -84,7 +84,7 @@ class BulkPreview:
 
 
 class _Planned(NamedTuple):
-    outcomes: list[tuple[CodeState, policy.Outcome]]
+    outcomes: list[tuple[CodeState, policy.Ruling]]
     left_alone: Counter[str]
 
 

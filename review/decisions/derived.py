@@ -26,7 +26,7 @@ _WITH_PEOPLE = (*PENDING, Status.FLAGGED, Status.ARCHIVED)
 _COMPARED = ("role", "vocabulary", "code", "domain")
 
 # Given some code ids, it returns the answers of those that the source has one for.
-Source = Callable[[Sequence[int]], Mapping[int, Answer]]
+AnswerSource = Callable[[Sequence[int]], Mapping[int, Answer]]
 
 
 class OpenCode(NamedTuple):
@@ -62,7 +62,7 @@ def standing(code_list: CodeList, kind: str) -> QuerySet[Batch]:
 
 
 def changes(
-    code_list: CodeList, kind: str, source: Source, author: str, progress: Progress = silent
+    code_list: CodeList, kind: str, source: AnswerSource, author: str, progress: Progress = silent
 ) -> Iterator[Recorded]:
     """The rows that would bring the list into line with the source. Changes nothing."""
     ids = list(code_list.codes().order_by("pk").values_list("pk", flat=True))
@@ -89,7 +89,7 @@ def _stored_targets(codes: Iterable[OpenCode]) -> dict[int | None, set[tuple[str
     return found
 
 
-def follow(code_list: CodeList, kind: str, source: Source, author: str, progress: Progress = silent) -> None:
+def follow(code_list: CodeList, kind: str, source: AnswerSource, author: str, progress: Progress = silent) -> None:
     """Store the source's answers, and withdraw those that it no longer gives. Safe to run twice."""
     batch = standing(code_list, kind).first()
     for rows in bulk.chunks(changes(code_list, kind, source, author, progress)):

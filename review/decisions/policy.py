@@ -40,7 +40,7 @@ class NotYoursToClear(Refused):
     reason = "with only other people's blind answers"
 
 
-class Outcome(NamedTuple):
+class Ruling(NamedTuple):
     answer: Answer
     to: Position
     # The colleague's answer that this one was compared with.
@@ -72,7 +72,7 @@ def undone_disputes(policy: str, states: Iterable[CodeState]) -> dict[int, set[i
 
 def outcome(
     policy: str, state: CodeState, user: User, answer: Answer, current: Decision | None, disputants: Collection[int]
-) -> Outcome | None:
+) -> Ruling | None:
     """Where the answer leads, or None if it would change nothing.
 
     `current` is the answer that this person sees on the code, and `disputants` come from `undone_disputes`.
@@ -89,12 +89,12 @@ def outcome(
     decided = Position(answer.status, THIS, settled=True)
     if current and _confirms(policy, state, answer, current):
         # A new comment needs no second person, so the mapping stays in the exports.
-        return None if edits.same_text(answer.comment, current.comment) else Outcome(answer, decided)
+        return None if edits.same_text(answer.comment, current.comment) else Ruling(answer, decided)
     if is_third_person(state, user):
         chosen = next((side for side in pending(state) if answer.agrees_with(Answer.of(side))), None)
-        return Outcome(edits.with_comment_of(answer, chosen) if chosen else answer, decided)
+        return Ruling(edits.with_comment_of(answer, chosen) if chosen else answer, decided)
     if policy == Policy.SINGLE:
-        return Outcome(answer, decided)
+        return Ruling(answer, decided)
     return _two_people(policy, state, user, answer, disputants)
 
 
@@ -107,33 +107,33 @@ def _confirms(policy: str, state: CodeState, answer: Answer, current: Decision) 
     return answer.status == status and answer.mapping == Answer.of(current).mapping and same_equivalence
 
 
-def _two_people(policy: str, state: CodeState, user: User, answer: Answer, disputants: Collection[int]) -> Outcome:
+def _two_people(policy: str, state: CodeState, user: User, answer: Answer, disputants: Collection[int]) -> Ruling:
     proposed = Position(Status.PROPOSED, proposal_id=THIS, check_sample=state.check_sample)
     first = next((other for other in pending(state) if other.author_id != user.pk), None)
     if first is None:
-        return Outcome(answer, proposed)
+        return Ruling(answer, proposed)
     disputed = Position(Status.DISPUTED, None, first.pk, THIS, check_sample=state.check_sample)
     if not answer.agrees_with(Answer.of(first)):
-        return Outcome(answer, proposed if policy == Policy.SECOND else disputed, first)
+        return Ruling(answer, proposed if policy == Policy.SECOND else disputed, first)
     if disputants:
         # A dispute tells the mappers what the other answer is not, and shows both to everybody else. A later match is
         # therefore not blind: it still needs a third person, and a pair who disagreed are still counted as disagreeing.
-        return Outcome(answer, disputed, first if {user.pk, first.author_id} <= {*disputants} else None)
+        return Ruling(answer, disputed, first if {user.pk, first.author_id} <= {*disputants} else None)
     joint = edits.with_comment_of(replace(answer, equivalence=answer.equivalence or first.equivalence), first)
-    return Outcome(joint, Position(answer.status, THIS, settled=True), first, agreed=True)
+    return Ruling(joint, Position(answer.status, THIS, settled=True), first, agreed=True)
 
 
-def _flag(state: CodeState, answer: Answer, current: Decision | None) -> Outcome | None:
+def _flag(state: CodeState, answer: Answer, current: Decision | None) -> Ruling | None:
     """A flag asks for another look. It keeps the answers that are waiting, and a dispute stays one."""
     if flag := _standing_flag(state):
         adds_nothing = answer.repeats(Answer.of(flag)) if flag == current else not (answer.comment or answer.targets)
         if adds_nothing:
             return None
     status = Status.DISPUTED if state.rival_id else Status.FLAGGED
-    return Outcome(answer, Position(status, THIS, state.proposal_id, state.rival_id))
+    return Ruling(answer, Position(status, THIS, state.proposal_id, state.rival_id))
 
 
-def _clear(policy: str, state: CodeState, user: User, answer: Answer) -> Outcome | None:
+def _clear(policy: str, state: CodeState, user: User, answer: Answer) -> Ruling | None:
     """On a blind list, other people's waiting answers and flags stay."""
     if state.shown_status == Status.NOT_REVIEWED:
         return None
@@ -141,13 +141,13 @@ def _clear(policy: str, state: CodeState, user: User, answer: Answer) -> Outcome
     waiting = [row for row in (flag, *pending(state)) if row] if policy == Policy.DUAL else []
     kept = [row for row in waiting if row.author_id not in (None, user.pk)]
     if not kept:
-        return Outcome(answer, Position(Status.NOT_REVIEWED))
+        return Ruling(answer, Position(Status.NOT_REVIEWED))
     if kept == waiting:
         raise NotYoursToClear
     if flag in kept:
-        return Outcome(answer, Position(Status.FLAGGED, state.decision_id))
+        return Ruling(answer, Position(Status.FLAGGED, state.decision_id))
     status = Status.DISPUTED if state.rival_id else Status.PROPOSED
-    return Outcome(answer, Position(status, None, state.proposal_id, state.rival_id))
+    return Ruling(answer, Position(status, None, state.proposal_id, state.rival_id))
 
 
 def _standing_flag(state: CodeState) -> Decision | None:

@@ -27,7 +27,7 @@ LINKS: dict[str, tuple[str, str]] = {
 IN_ATHENA = "codes whose source concept is Athena's own, and so is in CONCEPT already"
 
 # For each table, the function that adds a row to it.
-Tables = dict[str, Callable[..., object]]
+TableWriters = dict[str, Callable[..., object]]
 
 
 def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
@@ -60,7 +60,7 @@ def _vocabularies(heading: Heading, of_local_concepts: list[tuple[Any, ...]]) ->
     return list(rows.values())
 
 
-def _add_codes(heading: Heading, records: Iterable[Record], add: Tables, summary: ExportSummary) -> set[int]:
+def _add_codes(heading: Heading, records: Iterable[Record], add: TableWriters, summary: ExportSummary) -> set[int]:
     """Returns the ids of the codes' targets."""
     local_concepts = LocalConcept.objects.filter(project=heading.project_id)
     owners, targets = dict(local_concepts.values_list("concept_id", "name")), set[int]()
@@ -84,7 +84,7 @@ def _add_codes(heading: Heading, records: Iterable[Record], add: Tables, summary
     return targets
 
 
-def _add_links(record: Record, add: Tables, summary: ExportSummary) -> None:
+def _add_links(record: Record, add: TableWriters, summary: ExportSummary) -> None:
     for target in record.targets:
         forward, back = LINKS[target.role]
         # The table's key allows one row for a pair, so that row spans all of the pair's periods.

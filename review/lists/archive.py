@@ -26,7 +26,7 @@ from review.lists import administration
 from review.models import CodeState, Comment, Decision, Status
 
 
-class Contents(NamedTuple):
+class DeletionLoss(NamedTuple):
     """What a deletion takes with it."""
 
     codes: int
@@ -46,14 +46,14 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def contents_of(states: QuerySet[CodeState]) -> Contents:
+def contents_of(states: QuerySet[CodeState]) -> DeletionLoss:
     ids = states.order_by().values("pk")
     answers = Decision.objects.filter(code__in=ids, machine=False, undoes=None).exclude(status=Status.ARCHIVED)
     answered = answers.aggregate(codes=Count("code", distinct=True))["codes"]
-    return Contents(states.count(), answered, Comment.objects.filter(code__in=ids).count())
+    return DeletionLoss(states.count(), answered, Comment.objects.filter(code__in=ids).count())
 
 
-def list_contents(code_list: CodeList) -> Contents:
+def list_contents(code_list: CodeList) -> DeletionLoss:
     return contents_of(states_of(code_list))._replace(releases=code_list.releases.count())
 
 

@@ -57,7 +57,7 @@ class Damage:
 
 
 @dataclass
-class Preview:
+class UpgradePreview:
     # Those that carry the most records first.
     damage: list[Damage] = field(default_factory=list)
     # Targets chosen from the LOINC table alone that have an OMOP id in this release.
@@ -67,7 +67,7 @@ class Preview:
     checked: int = 0
 
 
-def preview(release: Release, statuses: Sequence[str] = MAPPED) -> Preview:
+def preview(release: Release, statuses: Sequence[str] = MAPPED) -> UpgradePreview:
     """How the targets of the codes with these statuses fare in a release. Changes nothing."""
     states = CodeState.objects.filter(status__in=statuses, decision__targets__isnull=False)
     columns, local = ("code_list__project", *_USED, "decision__targets__name"), _local_ids()
@@ -88,7 +88,7 @@ def preview(release: Release, statuses: Sequence[str] = MAPPED) -> Preview:
             found = damage.setdefault(used, Damage(used, name, change, concept, successors))
             found.codes, found.records = found.codes + codes, found.records + records
     sound = {used for used, *_ in uses} - damage.keys()
-    return Preview(
+    return UpgradePreview(
         sorted(damage.values(), key=lambda found: (-found.records, -found.codes, found.name)),
         attached=sum(not used.concept_id and bool(concepts[used.ref].concept_id) for used in sound),
         detached=sum(bool(used.concept_id) and not concepts[used.ref].concept_id for used in sound),
@@ -129,10 +129,10 @@ def codes_by_list(damage: Iterable[Damage], statuses: Sequence[str] = MAPPED) ->
 
 
 @dataclass
-class Outcome:
+class UpgradeOutcome:
     """What making a release live does. The codes are counted by the id of their list."""
 
-    preview: Preview
+    preview: UpgradePreview
     queued: Counter[int]
     recovered: Counter[int]
     # These wait for a person already, and still will. The targets of the `unconfirmed` ones are valid.
@@ -140,7 +140,7 @@ class Outcome:
     unconfirmed: int
 
 
-def outcome(release: Release) -> Outcome:
+def outcome(release: Release) -> UpgradeOutcome:
     """It counts with the functions that the switch itself uses. Changes nothing."""
     found = preview(release, (*MAPPED, Status.INVALID_TARGET))
     queued = Counter({pk: len(ids) for pk, ids in _to_be_queued(release, found.damage).items() if ids})
@@ -148,7 +148,7 @@ def outcome(release: Release) -> Outcome:
     waiting = CodeState.objects.filter(status=Status.INVALID_TARGET).values_list("pk", "code_list_id")
     left = {pk: code_list_id for pk, code_list_id in waiting if pk not in recovered}
     dead = chain(*codes_by_list(found.damage, [Status.INVALID_TARGET]).values())
-    return Outcome(found, queued, Counter(recovered.values()), Counter(left.values()), len(left.keys() - dead))
+    return UpgradeOutcome(found, queued, Counter(recovered.values()), Counter(left.values()), len(left.keys() - dead))
 
 
 def _to_be_queued(release: Release, damage: Iterable[Damage]) -> dict[int, set[int]]:

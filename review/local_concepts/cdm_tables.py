@@ -29,10 +29,10 @@ HEADERS = {
     ),
 }
 
-Tables = dict[str, list[tuple[Any, ...]]]
+RowsByTable = dict[str, list[tuple[Any, ...]]]
 
 
-def rows(project_id: int, concept_ids: Collection[int] | None = None) -> Tables:
+def rows(project_id: int, concept_ids: Collection[int] | None = None) -> RowsByTable:
     """The rows of each table in `HEADERS`, for all the project's concepts, or for these and their local ancestors.
 
     A concept that records an event must be standard, so each is marked S and maps to itself, as Athena's do.
@@ -45,7 +45,7 @@ def rows(project_id: int, concept_ids: Collection[int] | None = None) -> Tables:
     concepts = by_keys({key for row in chosen for key in above[row.concept_id]}, project_id)
     linkable = {key for key, concept in concepts.items() if is_in_hierarchy(concept)}
 
-    tables: Tables = {name: [] for name in HEADERS}
+    tables: RowsByTable = {name: [] for name in HEADERS}
     for key, c in ((row.concept_id, row.as_concept()) for row in chosen):
         described = (key, c.name, c.domain, c.vocabulary, c.concept_class, c.standard, c.code)
         tables["CONCEPT"].append((*described, c.valid_start, c.valid_end, c.invalid_reason))

@@ -49,7 +49,7 @@ DIFFERS = (
     "The project describes a concept differently, and keeps its own version. To take the file's, choose to replace."
 )
 
-Row = tuple[int, dict[str, str]]
+NumberedRow = tuple[int, dict[str, str]]
 
 
 @dataclass
@@ -58,7 +58,7 @@ class ImportReport:
     replaced: int = 0
     unchanged: int = 0
     warnings: list[str] = field(default_factory=list)
-    followed: services.Followed = field(default_factory=services.Followed)
+    followed: services.AffectedCodes = field(default_factory=services.AffectedCodes)
     dry_run: bool = False
 
     def lines(self) -> list[str]:
@@ -196,7 +196,9 @@ def _links(path: Path) -> tuple[dict[int, list[int]], set[int]]:
     return parents, mapped_on
 
 
-def _rows(path: Path, kind: str, columns: Mapping[str, tuple[str, ...]], required: tuple[str, ...]) -> list[Row]:
+def _rows(
+    path: Path, kind: str, columns: Mapping[str, tuple[str, ...]], required: tuple[str, ...]
+) -> list[NumberedRow]:
     try:
         table = read_table(path)
     except UserError as error:

@@ -28,7 +28,7 @@ HELD_BY_A_CODE = (
 )
 
 
-class Followed(NamedTuple):
+class AffectedCodes(NamedTuple):
     """What a change of concepts did to the codes that use them."""
 
     sent_back: int = 0
@@ -66,7 +66,9 @@ def locked(project: Project, user: User | None) -> Iterator[dict[int, Definition
         yield stored(project)
 
 
-def concept_add(project: Project, *, user: User, concept_id: int | None = None, **fields: Any) -> tuple[int, Followed]:
+def concept_add(
+    project: Project, *, user: User, concept_id: int | None = None, **fields: Any
+) -> tuple[int, AffectedCodes]:
     """Define a concept with the `Definition` fields given, and return its id. Without one, it gets a free id."""
     with locked(project, user) as before:
         given = Definition(usage.next_id(project) if concept_id is None else concept_id, **fields)
@@ -87,7 +89,7 @@ def concept_add(project: Project, *, user: User, concept_id: int | None = None, 
 
 def concept_change(
     project: Project, concept_id: int, *, user: User, retired: bool | None = None, **fields: Any
-) -> Followed:
+) -> AffectedCodes:
     """Correct any `Definition` field but the id, or retire the concept, or bring it back."""
     with locked(project, user) as before:
         old = before[get(project, concept_id).concept_id]
@@ -146,7 +148,7 @@ def store(
 
 def follow(
     project: Project, definitions: Collection[Definition], before: Mapping[int, Definition], user: User | None
-) -> Followed:
+) -> AffectedCodes:
     """Treat the codes as a vocabulary upgrade does: a retired or moved target needs a person, and a valid one holds."""
     dead = {
         new.concept_id
@@ -156,4 +158,4 @@ def follow(
     by_list = usage.codes_by_list(project, dead)
     recovered = recovery.recover(releases.require(), project)
     sent_back = upgrade.send_back(by_list, lambda target: target.concept_id in dead, "A local concept changed", user)
-    return Followed(sent_back, recovered)
+    return AffectedCodes(sent_back, recovered)

@@ -24,7 +24,7 @@ from review.records.types import MAPPED, Record
 
 
 @dataclass(frozen=True)
-class Part:
+class LinkedAnswer:
     """What a linked list says of one code's cell."""
 
     code_list: CodeList
@@ -60,9 +60,9 @@ def value_of(row: CodeRow, column: str) -> str:
     return " ".join(cells.text(row.value(column)).split())
 
 
-def combine(code_list: CodeList, page: Mapping[int, Record]) -> dict[int, list[Part]]:
+def combine(code_list: CodeList, page: Mapping[int, Record]) -> dict[int, list[LinkedAnswer]]:
     """Give these records their targets from the linked lists, and return each one's parts."""
-    parts: dict[int, list[Part]] = defaultdict(list)
+    parts: dict[int, list[LinkedAnswer]] = defaultdict(list)
     links = list(lists_of(code_list))
     for linked in links:
         values = {pk: value for pk, record in page.items() if (value := value_of(record.row, linked.linked_column))}
@@ -83,7 +83,7 @@ def combine(code_list: CodeList, page: Mapping[int, Record]) -> dict[int, list[P
     return parts
 
 
-def _take_question(record: Record, question: Part, parts: Sequence[Part]) -> bool:
+def _take_question(record: Record, question: LinkedAnswer, parts: Sequence[LinkedAnswer]) -> bool:
     """A mapped question waits for its answer, since "Smoker" without its "No" would say the opposite."""
     if question.answer is None:
         return False
@@ -100,7 +100,7 @@ def _set_answer(record: Record, answer: Answer, author: str, decided_at: int) ->
     record.batch_kind = Batch.Kind.QUESTION.value
 
 
-def _take(record: Record, part: Part) -> bool:
+def _take(record: Record, part: LinkedAnswer) -> bool:
     """A value or a unit joins a mapped code, unless a person has set one for that very code."""
     others = tuple(target for target in record.targets if target.role != part.role)
     set_by_a_person = others != record.targets and not record.machine
@@ -110,11 +110,11 @@ def _take(record: Record, part: Part) -> bool:
     return True
 
 
-def _parts(linked: CodeList, values: Collection[str]) -> dict[str, Part]:
+def _parts(linked: CodeList, values: Collection[str]) -> dict[str, LinkedAnswer]:
     keys = {linked.keying.key(CodeRow(value, value)): value for value in values}
     codes = {pk: keys[key] for pk, key in linked.codes().filter(key__in=keys).values_list("pk", "key")}
-    found = {value: Part(linked, value) for value in values}
-    found |= {value: Part(linked, value, pk) for pk, value in codes.items()}
+    found = {value: LinkedAnswer(linked, value) for value in values}
+    found |= {value: LinkedAnswer(linked, value, pk) for pk, value in codes.items()}
     states = CodeState.objects.filter(visibility.in_the_open(linked), pk__in=codes, settled=True, status__in=DONE)
     decisions = visibility.with_targets(Decision.objects.filter(pk__in=states.values("decision")))
     answers = {decision: Answer.of(decision) for decision in decisions}
@@ -129,5 +129,7 @@ def _parts(linked: CodeList, values: Collection[str]) -> dict[str, Part]:
             # In its own list a unit or an answer is the code's event. A question brings all its targets as they are.
             kept = tuple(targets if role == MAPS_TO else (t._replace(role=role) for t in targets if t.role == MAPS_TO))
             value = codes[decision.code_id]
-            found[value] = Part(linked, value, decision.code_id, Answer(answer.status, kept, answer.equivalence), when)
+            found[value] = LinkedAnswer(
+                linked, value, decision.code_id, Answer(answer.status, kept, answer.equivalence), when
+            )
     return found

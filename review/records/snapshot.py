@@ -60,12 +60,12 @@ def records(
         yield from (page[pk] for pk in ids[done : done + PAGE] if pk in page)
 
 
-def linked_parts(code_list: CodeList, ids: Sequence[int]) -> dict[int, list[linked.Part]]:
+def linked_parts(code_list: CodeList, ids: Sequence[int]) -> dict[int, list[linked.LinkedAnswer]]:
     """What the linked lists say of these codes, and which of that an export would hold."""
     return linked.combine(code_list, _own_answers(code_list, ids)) if linked.lists_of(code_list).exists() else {}
 
 
-def linked_extras(code_list: CodeList, ids: Sequence[int]) -> dict[int, list[linked.Part]]:
+def linked_extras(code_list: CodeList, ids: Sequence[int]) -> dict[int, list[linked.LinkedAnswer]]:
     """The values and units that an export adds to these codes' stored answers."""
     parts = linked_parts(code_list, ids)
     return {pk: [part for part in parts[pk] if part.used and part.role != MAPS_TO] for pk in parts}

@@ -4,14 +4,14 @@ from django import template
 from django.template.defaultfilters import pluralize
 from django.utils.html import format_html, format_html_join
 
-from review.browse.overview import Overview
+from review.browse.overview import WorkLeft
 from review.templatetags.leveret import percent
 
 register = template.Library()
 
 
 @register.filter
-def cells(figures: Overview) -> str:
+def cells(figures: WorkLeft) -> str:
     """Written here, since a template takes several times as long over 200 rows."""
     whole = figures.records or figures.codes
     mapped = figures.coverage.mapped.records if figures.records else figures.coverage.mapped.codes

@@ -71,7 +71,11 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
         text = form.get("concept", "").strip()
         if (concept := _named(code_list, text)) is None:
             return _pick(request, code_list, text, context)
-        role = form.get("role") or candidates.Part(concept).usual_role if action == ADD else TargetRole.MAPS_TO.value
+        role = (
+            form.get("role") or candidates.ConceptInRole(concept).usual_role
+            if action == ADD
+            else TargetRole.MAPS_TO.value
+        )
         if role not in TargetRole.values:
             raise UserError("Choose one of the roles on offer.")
         target = TargetSpec.of(concept, role)

@@ -15,7 +15,7 @@ from mapper.codelists.models import CodeList, Policy, Project, Role, Stage
 from mapper.jobs.models import ACTIVE, Job
 from mapper.vocabulary import lookup
 from review.browse import overview
-from review.browse.overview import Overview
+from review.browse.overview import WorkLeft
 from review.lists import projects
 from review.views import reading
 
@@ -85,7 +85,7 @@ def _overview(request: HttpRequest, project: Project) -> HttpResponse:
     return render(request, "projects/overview.html", context)
 
 
-def _row(code_list: CodeList, figures: Overview, role: Role, job: Job | None) -> dict[str, Any]:
+def _row(code_list: CodeList, figures: WorkLeft, role: Role, job: Job | None) -> dict[str, Any]:
     if role == Role.ADMIN and not figures.codes:
         action, page = "Import codes", "list-import"
     else:

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods
 from mapper import gate
 from mapper.codelists.models import Role
 from review.batches import reuse
-from review.batches.reuse import Kind
+from review.batches.reuse import OfferKind
 from review.views import batches, reading
 
 # Of each kind, this many codes get a row. The rest share one tick, whose value must fit in a request.
@@ -31,7 +31,7 @@ def apply_decisions(request: HttpRequest, list_id: int) -> HttpResponse:
         batch = reuse.apply(code_list, source, user, tokens, request_id=request_id, wait=False, next_url=back)
         return batches.report_and_return(request, batch, back)
     preview = reuse.preview(code_list, source, user)
-    sections = [_section(kind, [offer for offer in preview.offers if offer.kind == kind]) for kind in Kind]
+    sections = [_section(kind, [offer for offer in preview.offers if offer.kind == kind]) for kind in OfferKind]
     context |= {
         "source": source,
         "preview": preview,
@@ -43,11 +43,11 @@ def apply_decisions(request: HttpRequest, list_id: int) -> HttpResponse:
     return render(request, "codes/reuse.html", context)
 
 
-def _section(kind: Kind, offers: list[reuse.Offer]) -> dict[str, Any]:
+def _section(kind: OfferKind, offers: list[reuse.ReuseOffer]) -> dict[str, Any]:
     unlisted = [offer.token for offer in offers[ROWS : ROWS + MOST_UNLISTED]]
     return {
         "kind": kind,
-        "ticked": kind == Kind.OPEN,
+        "ticked": kind == OfferKind.OPEN,
         "count": len(offers),
         "rows": offers[:ROWS],
         "unlisted": unlisted,

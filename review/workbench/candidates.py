@@ -30,7 +30,7 @@ _ROLE_BY_DOMAIN = {
 }
 
 
-class Part(NamedTuple):
+class ConceptInRole(NamedTuple):
     concept: Concept
     role: str = MAPS_TO
 
@@ -52,7 +52,7 @@ class Part(NamedTuple):
 class Option:
     """A whole mapping: one key approves all its parts."""
 
-    parts: list[Part]
+    parts: list[ConceptInRole]
     # Where it comes from, unless it is a candidate or a search hit.
     origin: str = ""
     # It stands for the code's stored answer, and starts selected.
@@ -101,7 +101,7 @@ def current(shown: Shown, project_id: int) -> list[Option]:
     options = []
     for heirs in upgrade.proposals(Answer.of(answer).targets, project_id):
         certain = all(heir.certain for heir in heirs)
-        parts = _event_first(Part(heir.concept, heir.role) for heir in heirs)
+        parts = _event_first(ConceptInRole(heir.concept, heir.role) for heir in heirs)
         options.append(Option(parts, "Successor" if certain else "Possible successor", own=certain))
     return options
 
@@ -112,7 +112,11 @@ def of_parent(code_list: CodeList, shown: Shown) -> list[Option]:
         return []
     parents = source_codes.nearest_parents(code_list.coded_in, [shown.code.code]).values()
     return [
-        Option([Part(*each) for each in targets], f"Parent code {parent.code}", equivalence=Equivalence.WIDER.value)
+        Option(
+            [ConceptInRole(*each) for each in targets],
+            f"Parent code {parent.code}",
+            equivalence=Equivalence.WIDER.value,
+        )
         for parent, targets in parents
     ]
 
@@ -123,7 +127,7 @@ def stored(decision: Decision, project_id: int, origin: str = "") -> Option | No
     live = LiveTargets(targets, project_id)
     if not targets or not all(map(live.concept, targets)):
         return None
-    parts = _event_first(Part(live.require(target), target.role) for target in targets)
+    parts = _event_first(ConceptInRole(live.require(target), target.role) for target in targets)
     return Option(parts, origin, equivalence=decision.equivalence)
 
 
@@ -139,7 +143,7 @@ def candidates(ranking: Candidates | None, limit: int | None = SHOWN, besides: C
         links = [(key, MAPS_TO), *others]
         # A list that was ranked on an earlier release may name concepts that have since been retired.
         if all(k in concepts and concepts[k].is_target for k, _ in links):
-            options.append(Option([Part(concepts[k], role) for k, role in links], confidence=confidence))
+            options.append(Option([ConceptInRole(concepts[k], role) for k, role in links], confidence=confidence))
     return options
 
 
@@ -167,7 +171,7 @@ def found(hits: Sequence["Hit"]) -> list[Option]:
     options: dict[frozenset[tuple[int, str]], Option] = {}
     for hit in hits:
         links = mappings.get(hit.via.key, []) if hit.via else []
-        parts = _event_first(Part(concepts[key], role) for key, role in links) or [Part(hit.concept)]
+        parts = _event_first(ConceptInRole(concepts[key], role) for key, role in links) or [ConceptInRole(hit.concept)]
         identity = frozenset((part.concept.key, part.role) for part in parts)
         options.setdefault(identity, Option(parts, matched=hit.matched, via=hit.via))
     return list(options.values())
@@ -175,7 +179,7 @@ def found(hits: Sequence["Hit"]) -> list[Option]:
 
 def reached(key: int, project_id: int) -> list[Option]:
     """A concept that the reviewer walked to, or asked for again."""
-    return [Option([Part(concept)], "Your pick") for concept in by_keys([key], project_id).values()]
+    return [Option([ConceptInRole(concept)], "Your pick") for concept in by_keys([key], project_id).values()]
 
 
 def explained(options: list[Option], code: SourceCode, user: User) -> list[Option]:
@@ -198,5 +202,5 @@ def explained(options: list[Option], code: SourceCode, user: User) -> list[Optio
     return options
 
 
-def _event_first(parts: Iterable[Part]) -> list[Part]:
+def _event_first(parts: Iterable[ConceptInRole]) -> list[ConceptInRole]:
     return sorted(parts, key=lambda part: part.role != MAPS_TO)

@@ -9,7 +9,7 @@ from review.decisions.targets import LiveTargets, TargetSpec
 from review.learning import training_set
 from review.models import CodeState, Decision
 from review.models.decisions import folded
-from review.workbench.candidates import Option, Part, stored
+from review.workbench.candidates import ConceptInRole, Option, stored
 
 # How many approvals of one name are read.
 MOST_READ = 20
@@ -41,4 +41,4 @@ def _term(code: SourceCode) -> tuple[str, ...]:
 def _suggested(code_list: CodeList, code: SourceCode) -> list[Option]:
     targets = [TargetSpec.named(str(reference)) for reference in code.suggested]
     concepts = map(LiveTargets(targets, code_list.project_id).concept, targets)
-    return [Option([Part(c)], "Suggested by a file") for c in concepts if c and c.is_local and c.is_target]
+    return [Option([ConceptInRole(c)], "Suggested by a file") for c in concepts if c and c.is_local and c.is_target]

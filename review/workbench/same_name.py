@@ -12,30 +12,30 @@ from review.models.decisions import CodeState, Lane, folded
 LIMIT = 200
 
 
-class Cell(NamedTuple):
+class ComparedCell(NamedTuple):
     value: str
     differs: bool
 
 
-class Offer(NamedTuple):
+class SameNameCode(NamedTuple):
     code: SourceCode
     version: int
-    # One for each of `Offers.columns`.
-    cells: list[Cell]
+    # One for each of `SameNameCodes.columns`.
+    cells: list[ComparedCell]
     # It matches the decided code in every column.
     ticked: bool
 
 
-class Offers(NamedTuple):
+class SameNameCodes(NamedTuple):
     # Every column in which any offered code differs from the decided one, and the decided code's values in them.
     columns: list[str]
     own: list[str]
-    rows: list[Offer]
+    rows: list[SameNameCode]
     # There are more than LIMIT.
     more: bool
 
 
-def same_name(code_list: CodeList, user: User, state: CodeState) -> Offers:
+def same_name(code_list: CodeList, user: User, state: CodeState) -> SameNameCodes:
     """Pass the chosen rows to `decide_many`, with their versions."""
     waiting = states_of(code_list).filter(name_key=state.name_key).exclude(lane=Lane.CLOSED).exclude(pk=state.pk)
     found = list(queue.open_to(waiting, code_list, user).select_related("code").order_by("pk")[: LIMIT + 1])
@@ -48,9 +48,9 @@ def same_name(code_list: CodeList, user: User, state: CodeState) -> Offers:
     columns = [column for column in own if any(cells[column] != own[column] for cells in theirs.values())]
     rows = []
     for other in sorted(others, key=lambda other: -other.frequency):
-        cells = [Cell(theirs[other.pk][column], theirs[other.pk][column] != own[column]) for column in columns]
-        rows.append(Offer(other.code, other.version, cells, not any(cell.differs for cell in cells)))
-    return Offers(
+        cells = [ComparedCell(theirs[other.pk][column], theirs[other.pk][column] != own[column]) for column in columns]
+        rows.append(SameNameCode(other.code, other.version, cells, not any(cell.differs for cell in cells)))
+    return SameNameCodes(
         [label for _, label in columns], [own[column] for column in columns], rows, bool(others) and len(found) > LIMIT
     )
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from mapper.vocabulary.assemble import IS_TARGET, Tables
+from mapper.vocabulary.assemble import IS_TARGET, ReleaseTables
 from mapper.vocabulary.models import AXIS_COLUMNS, LEADS_TO
 from mapper.vocabulary.search import schema
 from mapper.vocabulary.search.schema import FILTERS
@@ -15,7 +15,7 @@ ROWS_AT_ONCE = 50_000
 BULK_DRUGS = 400_000
 
 
-def write(tables: Tables, folder: Path, advance: Callable[[int, str], None]) -> None:
+def write(tables: ReleaseTables, folder: Path, advance: Callable[[int, str], None]) -> None:
     targets = tables.concepts.select("key", *FILTERS, target=IS_TARGET).filter("target").drop("target")
     product = (pl.col("domain") == "Drug") & (pl.col("concept_class") != "Ingredient")
     is_bulk = tables.concepts.select(product & (product.sum().over("vocabulary") > BULK_DRUGS)).to_series()
@@ -32,7 +32,7 @@ def write(tables: Tables, folder: Path, advance: Callable[[int, str], None]) -> 
             writer.wait_merging_threads()
 
 
-def _documents(block: pl.DataFrame, tables: Tables, targets: pl.DataFrame) -> list[str]:
+def _documents(block: pl.DataFrame, tables: ReleaseTables, targets: pl.DataFrame) -> list[str]:
     """A non-standard concept is filed under the domain, vocabulary and class of its targets."""
     name = pl.col("name")
     leads = _rows_of(block, tables.relationships, "source").filter(pl.col("kind").is_in(list(map(int, LEADS_TO))))

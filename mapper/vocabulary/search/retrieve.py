@@ -26,7 +26,7 @@ def find(
     folder: Path, text: str, wishes: Sequence[Wish], filters: Mapping[str, Sequence[str]], limit: int
 ) -> list[int]:
     """Keys of concepts with every word; failing that with typos, and then with some of the words."""
-    finder, bulk = (_Finder(folder / part, text, filters) for part in (schema.MAIN, schema.BULK))
+    finder, bulk = (_IndexSearcher(folder / part, text, filters) for part in (schema.MAIN, schema.BULK))
 
     def run(required: Sequence[Wish], *, thorough: bool = False) -> list[int]:
         keys = finder.run(wishes, required, limit, thorough)
@@ -70,7 +70,7 @@ def _worth(query: Query, score: float) -> Query:
     return Query.const_score_query(query, score)
 
 
-class _Finder:
+class _IndexSearcher:
     def __init__(self, folder: Path, text: str, filters: Mapping[str, Sequence[str]]) -> None:
         self.folder, self.searcher = folder, schema.searcher(folder)
         self.whole = _worth(_term("whole", text.lower()), 10)

@@ -3,7 +3,7 @@
 import zipfile
 
 from mapper.vocabulary import sample
-from mapper.vocabulary.sample import Row
+from mapper.vocabulary.sample import SampleConcept
 
 GLUCOSE = "Glucose [Mass/volume] in Serum or Plasma"
 
@@ -22,7 +22,7 @@ def zipped(folder, prefix=""):
 
 def add(rows, name, kind="condition", *, code="", links=(), synonyms=(), **changes):
     number = max(row.id for row in rows.values()) + 1
-    rows[name] = Row(number, name, code or f"N{number}", *sample.KINDS[kind], list(synonyms), list(links))
+    rows[name] = SampleConcept(number, name, code or f"N{number}", *sample.KINDS[kind], list(synonyms), list(links))
     vars(rows[name]).update(changes)
     return number
 

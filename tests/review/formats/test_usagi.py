@@ -34,7 +34,9 @@ def test_a_real_file_imports_whole_and_goes_out_as_it_came(db, tmp_path, number)
         given = list(csv.DictReader(file))
     codes = {int(row.get("conceptId") or row["target_concept_id"]): row.get("conceptCode") for row in given}
     kind = sample.KINDS["condition"]
-    concepts = {str(i): sample.Row(i, f"Concept {i}", code or str(i), *kind) for i, code in codes.items() if i}
+    concepts = {
+        str(i): sample.SampleConcept(i, f"Concept {i}", code or str(i), *kind) for i, code in codes.items() if i
+    }
     loading.load([sample.write_athena(tmp_path, concepts)])
 
     bring(path.read_bytes())
