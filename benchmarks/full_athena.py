@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 import numpy as np
 import polars as pl
 
-from mapper.vocabulary.layout import DATES, ENGLISH, HEADERS
+from mapper.vocabulary.athena_files import DATES, ENGLISH, HEADERS
 
 CONCEPTS, STANDARD, SYNONYMS, RELATIONSHIPS, ANCESTORS = 6_330_000, 2_750_000, 2_700_000, 39_300_000, 75_700_000
 FIRST_ID = 1_000_000_000

@@ -16,8 +16,7 @@ import numpy as np
 from benchmarks.ranking import data, questions
 from ml import arrays
 from ml.ensemble.ranker import DEFAULT_WEIGHTS, Ranker, columns
-from ml.ensemble.training import networks as ranker_training
-from ml.ensemble.training.networks import Question
+from ml.ensemble.training.networks import Question, fit
 
 
 class Group(NamedTuple):
@@ -83,7 +82,7 @@ def cross_fit(bench: Path, groups: list[Group], networks: int) -> list[Ranker]:
     rankers = []
     for own in (data.half(bench, 0), data.half(bench, 1)):
         seen = [question for group in groups if group.set_name in own for question in group.questions]
-        rankers.append(ranker_training.fit(seen, networks))
+        rankers.append(fit(seen, networks))
         for group in groups:
             if group.set_name not in own:
                 table[group.suite, group.situation][group.set_name] += ranks(rankers[-1], group)
@@ -115,7 +114,7 @@ def main() -> None:
         for which, ranker in enumerate(halves):
             ranker.save(args.keep / f"half{which}.safetensors")
         everything = [question for group in groups for question in group.questions]
-        ranker_training.fit(everything, args.networks).save(DEFAULT_WEIGHTS)
+        fit(everything, args.networks).save(DEFAULT_WEIGHTS)
 
 
 if __name__ == "__main__":

@@ -23,10 +23,10 @@ from mapper.vocabulary import lookup, sample
 from ml.types import MAPS_TO
 from review.api import tokens
 from review.browse import filters, sort_keys, stats
-from review.decisions import services as decisions
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.decisions.selectors import states_of, states_sync
+from review.decisions.services import record_many, share_out
 from review.decisions.targets import TargetSpec
 from review.imports import staging
 from review.learning import rank_jobs
@@ -91,8 +91,8 @@ def build(size: int) -> None:
     frequent = states.order_by("-frequency").values_list("pk", flat=True)[: int(size * DECIDED_SHARE)]
     given = [Answer(Status.APPROVED, (TargetSpec.of(concept),)) for concept in concepts]
     batch = Batch.objects.create(code_list=code_list, kind=Batch.Kind.IMPORT)
-    decisions.record_many(batch=batch, rows=[Recorded(pk, chance.choice(given), "reviewer2") for pk in frequent])
-    decisions.share_out(code_list=code_list, states=states, reviewers=people, user=people[0])
+    record_many(batch=batch, rows=[Recorded(pk, chance.choice(given), "reviewer2") for pk in frequent])
+    share_out(code_list=code_list, states=states, reviewers=people, user=people[0])
     stats.of_list(code_list)
     rank_jobs.rank_list_now(code_list, [])  # Prepares the vocabulary.
 

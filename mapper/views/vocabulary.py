@@ -13,7 +13,7 @@ from mapper.accounts.models import User
 from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
-from mapper.tasks import vocabulary as tasks
+from mapper.tasks.vocabulary import LOAD, SWITCH
 from mapper.vocabulary import downloads, inbox, loading, releases
 
 
@@ -26,7 +26,7 @@ def vocabulary(request: HttpRequest) -> HttpResponse:
         except UserError as refusal:
             error = str(refusal)
     live = releases.live()
-    job = Job.objects.filter(kind__in=(tasks.LOAD, tasks.SWITCH)).first()
+    job = Job.objects.filter(kind__in=(LOAD, SWITCH)).first()
     built_at = parse_datetime(live.built_at) if live else None
     superseded = job and not job.is_active and built_at and job.created_at < built_at
     context = {
@@ -57,16 +57,14 @@ def _start_load(request: HttpRequest, user: User) -> Job:
     except UserError:
         inbox.forget(upload)
         raise
-    return runner.start(tasks.LOAD, {"title": "Load a vocabulary", "inbox": names, "upload": upload}, user=user)
+    return runner.start(LOAD, {"title": "Load a vocabulary", "inbox": names, "upload": upload}, user=user)
 
 
 @require_POST
 def switch(request: HttpRequest) -> HttpResponse:
     user = gate.require_site_admin(request.user)
     name = loading.find(request.POST.get("release", "")).name
-    return redirect(
-        runner.start(tasks.SWITCH, {"title": "Switch the vocabulary", "release": name}, user=user, unique=name)
-    )
+    return redirect(runner.start(SWITCH, {"title": "Switch the vocabulary", "release": name}, user=user, unique=name))
 
 
 @require_POST

@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from mapper.errors import UserError
+from mapper.vocabulary.athena_files import ENGLISH
 from mapper.vocabulary.downloads import DownloadFile
-from mapper.vocabulary.layout import ENGLISH
 from mapper.vocabulary.models import AXIS_COLUMNS, Relation
 
 BLOCK_BYTES = 32 * 2**20

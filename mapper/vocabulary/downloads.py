@@ -13,7 +13,7 @@ from typing import IO
 from django.conf import settings
 
 from mapper.errors import UserError
-from mapper.vocabulary.layout import HEADERS
+from mapper.vocabulary.athena_files import HEADERS
 
 LOINC_TABLE, LOINC_SUCCESSORS = "Loinc.csv", "MapTo.csv"
 CONSUMER_NAMES, PANELS = "ConsumerName.csv", "PanelsAndForms.csv"

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from mapper.vocabulary import loading
-from mapper.vocabulary.layout import DATES, ENGLISH, HEADERS
+from mapper.vocabulary.athena_files import DATES, ENGLISH, HEADERS
 from mapper.vocabulary.models import LOINC
 from mapper.vocabulary.releases import Release
 

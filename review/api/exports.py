@@ -18,7 +18,7 @@ from review.exports import comparing, export, releases
 from review.exports.stored import Subject
 from review.models import FrozenRelease
 from review.records import source_ids
-from review.tasks.formats import start_freeze
+from review.tasks.exports import start_freeze
 
 TAGS = ["exports"]
 FORMAT = OpenApiParameter("file_format", str, OpenApiParameter.PATH, enum=list(export.FORMATS))

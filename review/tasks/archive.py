@@ -3,7 +3,7 @@
 from mapper.codelists.models import CodeList, Stage
 from mapper.jobs.runner import Run, handler
 from review.lists import archive
-from review.tasks.formats import export_path
+from review.tasks.exports import export_path
 
 
 @handler("delete_list", needs=None)

@@ -27,7 +27,7 @@ from review.decisions.bulk_actions import BulkAction
 from review.decisions.targets import LiveTargets, TargetSpec
 from review.lists import archive
 from review.models import Batch, CodeState, Status, TargetRole
-from review.views import batches, reading
+from review.views import batches, request_values
 from review.workbench import candidates, search
 
 PREVIEW = 50
@@ -62,7 +62,7 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
     if action not in actions_for(admin=True):
         raise UserError("Choose what to do with the codes.")
     user, request_id = gate.person(request.user), form.get("request_id", "")
-    view, states = reading.selected(request, code_list)
+    view, states = request_values.selected(request, code_list)
     kept = {name: form.get(name, "") for name in ("action", "scope", "role")} | {"code": ",".join(form.getlist("code"))}
     context = {"code_list": code_list, "action": action, "title": actions_for(admin=True)[action], "kept": kept}
 
@@ -86,7 +86,7 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
         )
 
     people = assignment.reviewers_of(code_list)
-    chosen = people.filter(pk__in=reading.numbers(form.getlist("person"))).values_list("pk", flat=True)
+    chosen = people.filter(pk__in=request_values.numbers(form.getlist("person"))).values_list("pk", flat=True)
     asked = BulkAction(answer, target if action == ADD else None, list(chosen) if action == ASSIGN else None)
     if action in Move.values:
         asked = BulkAction(move=action)
@@ -96,7 +96,7 @@ def bulk(request: HttpRequest, list_id: int) -> HttpResponse:
     if earlier := bulk_actions.sent_before(code_list, user, request_id):
         return _report(request, earlier)
     if form.get("fingerprint") == fingerprint:
-        asked = replace(asked, as_of=reading.number(form.get("as_of")))
+        asked = replace(asked, as_of=request_values.number(form.get("as_of")))
         back = _table_url(request, list_id)
         batch = bulk_actions.start(code_list, states, user, asked, request_id=request_id, wait=False, next_url=back)
         return _report(request, batch)

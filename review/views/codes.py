@@ -18,7 +18,7 @@ from review.browse.filters import COLUMN_SORT
 from review.decisions import assessment, assignment, visibility
 from review.models import Batch, Comment, Status, TargetRole
 from review.records import snapshot
-from review.views import bulk, reading
+from review.views import bulk, request_values
 from review.workbench import candidates
 
 PAGE_SIZE = 50
@@ -59,7 +59,7 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
     firsts = candidates.first_candidates([state.pk for state in page.rows])
     linked = snapshot.linked_extras(code_list, [state.pk for state in page.rows])
     comments = _latest_comments(shown, user)
-    sort, admin = view.sort_name, reading.has_role(user, code_list, Role.ADMIN)
+    sort, admin = view.sort_name, request_values.has_role(user, code_list, Role.ADMIN)
 
     filled = [name for name in OWN_COLUMNS if sort.endswith(name) or any(getattr(row.code, name) for row in shown)]
     columns = [*filled, *code_list.extra_columns]
@@ -94,7 +94,7 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
         "people": assignment.reviewers_of(code_list),
         "roles": TargetRole,
         "list_records": stats.list_records(stats.of_list(code_list)),
-        "actions": bulk.actions_for(admin) if reading.has_role(user, code_list, Role.REVIEWER) else {},
+        "actions": bulk.actions_for(admin) if request_values.has_role(user, code_list, Role.REVIEWER) else {},
         "batches": listing.recent(code_list, user),
     }
     return render(request, "codes/table.html", context)
@@ -103,7 +103,7 @@ def codes(request: HttpRequest, list_id: int) -> HttpResponse:
 @require_POST
 def statistics(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list = gate.get_list(request.user, list_id)
-    _, states = reading.selected(request, code_list)
+    _, states = request_values.selected(request, code_list)
     context = {"code_list": code_list, "summary": stats.summary(code_list, states), **stats.breakdowns(states)}
     return render(request, "codes/statistics.html", context)
 

@@ -24,7 +24,7 @@ from review.browse import filters
 from review.exports import comparing, export, releases
 from review.exports.stored import Subject
 from review.records import source_ids
-from review.tasks import formats as jobs
+from review.tasks.exports import export_path, page_of, start_export, start_freeze
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 _PAGES = ("export-download", "export-log", "release-freeze", "release-compare", "release-file")
@@ -49,7 +49,7 @@ def _context(subject: Subject) -> dict[str, Any]:
     else:
         context, prefix = {"project": subject, "base": "project_base.html"}, "project-"
     urls = {name.partition("-")[2]: prefix + name for name in _PAGES}
-    return context | {"subject": subject, "urls": urls, "export_page": jobs.page_of(subject)}
+    return context | {"subject": subject, "urls": urls, "export_page": page_of(subject)}
 
 
 @require_http_methods(["GET", "POST"])
@@ -57,8 +57,8 @@ def export_page(request: HttpRequest, **ids: int) -> HttpResponse:
     subject, user = _subject(request, ids), gate.person(request.user)
     if request.method == "POST":
         format, release = (request.POST.get(name, "") for name in ("format", "release"))
-        job = jobs.start_export(subject, format, release, unsettled="unsettled" in request.POST, user=user)
-        return redirect(jobs.page_of(subject, job))
+        job = start_export(subject, format, release, unsettled="unsettled" in request.POST, user=user)
+        return redirect(page_of(subject, job))
     vocabulary, wanted = lookup.live_release(), request.GET.get("job", "")
     own_jobs = subject.jobs.filter(kind__in=("export", "freeze"))
     context = _context(subject) | {
@@ -79,7 +79,7 @@ def download(request: HttpRequest, job_id: int, **ids: int) -> FileResponse:
     subject = _subject(request, ids)
     job = get_object_or_404(subject.jobs, pk=job_id, kind="export", status=JobStatus.DONE)
     try:
-        file = jobs.export_path(job).open("rb")
+        file = export_path(job).open("rb")
     except FileNotFoundError as error:
         raise UserError("This file is no longer kept. Export it again.") from error
     content_type = export.content_type(subject, job.params["format"])
@@ -111,15 +111,15 @@ def download_release(request: HttpRequest, name: str, file_format: str, **ids: i
 @require_POST
 def freeze(request: HttpRequest, **ids: int) -> HttpResponse:
     subject = _subject(request, ids, Role.ADMIN)
-    job = jobs.start_freeze(subject, request.POST.get("name", "").strip(), user=gate.person(request.user))
-    return redirect(jobs.page_of(subject, job))
+    job = start_freeze(subject, request.POST.get("name", "").strip(), user=gate.person(request.user))
+    return redirect(page_of(subject, job))
 
 
 @require_safe
 def compare(request: HttpRequest, **ids: int) -> HttpResponseBase:
     subject = _subject(request, ids)
     if not request.GET:
-        return redirect(jobs.page_of(subject))
+        return redirect(page_of(subject))
     old, new = (releases.get(subject, request.GET.get(side, "")) for side in ("old", "new"))
     changes = comparing.compare(old, new)
     if "csv" in request.GET:

@@ -19,7 +19,7 @@ from review.exports import code_files
 from review.imports import codes
 from review.lists import administration, projects
 from review.lists.forms import SettingsForm
-from review.views import links, reading
+from review.views import links, request_values
 from review.views import members as member_views
 
 
@@ -65,7 +65,7 @@ def members(request: HttpRequest, list_id: int) -> HttpResponse:
 @require_POST
 def move(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list, user = gate.get_list(request.user, list_id, Role.ADMIN), gate.person(request.user)
-    to = gate.get_project(user, reading.number(request.POST.get("project")), Role.ADMIN)
+    to = gate.get_project(user, request_values.number(request.POST.get("project")), Role.ADMIN)
     projects.list_move(code_list, to=to, confirmed="confirmed" in request.POST, user=user)
     messages.success(request, f"{code_list} is now in {to}.")
     return redirect("list-settings", list_id)

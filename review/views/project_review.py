@@ -14,7 +14,7 @@ from review.auto_accept import checking
 from review.browse import overview, project_queue
 from review.decisions.selectors import get_state
 from review.models import CodeState
-from review.views import reading, saving, workbench
+from review.views import request_values, saving, workbench
 
 
 def _open(request: HttpRequest, project_id: int) -> tuple[Project, QuerySet[CodeList], bool]:
@@ -31,7 +31,7 @@ def _list_of(code_id: int, lists: QuerySet[CodeList]) -> CodeList:
 
 
 def _state(text: str, lists: QuerySet[CodeList]) -> CodeState:
-    code_id = reading.number(text)
+    code_id = request_values.number(text)
     return get_state(_list_of(code_id, lists), code_id)
 
 
@@ -54,7 +54,7 @@ def next_code(request: HttpRequest, project_id: int) -> HttpResponse:
     user, wanted = gate.person(request.user), request.POST.get("code")
     if reviewing and request.POST.get("skipped"):
         checking.skip(_state(request.POST["skipped"], lists).pk)
-    passed = reading.numbers(request.POST.getlist("passed"))
+    passed = request_values.numbers(request.POST.getlist("passed"))
     waiting = project_queue.upcoming(
         lists, user, limit=workbench.QUEUE_LENGTH, hold=reviewing and not wanted, exclude=passed
     )

@@ -17,7 +17,7 @@ from mapper.vocabulary import lookup
 from review.browse import overview
 from review.browse.overview import WorkLeft
 from review.lists import projects
-from review.views import reading
+from review.views import request_values
 
 _POLICIES = dict(Policy.choices)
 
@@ -25,7 +25,7 @@ _POLICIES = dict(Policy.choices)
 def project_to_add_to(request: HttpRequest) -> Project:
     """The project of a page that makes new lists: the one in `?project=`, or else the default one."""
     asked = request.GET.get("project")
-    return gate.get_project(request.user, reading.number(asked) if asked else None, Role.ADMIN)
+    return gate.get_project(request.user, request_values.number(asked) if asked else None, Role.ADMIN)
 
 
 @require_GET

@@ -18,7 +18,7 @@ from review.decisions import services, visibility
 from review.decisions.answers import Answer
 from review.decisions.selectors import get_state
 from review.models import CodeState, Status
-from review.views import reading
+from review.views import request_values
 from review.workbench import candidates
 
 LISTED = 20
@@ -28,7 +28,7 @@ LISTED = 20
 def reconcile(request: HttpRequest, list_id: int) -> HttpResponse:
     code_list, user = gate.get_list(request.user, list_id, Role.REVIEWER), gate.person(request.user)
     wanted = request.POST.get("code") if request.method == "POST" else request.GET.get("code")
-    state = get_state(code_list, reading.number(wanted)) if wanted or request.method == "POST" else None
+    state = get_state(code_list, request_values.number(wanted)) if wanted or request.method == "POST" else None
     problem = ""
     if state and request.method == "POST":
         try:
@@ -65,7 +65,7 @@ def reconcile(request: HttpRequest, list_id: int) -> HttpResponse:
 
 def _choose(request: HttpRequest, code_list: CodeList, user: User, state: CodeState) -> None:
     (shown,) = visibility.show(code_list, user, [state])
-    version, side = reading.number(request.POST.get("version")), reading.number(request.POST.get("side"))
+    version, side = request_values.number(request.POST.get("version")), request_values.number(request.POST.get("side"))
     comment = request.POST.get("comment", "")
     # A double click sends the same choice twice, and the second must not be told that nothing was saved.
     request_id = hashlib.sha256(repr((version, side, comment)).encode()).hexdigest()

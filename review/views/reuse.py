@@ -12,7 +12,7 @@ from mapper import gate
 from mapper.codelists.models import Role
 from review.batches import reuse
 from review.batches.reuse import OfferKind
-from review.views import batches, reading
+from review.views import batches, request_values
 
 # Of each kind, this many codes get a row. The rest share one tick, whose value must fit in a request.
 ROWS, MOST_UNLISTED = 500, 20_000
@@ -24,7 +24,7 @@ def apply_decisions(request: HttpRequest, list_id: int) -> HttpResponse:
     context: dict[str, Any] = {"code_list": code_list, "sources": reuse.sources_for(code_list, user)}
     if request.method == "GET" and not request.GET.get("source"):
         return render(request, "codes/reuse.html", context)
-    source = gate.get_list(user, reading.number((request.POST or request.GET).get("source")))
+    source = gate.get_list(user, request_values.number((request.POST or request.GET).get("source")))
     if request.method == "POST":
         tokens = [token for value in request.POST.getlist("take") for token in value.split()]
         back, request_id = reverse("codes", args=[list_id]), request.POST.get("request_id", "")

@@ -10,8 +10,8 @@ from review.decisions import history, services
 from review.decisions.selectors import states_of
 from review.models import Equivalence, Status
 from review.models.decisions import FINAL
-from review.views import reading
-from review.workbench import same_name as offers
+from review.views import request_values
+from review.workbench.same_name import undecided_namesakes
 
 
 def _stale(error: services.Stale) -> JsonResponse:
@@ -20,8 +20,11 @@ def _stale(error: services.Stale) -> JsonResponse:
 
 @require_POST
 def decide(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
-    code_list, user, state = reading.open_code(request, list_id, code_id, Role.REVIEWER)
-    answer, version = reading.posted_answer(code_list, request.POST), reading.number(request.POST.get("version"))
+    code_list, user, state = request_values.open_code(request, list_id, code_id, Role.REVIEWER)
+    answer, version = (
+        request_values.posted_answer(code_list, request.POST),
+        request_values.number(request.POST.get("version")),
+    )
     # An earlier attempt whose reply was lost is the reviewer's own answer, so replacing it is no collision.
     if state.last and state.last.author_id == user.pk and state.last.request_id in request.POST.getlist("attempt"):
         version = state.version
@@ -32,7 +35,7 @@ def decide(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
     except services.Stale as error:
         return _stale(error)
     reply = {"version": saved.version, "status": saved.status, "label": Status(saved.status).label, "offers": ""}
-    if answer.status in FINAL and (same := offers.same_name(code_list, user, state)).rows:
+    if answer.status in FINAL and (same := undecided_namesakes(code_list, user, state)).rows:
         context = {
             "code": state.code,
             "offers": same,
@@ -46,8 +49,8 @@ def decide(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
 
 @require_POST
 def undo(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
-    _, user, state = reading.open_code(request, list_id, code_id, Role.REVIEWER)
-    version, request_id = reading.number(request.POST.get("version")), request.POST.get("request_id", "")
+    _, user, state = request_values.open_code(request, list_id, code_id, Role.REVIEWER)
+    version, request_id = request_values.number(request.POST.get("version")), request.POST.get("request_id", "")
     try:
         saved = services.undo(state=state, user=user, version=version, request_id=request_id, own_only=True)
     except services.Stale as error:
@@ -57,7 +60,7 @@ def undo(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
 
 @require_POST
 def comment(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
-    code_list, user, state = reading.open_code(request, list_id, code_id, Role.REVIEWER)
+    code_list, user, state = request_values.open_code(request, list_id, code_id, Role.REVIEWER)
     services.comment_add(state=state, user=user, text=request.POST.get("comment", ""))
     events = history.of_code(code_list, user, state)
     return JsonResponse({"history": render_to_string("workbench/_history.html", {"events": events})})
@@ -66,13 +69,15 @@ def comment(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
 @require_POST
 def same_name(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
     """Give the posted answer to the `offer`s, each of them `code id:version`."""
-    code_list, user, state = reading.open_code(request, list_id, code_id, Role.REVIEWER)
-    versions = {pk: reading.number(version) for pk, version in reading.pairs(request.POST.getlist("offer"))}
+    code_list, user, state = request_values.open_code(request, list_id, code_id, Role.REVIEWER)
+    versions = {
+        pk: request_values.number(version) for pk, version in request_values.pairs(request.POST.getlist("offer"))
+    }
     batch = services.decide_many(
         code_list=code_list,
         states=states_of(code_list).filter(pk__in=versions, name_key=state.name_key),
         user=user,
-        answer=reading.posted_answer(code_list, request.POST),
+        answer=request_values.posted_answer(code_list, request.POST),
         versions=versions,
         same_name=True,
         request_id=request.POST.get("request_id", ""),

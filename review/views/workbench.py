@@ -27,8 +27,8 @@ from review.local_concepts.search import facets
 from review.models import CodeState, Equivalence, Status, TargetRole
 from review.models.decisions import UNANSWERED
 from review.records import snapshot
-from review.views import reading
-from review.workbench import candidates, local_candidates, resuming, search
+from review.views import request_values
+from review.workbench import candidates, earlier_answers, local_candidates, search
 
 QUEUE_LENGTH = 14
 RELATIVES = 100
@@ -43,7 +43,7 @@ def workbench(request: HttpRequest, list_id: int) -> HttpResponse:
         "subject": code_list,
         "url": reverse("workbench", args=[list_id]),
         "view": filters.view_of(code_list, user, request.GET, wait=False),
-        "may_decide": reading.has_role(user, code_list, Role.REVIEWER),
+        "may_decide": request_values.has_role(user, code_list, Role.REVIEWER),
         "job": code_list.jobs.filter(kind="rank", status__in=ACTIVE).first(),
     }
     return render(request, "workbench/page.html", context)
@@ -61,11 +61,11 @@ def page_context(lists: Iterable[CodeList], user: User) -> dict[str, Any]:
         "orders": search.ORDERS,
         "equivalences": [choice for choice in Equivalence if choice != Equivalence.UNMATCHED],
         "roles": TargetRole,
-        "undoable": [_undo_step(answer) for answer in resuming.own_answers(lists, user)],
+        "undoable": [_undo_step(answer) for answer in earlier_answers.own_answers(lists, user)],
     }
 
 
-def _undo_step(answer: resuming.OwnAnswer) -> dict[str, Any]:
+def _undo_step(answer: earlier_answers.OwnAnswer) -> dict[str, Any]:
     """An entry of the script's `undoable` list."""
     return {
         "code": {"id": str(answer.code.pk), "name": answer.code.name or answer.code.export_code},
@@ -79,13 +79,13 @@ def next_code(request: HttpRequest, list_id: int) -> HttpResponse:
     """The screen's parts for the posted `code`, or else for the head of the queue, which the reviewer now holds."""
     code_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
     view = filters.view_of(code_list, user, request.GET, wait=False)
-    passed = reading.numbers(request.POST.getlist("passed"))
-    reviewing, wanted = reading.has_role(user, code_list, Role.REVIEWER), request.POST.get("code")
+    passed = request_values.numbers(request.POST.getlist("passed"))
+    reviewing, wanted = request_values.has_role(user, code_list, Role.REVIEWER), request.POST.get("code")
     if reviewing and request.POST.get("skipped"):
-        checking.skip(get_state(code_list, reading.number(request.POST["skipped"])).pk)
+        checking.skip(get_state(code_list, request_values.number(request.POST["skipped"])).pk)
 
     waiting = queue.upcoming(view, limit=QUEUE_LENGTH, hold=int(reviewing and not wanted), exclude=passed)
-    state = get_state(code_list, reading.number(wanted)) if wanted else next(iter(waiting), None)
+    state = get_state(code_list, request_values.number(wanted)) if wanted else next(iter(waiting), None)
     context: dict[str, Any] = {
         "code_list": code_list,
         "view": view,
@@ -111,7 +111,7 @@ def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str
     best, more = candidates.screenful(ranking)
     if shown.answer is None or shown.status in UNANSWERED:
         best = local_candidates.around(best, code_list, state.code, user)
-    kept = resuming.details(shown, user)
+    kept = earlier_answers.details(shown, user)
     uphill = candidates.of_parent(code_list, shown)
     offered = [
         *(replace(option, equivalence=kept.equivalence) for option in candidates.current(shown, code_list.project_id)),
@@ -135,15 +135,15 @@ def _code_context(code_list: CodeList, user: User, state: CodeState) -> dict[str
 @require_GET
 def more_options(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
     """Rows for a search (`q`), for one concept (`key`), or for the candidates `besides` those on screen."""
-    code_list, user, state = reading.open_code(request, list_id, code_id)
+    code_list, user, state = request_values.open_code(request, list_id, code_id)
     context: dict[str, Any] = {}
     if "q" in request.GET:
         rows, widened, more = _search(request, code_list)
         context = {"searched": True, "widened": widened, "more_hits": more}
     elif "key" in request.GET:
-        rows = candidates.reached(reading.number(request.GET["key"]), code_list.project_id)
+        rows = candidates.reached(request_values.number(request.GET["key"]), code_list.project_id)
     else:
-        besides = set(reading.numbers(request.GET.getlist("besides")))
+        besides = set(request_values.numbers(request.GET.getlist("besides")))
         rows = candidates.candidates(Candidates.objects.filter(pk=code_id).first(), None, besides)
     context["options"] = candidates.explained(rows, state.code, user)
     return HttpResponse(render_to_string("workbench/_options.html", context))
@@ -159,8 +159,8 @@ def _search(request: HttpRequest, code_list: CodeList) -> search.SearchResults:
 
 @require_GET
 def concept(request: HttpRequest, list_id: int, code_id: int) -> HttpResponse:
-    code_list, user, state = reading.open_code(request, list_id, code_id)
-    key = reading.number(request.GET.get("key"))
+    code_list, user, state = request_values.open_code(request, list_id, code_id)
+    key = request_values.number(request.GET.get("key"))
     if (found := by_keys([key], code_list.project_id).get(key)) is None:
         raise Http404
     mapped = [] if found.is_target else lookup.successors([key]).get(key, [])

@@ -35,7 +35,7 @@ class SameNameCodes(NamedTuple):
     more: bool
 
 
-def same_name(code_list: CodeList, user: User, state: CodeState) -> SameNameCodes:
+def undecided_namesakes(code_list: CodeList, user: User, state: CodeState) -> SameNameCodes:
     """Pass the chosen rows to `decide_many`, with their versions."""
     waiting = states_of(code_list).filter(name_key=state.name_key).exclude(lane=Lane.CLOSED).exclude(pk=state.pk)
     found = list(queue.open_to(waiting, code_list, user).select_related("code").order_by("pk")[: LIMIT + 1])

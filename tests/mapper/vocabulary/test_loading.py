@@ -11,7 +11,7 @@ from django.core.management import CommandError, call_command
 from mapper.errors import UserError
 from mapper.vocabulary import athena as athena_reader
 from mapper.vocabulary import entries, loading, lookup, sample
-from mapper.vocabulary.layout import DATES
+from mapper.vocabulary.athena_files import DATES
 from mapper.vocabulary.lookup import Ref
 from mapper.vocabulary.sample import key
 from mapper.vocabulary.search.service import search

@@ -171,7 +171,7 @@ def test_same_name_offers_tick_only_codes_that_match_in_every_column(code_list, 
     rows = [glucose("1"), glucose("2", "GLUCOSE"), glucose("3", category="Blood Gas"), glucose("4", ward="B")]
     made, ids = new_list("Same", [*rows, glucose("5"), glucose("6", "Glucose fasting")], code_list)
     answer(ids[4], reviewer, NO_MATCH)
-    offered = same_name.same_name(made, reviewer, answer(ids[0], reviewer, approval(A)))
+    offered = same_name.undecided_namesakes(made, reviewer, answer(ids[0], reviewer, approval(A)))
     assert (offered.columns, offered.own) == (["category", "ward"], ["Chemistry", "A"])
     assert [(row.code.code, row.ticked) for row in offered.rows] == [("2", True), ("3", False), ("4", False)]
     assert offered.rows[1].cells == [("Blood Gas", True), ("A", False)]
