@@ -7,10 +7,6 @@ from pathlib import Path
 from django.conf import settings
 
 from benchmarks.speed import homes, timing
-from mapper.codelists import projects
-from mapper.vocabulary import sample
-from review.imports import bundles
-from review.records.parsing import ImportOptions
 
 FILES, MAPPINGS = 100, 50_000
 HEADERS = ("sourceCode", "sourceName", "sourceFrequency", "mappingStatus", "statusSetBy", "conceptId", "mappingType")
@@ -29,6 +25,8 @@ def _folder() -> Path:
 
 def write_files(files: int, mappings: int) -> None:
     """As in real conversions, a few files are large and most are small."""
+    from mapper.vocabulary import sample
+
     concepts = [row for row in sample.rows().values() if row.standard == "S"]
     weights = [1 / rank for rank in range(1, files + 1)]
     sizes = [int(mappings * weight / sum(weights)) for weight in weights]
@@ -44,6 +42,10 @@ def write_files(files: int, mappings: int) -> None:
 
 
 def import_folder(label: str, files: int) -> dict[str, float]:
+    from mapper.codelists import projects
+    from review.imports import bundles
+    from review.records.parsing import ImportOptions
+
     project = projects.named("Conversion")
     figures = timing.spent(label, partial(bundles.bring, [_folder()], project, ImportOptions()))
     if project.lists.count() != files:

@@ -46,7 +46,7 @@ def place(parts: Sequence[Part], project: Project) -> None:
     known_as = defaultdict(set)
     for code_list in lists:
         names = (code_list.name, code_list.source_vocabulary_id, _stem(PurePosixPath(code_list.origin).name))
-        for key in (code_list.origin, *map(fold, names)):
+        for key in filter(None, (code_list.origin, *map(fold, names))):
             known_as[key].add(code_list)
     fits = [
         (fit, -number, -code_list.pk, part, code_list)

@@ -98,7 +98,7 @@ def _show(request: HttpRequest, upload: Upload, project: Project) -> HttpRespons
         context["tables"] = [(table, list(own)) for table, own in groupby(fields, itemgetter("table"))]
         context |= {"domains": lookup.facets().domains, "hours": uploads.CONFIDENTIAL_HOURS}
     else:
-        context["form"] = BundleForm(None, upload, project)
+        context |= {"form": BundleForm(None, upload, project), "left_out": upload.draft.get("left_out", ())}
         context["conflicts"] = sum(each["conflicts"] for each in shown.get("lists", ()))
     return render(request, "imports/project_preview.html", context)
 

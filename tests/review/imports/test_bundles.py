@@ -163,6 +163,14 @@ def test_a_list_searches_the_domains_and_vocabularies_of_its_targets(write, run)
     assert found == {"dx": (["Condition"], sorted(["LOINC", own])), "none": (["Measurement"], ["LOINC"])}
 
 
+def test_a_projects_exported_zip_goes_back_to_its_own_lists(write, run, tmp_path):
+    write({"in/north/dx.csv": LUNGS, "in/south/dx.csv": BLOOD, "in/map.csv": f"{STCM}1,0,Ward DX,Asthma,{ASTHMA}\n"})
+    run("in")
+    before = stored()
+    call_command("export_mappings", "--project", "P", "--format", "usagi", "--out", tmp_path / "out.zip")
+    assert "3 unchanged" in run("out.zip") and stored() == before
+
+
 def test_a_dry_run_changes_nothing(write, run):
     write({"dx.csv": LUNGS})
     assert "dx (new list)" in run("dx.csv", more=["--dry-run"])
