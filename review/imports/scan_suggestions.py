@@ -29,6 +29,9 @@ _DOMAINS = {
 # A field that is named only like this holds whatever its table is about.
 _GENERIC = re.compile(r"((source|item|long|short) ?)?(code|description|desc|item|label|title|term|text)")
 _ANSWER = re.compile(r"((result|source) ?)?(value|result|answer|interpretation)( text)?")
+_TYPED_IN = re.compile(r"text|note|comment")
+# Whatever their table is about, these name things and not people.
+_ITEM = re.compile(r"item( ?name)?")
 _PERSONAL = re.compile(
     r"\b(patient|person|subject|mrn|ssn|bsn|nhs|passport|address|street|city|zip|post ?code|phone|e ?mail|birth\w*|dob"
     r"|(first|last|sur|full|given|family|maiden|user) ?name|user|doctor|physician|nurse|author|by|\w*edby|prescriber"
@@ -56,6 +59,8 @@ def suggest(field: Field) -> Suggestion:
         domain = _domain(_words(field.table))
     elif not domain and _ANSWER.fullmatch(name):
         domain = "Meas Value"
+        if _TYPED_IN.search(_words(field.table)):
+            return Suggestion(False, domain, "It may hold notes that identify people.")
     # A patient's sex is a category, although its field is named after the patient.
     if _PERSONAL.search(name) and domain not in ("Gender", "Race", "Ethnicity", "Provider"):
         return Suggestion(False, why_not="It may identify people.")
@@ -63,8 +68,8 @@ def suggest(field: Field) -> Suggestion:
     if rows > _ENOUGH_ROWS and 2 * max(field.distinct, len(field.values)) > rows:
         return Suggestion(False, domain, "Most rows have a value of their own, as identifiers do.")
     if _KEY_OR_TIME.search(name) or 2 * sum(bool(_NOT_A_WORD.fullmatch(v)) for v, _ in field.codes) > len(field.codes):
-        return Suggestion(False, domain, "It holds numbers, dates or keys, which have no words to map by.")
-    return Suggestion(bool(domain), domain)
+        return Suggestion(False, domain, "It holds numbers, dates or keys.")
+    return Suggestion(bool(domain or _ITEM.fullmatch(name)), domain)
 
 
 def why_unmappable(field: Field) -> str:
