@@ -25,7 +25,8 @@ class FilesField(forms.FileField):
 
 
 class FilesForm(forms.Form):
-    files = FilesField(
+    # Django takes declared fields off the class, so this does not hide the form's own `files`.
+    files = FilesField(  # type: ignore[assignment]
         label="Files or zips",
         allow_empty_file=True,  # The preview names it, and the others go ahead.
         help_text=f"{archives.SUMMARY} Zip the files if there are more than {settings.DATA_UPLOAD_MAX_NUMBER_FILES}.",

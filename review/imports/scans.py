@@ -102,7 +102,7 @@ def bring(
     chosen = {field.full_name: (field, domains) for name, domains in wanted.items() for field in [find(report, name)]}
     lists = {name: projects.find_list(name, project) for name in chosen}
     files = {name: _code_file(field, lists[name], coded_in) for name, (field, _) in chosen.items()}
-    done = []
+    done: list[tuple[FieldOutcome, list[int]]] = []
     for name, (field, domains) in chosen.items():
         progress(len(done), len(chosen), f"Importing {name}")
         if domains is None:
