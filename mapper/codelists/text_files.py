@@ -1,5 +1,6 @@
 """An uploaded text file, read a line at a time so that one past the limits is refused before it fills the memory."""
 
+import codecs
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -20,6 +21,12 @@ _WORD_BEYOND_ASCII = re.compile(rb"[A-Za-z]{0,20}[^\x00-\x7f][^\x00-@\[-`{-\x7f]
 # Japanese turns into quotation marks and letters by turns.
 _OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4,}|(?:[\x80-\x9f][\x40-\xff]){3,}")
 _OTHERS = "such as cp1250 for Central European, cp1251 for Cyrillic, cp1253 for Greek or cp932 for Japanese"
+# Code pages whose accents Windows-1252 would turn into other letters without any error.
+_OTHER_LATIN = ("cp1250", "iso8859-2", "cp1254", "cp1257", "cp850", "mac-roman")
+# A few Western words can look slightly more like another language, so that one has to be this many times as likely.
+_CLEARLY_LIKELIER = 1.3
+# At the edge of a word, signs such as µ, ° and ³ belong to a unit and tell nothing about the language.
+_SIGNS = "µ°±²³¼½¾×£®™ºª‘’“”–…\u00a0".encode("cp1252")
 _BLOCK_BYTES = 2**20
 _START_BYTES = 10_000
 _HEAD_CHARACTERS = 200_000
@@ -77,6 +84,13 @@ class TextFile:
                 f"The file is neither UTF-8 nor Windows-1252, and its words would read as {shown}. "
                 f"Name its encoding ({_OTHERS}), or save it as UTF-8."
             )
+        if other := _likelier_latin(words):
+            telling = [word for word in words if word.decode(other, "replace") != word.decode("cp1252", "replace")]
+            as_other, as_western = (listing((w.decode(e, "replace") for w in telling), 3) for e in (other, "cp1252"))
+            raise UserError(
+                f"The file is not UTF-8, and its letters depend on its encoding: {as_other} in {other}, but "
+                f"{as_western} in cp1252. Name the encoding that reads right, or save the file as UTF-8."
+            )
         return [
             f"The file is not UTF-8, so it was read as {self.encoding}, with words such as {shown}. "
             f"If letters look wrong, name its encoding ({_OTHERS})."
@@ -114,6 +128,18 @@ def _sample(path: Path) -> bytes:
                 if len(sample) > _BLOCK_BYTES:
                     break
     return bytes(sample)
+
+
+def _likelier_latin(words: list[bytes]) -> str:
+    """The code page that these words seem to be in, if they read differently there than in Windows-1252."""
+    import chardet
+
+    text = b" ".join(word for word in (word.strip(_SIGNS) for word in words) if not word.isascii()) + b" "
+    guesses = chardet.detect_all(text, include_encodings=("cp1252", *_OTHER_LATIN), ignore_threshold=True)
+    scores = {codecs.lookup(guess["encoding"]).name: guess["confidence"] for guess in guesses if guess["encoding"]}
+    western = text.decode("cp1252", "replace")
+    alike = max((score for name, score in scores.items() if text.decode(name, "replace") == western), default=0.0)
+    return next((name for name, score in scores.items() if score > _CLEARLY_LIKELIER * alike), "")
 
 
 def _detect(sample: bytes) -> str:

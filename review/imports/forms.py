@@ -13,21 +13,25 @@ from mapper.codelists.models import Policy, Project, Upload
 from review.imports import wizard
 from review.records.parsing import ImportOptions
 
-ENCODINGS = {
-    "": "Unicode or Western",
-    "cp1250": "Central European",
-    "cp1251": "Cyrillic",
-    "cp1253": "Greek",
-    "cp1254": "Turkish",
-    "cp1255": "Hebrew",
-    "cp1256": "Arabic",
-    "cp1257": "Baltic",
-    "cp850": "Western (DOS)",
-    "mac_roman": "Western (old Mac)",
-    "gb18030": "Simplified Chinese",
-    "cp950": "Traditional Chinese",
-    "cp932": "Japanese",
-    "cp949": "Korean",
+ENCODINGS = {"": "Unicode or Western"} | {
+    encoding: f"{label} ({encoding})"  # Messages call an encoding by its name.
+    for encoding, label in {
+        "cp1252": "Western",
+        "cp850": "Western, DOS",
+        "mac-roman": "Western, old Mac",
+        "cp1250": "Central European",
+        "iso8859-2": "Central European, ISO",
+        "cp1251": "Cyrillic",
+        "cp1253": "Greek",
+        "cp1254": "Turkish",
+        "cp1255": "Hebrew",
+        "cp1256": "Arabic",
+        "cp1257": "Baltic",
+        "gb18030": "Simplified Chinese",
+        "cp950": "Traditional Chinese",
+        "cp932": "Japanese",
+        "cp949": "Korean",
+    }.items()
 }
 # No header can be this, because headers are trimmed. It differs from "", with which the user says that there is none.
 NOT_FOUND = " "

@@ -42,10 +42,22 @@ def test_another_script_is_refused_until_its_encoding_is_named(saved, encoding, 
     assert (table.rows[-1], table.notes) == (["20", name], [])
 
 
-def test_another_latin_code_page_shows_how_its_letters_came_out(saved):
-    (note,) = read_table(saved(listed("Białko").encode("cp1250"))).notes
-    assert "Bia³ko" in note
-    assert "cp1250" in note
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", ["Białko"]),
+        ("cp1250", ["Močovina", "Vápník", "Počet destiček"]),
+        ("cp1254", ["Tam kan sayımı", "Karaciğer", "Şeker yükleme"]),
+        ("cp1257", ["Šlapalas", "Kraujo krešėjimas", "Gliukozė"]),
+        ("cp850", ["Protéines", "Hématies", "Ferritine sérique"]),
+        ("mac-roman", ["Protéines", "Hématies", "Ferritine sérique"]),
+    ],
+)
+def test_another_latin_code_page_is_refused_until_it_is_named(saved, encoding, names):
+    path = saved(listed(*["A plain name"] * 20, *names).encode(encoding))
+    with pytest.raises(UserError, match=f"in {encoding}, but .* in cp1252. Name the encoding"):
+        read_table(path)
+    assert read_table(path, encoding=encoding).rows[-1][1] == names[-1]
 
 
 @pytest.mark.parametrize("name", ["Protéine", "Мочевина сыворотки", "尿素窒素"])
