@@ -42,7 +42,11 @@ KINDS: dict[str, UndoKind] = {
     Batch.Kind.BULK: UndoKind("Undo a bulk action", (services.answers_undo,)),
     Batch.Kind.ARCHIVE: UndoKind("Undo archiving", (archiving.undo,), archiving.require_undoable),
     Batch.Kind.ASSIGN: UndoKind("Undo an assignment", (assignment.undo,)),
-    Batch.Kind.IMPORT: UndoKind("Undo an import", (services.answers_undo, assignment.undo)),
+    Batch.Kind.IMPORT: UndoKind(
+        "Undo an import",
+        (services.answers_undo, assignment.undo, upload_undo.undo_for_mappings),
+        upload_undo.require_no_import,
+    ),
     Batch.Kind.UPLOAD: UndoKind("Undo an import of codes", (upload_undo.undo,), upload_undo.check),
     Batch.Kind.AUTO_ACCEPT: UndoKind("Undo auto-accepts", (accepting.undo,)),
     Batch.Kind.VOCABULARY: UndoKind("Undo the vocabulary's answers", (coded.undo, _rank_again)),

@@ -34,6 +34,7 @@ CHANGED = "A code's {0} in the file is not the list's, so its answer comes in as
 OTHER_NAME = "A code's description in the file is not its name in the list. The list keeps its name."
 DIRECTION = "Teams use WIDER and NARROWER both ways. Here, WIDER means that the concept is the more general."
 ARCHIVED = "A code is archived in this list, so its row is skipped. Bring the code back to import its answer."
+OTHER_CDM_CELL = "A code has another source concept id or other dates in the list, and keeps those."
 _MACHINE = re.compile(
     r"(?<![a-z])(auto(matic|mated|mapper|mapped)?|etl|bot|script|machine|system)(?![a-z])", re.IGNORECASE
 )
@@ -64,7 +65,7 @@ class ImportPlan:
     answers: list[Record] = field(default_factory=list)
     # Undecided codes that take the file's suggestions, as (incoming, current).
     drafts: list[tuple[Record, Record | None]] = field(default_factory=list)
-    # The list's undecided codes, with the source concept ids and dates that come with the file's answers.
+    # The list's codes, with the source concept ids and dates that come with the file's answers.
     with_cdm_columns: list[CodeRow] = field(default_factory=list)
     conflicts: list[Disagreement] = field(default_factory=list)
     unchanged: int = 0
@@ -85,7 +86,9 @@ class ImportPlan:
 
     @property
     def changes_anything(self) -> bool:
-        return bool(self.answers or self.suggested or any(not record.id for record in self.records))
+        return bool(
+            self.answers or self.suggested or self.with_cdm_columns or any(not record.id for record in self.records)
+        )
 
     @property
     def conflicts_digest(self) -> str:
@@ -119,7 +122,7 @@ def plan(found: ParsedFile, code_list: CodeList, options: ImportOptions, progres
     for conflict in result.conflicts:
         if options.overwrite or conflict.token in taken:
             conflict.taken = True
-            result.answers.append(conflict.incoming)
+            _take_answer(result, conflict.incoming, conflict.current)
     untaken = [conflict.incoming for conflict in result.conflicts if not conflict.taken]
     result.contradictions = cautions.check_meaning(
         [*result.answers, *untaken], current, code_list, found.problems, progress
@@ -151,6 +154,7 @@ def _digest(result: ImportPlan) -> str:
         chain(
             (result.keying, [record.code for record in result.records if not record.id]),
             map(said, (*result.answers, *result.suggested)),
+            ((row.code, row.extra) for row in result.with_cdm_columns),
             ((conflict.token, said(conflict.incoming)) for conflict in result.conflicts),
         )
     )
@@ -260,18 +264,32 @@ def _place(result: ImportPlan, record: Record, here: Record | None) -> None:
     if here and not _agrees(record, here, result.found):
         _reopen_if_changed(record, here, result.found)
     if here is None or here.status == Status.NOT_REVIEWED:
-        result.answers.append(record)
-        if here and (cells := cdm.kept_cells(record, here)):
-            result.with_cdm_columns.append(replace(here.row, extra=cells))
+        _take_answer(result, record, here)
     elif _agrees(record, here, result.found):
+        _fill_cdm_columns(result, record, here)
         if _changes_hands(record, here):
             result.answers.append(record)
         else:
             result.unchanged += 1
     elif here.machine and not here.settled and here.status == Status.AUTO_ACCEPTED and not record.machine:
-        result.answers.append(record)
+        _take_answer(result, record, here)
     else:
         result.conflicts.append(Disagreement(record, here))
+
+
+def _take_answer(result: ImportPlan, record: Record, here: Record | None) -> None:
+    result.answers.append(record)
+    if here and (cells := cdm.kept_cells(record, here)):
+        result.with_cdm_columns.append(replace(here.row, extra=cells))
+
+
+def _fill_cdm_columns(result: ImportPlan, record: Record, here: Record) -> None:
+    """The answers agree, so the file may add to what the list has, but not replace it."""
+    cells = cdm.stated_cells(record, here)
+    for column in [column for column in cells if here.row.extra.get(column)]:
+        result.found.problems.add(OTHER_CDM_CELL, record.row.line, f"“{record.code}”: {cells.pop(column)}")
+    if cells:
+        result.with_cdm_columns.append(replace(here.row, extra=cells))
 
 
 def _agrees(record: Record, here: Record, found: ParsedFile) -> bool:

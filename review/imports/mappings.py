@@ -1,13 +1,14 @@
 """The one way in for finished mappings. Pages, the command and the API all call `import_mappings`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from mapper import bulk
 from mapper.accounts.models import User
-from mapper.codelists import projects, reading, roles, vocabulary_ids
+from mapper.codelists import changes, projects, reading, roles, vocabulary_ids
+from mapper.codelists.changes import UploadPlan
 from mapper.codelists.models import CodeList, Project, Role, Upload
 from mapper.codelists.problems import Problems
 from mapper.millis import from_millis
@@ -16,7 +17,7 @@ from review.decisions import assignment, counters, services
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.formats.table import CHOOSABLE
-from review.imports import diff, new_lists, previews, readers, staging
+from review.imports import diff, new_lists, previews, readers, staging, upload_undo
 from review.imports.diff import ImportPlan
 from review.imports.previews import Preview, StalePreview
 from review.imports.report import Report
@@ -148,32 +149,39 @@ def import_parsed(
             raise StalePreview
         report = Report.of(plan)
         visible = {record.id for record in plan.records}
-        _add_codes(plan, code_list, progress)
+        people = dict(roles.members_of(code_list, Role.REVIEWER).values_list("username", "pk"))
+        answered = [record for record in plan.answers if record.id and record.status != Status.NOT_REVIEWED]
+        carrying = answered + [record for record, here in plan.drafts if here]
+        _add_codes(plan, batch, _carried(carrying, people), progress)
         staged = [record for record in plan.answers if record.id not in visible]
         shown = [record for record in plan.answers if record.id in visible]
         if plan.answers or any(record.reviewer for record in plan.records):
             staging.provisional(batch)
         _record(batch, staged, progress)
-        _carry(batch, [record for record in plan.records if record.id not in visible], progress)
+        _carry(batch, [record for record in plan.records if record.id not in visible], people, progress)
         report.overtaken = len(_record(batch, shown, progress))
-    # Nothing takes these back, so they wait for the commit.
-    drafts = [record for record, here in plan.drafts if here]
-    _carry(batch, [r for r in shown if r.status != Status.NOT_REVIEWED] + drafts, silent)
+    # A failed import would not take these back, so they wait for the commit.
+    _carry(batch, carrying, people, silent)
     report.list_id, report.batch_id = code_list.pk, batch.pk
     return report
 
 
-def _add_codes(plan: ImportPlan, code_list: CodeList, progress: Progress) -> None:
+def _add_codes(plan: ImportPlan, batch: Batch, carried: Sequence[Carried], progress: Progress) -> None:
     """Give the file's new codes their ids, and its suggestions to the codes that nobody has answered."""
     new = [record for record in plan.records if not record.id]
     for record in new:
         record.row.suggested = record.suggestions
     updated = [replace(here.row, suggested=r.suggestions) for r, here in plan.drafts if here and r.suggestions]
     rows = [*(record.row for record in new), *updated, *plan.with_cdm_columns]
+    code_list, upload = batch.code_list, UploadPlan(batch.code_list.keying, batch.code_list.extra_columns, [])
     if rows:
-        ids = staging.codes_add(code_list, rows, keying=plan.keying, refresh=("suggested", "extra"), progress=progress)
-        for record, pk in zip(new, ids, strict=False):
-            record.id = pk
+        upload = changes.plan(code_list, rows, plan.keying, refresh=("suggested", "extra"))
+    upload_undo.remember(code_list, upload, batch, carried)
+    for record, pk in zip(new, staging.stage(code_list, upload, progress=progress), strict=False):
+        record.id = pk
+    # Each answer is counted as it is recorded, so its code must not be counted here too.
+    touched = {record.id for record in new} | {change.stored.id for change in upload.changes}
+    batch.size = len(touched - {record.id for record in plan.answers})
 
 
 def _record(batch: Batch, records: Sequence[Record], progress: Progress) -> list[int]:
@@ -196,17 +204,19 @@ def _record(batch: Batch, records: Sequence[Record], progress: Progress) -> list
     return services.record_many(batch=batch, rows=rows()) if records else []
 
 
-def _carry(batch: Batch, records: Sequence[Record], progress: Progress) -> None:
-    """Keep what has no place in a decision. A reviewer who is a member of the list gets the code, if nobody has it."""
-    people = dict(roles.members_of(batch.code_list, Role.REVIEWER).values_list("username", "pk"))
+def _carried(records: Sequence[Record], people: Mapping[str, int]) -> list[Carried]:
+    return [
+        Carried(code_id=r.id, score=r.score, reviewer="" if r.reviewer in people else r.reviewer, draft=draft)
+        for r in records
+        if (draft := r.draft()) or r.score or r.reviewer
+    ]
+
+
+def _carry(batch: Batch, records: Sequence[Record], people: Mapping[str, int], progress: Progress) -> None:
+    """Keep what has no place in a decision. A reviewer who is among the `people` gets the code, if nobody has it."""
     for number, page in enumerate(bulk.chunks(records)):
         progress(number * bulk.CHUNK_SIZE, len(records), "Saving suggestions")
-        rows = [
-            Carried(code_id=r.id, score=r.score, reviewer="" if r.reviewer in people else r.reviewer, draft=draft)
-            for r in page
-            if (draft := r.draft()) or r.score or r.reviewer
-        ]
-        if rows:
+        if rows := _carried(page, people):
             with bulk.turn():
                 Carried.objects.bulk_create(
                     rows, update_conflicts=True, unique_fields=["code"], update_fields=["score", "reviewer", "draft"]

@@ -42,6 +42,8 @@ class Report:
     machines: list[str]
     # Answers that lost to a colleague's save while the import ran.
     overtaken: int = 0
+    # Codes of the list that take the file's source concept id or dates.
+    with_cdm_columns: int = 0
     list_id: int | None = None
     batch_id: int | None = None
 
@@ -61,6 +63,7 @@ class Report:
             suggested=len(plan.suggested),
             contradictions=plan.contradictions,
             unchanged=plan.unchanged,
+            with_cdm_columns=len(plan.with_cdm_columns),
             absent=plan.absent,
             absent_unreviewed=plan.absent_unreviewed,
             conflict_count=len(conflicts),
@@ -103,6 +106,7 @@ class Report:
             f"By machines{f' ({machines})' if machines else ''}, and never trained on": self.by_machines,
             "Undecided codes given a suggestion": self.suggested,
             "Already answered alike": self.unchanged,
+            "Codes that take the file's source concept id or dates": self.with_cdm_columns,
             "Conflicts that the list wins": self.conflict_count - self.overwritten,
             "Conflicts that the file wins": self.overwritten,
             "Left alone, because a colleague answered them meanwhile": self.overtaken,

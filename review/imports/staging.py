@@ -154,7 +154,7 @@ def stage(code_list: CodeList, plan: changes.UploadPlan, *, progress: Progress =
 
 
 def commit_with(batch: Batch) -> None:
-    """Save an upload's batch only if this `staging` commits. What the upload `Replaced` then joins the batch."""
+    """Save an import's batch only if this `staging` commits. What the import `Replaced` then joins the batch."""
     _open.imports[batch.code_list_id].batch = batch
 
 

@@ -1,5 +1,7 @@
 """What an imported file said beyond its decisions."""
 
+from typing import Any
+
 from django.db import models
 
 from mapper.codelists.models import SourceCode
@@ -16,3 +18,6 @@ class Carried(models.Model):
 
     def __str__(self) -> str:
         return f"Carried for {self.code_id}"
+
+    def said(self) -> dict[str, Any]:
+        return {"score": self.score, "reviewer": self.reviewer, "draft": self.draft}

@@ -42,10 +42,22 @@ def description(record: Record, summary: ExportSummary) -> str:
 
 def kept_cells(incoming: Record, current: Record) -> dict[str, str]:
     """What an imported answer changes in its code's columns. Dates belong to an answer, so an earlier one's go."""
-    cells = {PERIODS: incoming.row.extra.get(PERIODS, "")}
-    if concept_id := incoming.row.extra.get(SOURCE_CONCEPT):
+    cells = stated_cells(incoming, current)
+    if not incoming.row.extra.get(PERIODS) and current.row.extra.get(PERIODS):
+        cells[PERIODS] = ""
+    return cells
+
+
+def stated_cells(incoming: Record, current: Record) -> dict[str, str]:
+    """The source concept id and the dates that a file states, where the list would export others."""
+    concept_id, dates = (incoming.row.extra.get(column, "") for column in (SOURCE_CONCEPT, PERIODS))
+    cells = {}
+    if concept_id and concept_id != str(current.source_concept_id):
         cells[SOURCE_CONCEPT] = concept_id
-    return {column: value for column, value in cells.items() if value != current.row.extra.get(column, "")}
+    targets = [target.concept_id or 0 for target in incoming.events] or [0]
+    if dates and any(periods(incoming, target) != periods(current, target) for target in targets):
+        cells[PERIODS] = dates
+    return {column: value for column, value in cells.items() if value != current.row.extra.get(column)}
 
 
 def period_text(concept_id: int, start: str, end: str) -> str:

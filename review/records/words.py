@@ -11,7 +11,10 @@ def _all_mean(meaning: str, words: str) -> dict[str, str]:
 # The file has turned this row's target down, so it is not even a suggestion.
 REJECTED = frozenset(("rejected", "reject", "declined", "refused", "incorrect", "wrong"))
 # Words that show a column to be about the mappings, whatever its header.
-VERDICTS = REJECTED | {"approved", "accepted", "unchecked", "unreviewed", "flagged", "inreview", "notreviewed"}
+VERDICTS = REJECTED | {
+    *("approved", "accepted", "unchecked", "unreviewed", "flagged", "inreview", "notreviewed", "needsreview"),
+    *("verify", "verified", "unverified", "ignore", "maybe", "unsure", "todo", "tbd", "draft", "pending"),
+}
 # A word is here only if it cannot be meant otherwise: `ignore` may be about the row or about the code.
 STATUSES: dict[str, str] = (
     {fold(str(word)): status.value for status in Status for word in (status.value, status.label)}

@@ -85,10 +85,11 @@ def test_an_undo_that_the_previous_version_left_half_done_is_finished_after_the_
 def test_an_imports_undo_asks_first_and_takes_back_its_assignments(client, code_list, reviewer, list_admin, status):
     ward, _ = new_list("Ward", [], code_list)
     header = "sourceCode,sourceName,mappingStatus,conceptId,assignedReviewer"
+    files.bring(f"{header}\n1,One,UNCHECKED,0,\n")
     files.bring(f"{header}\n1,One,{status},{files.A},reviewer1\n")
     ward.refresh_from_db()
     client.force_login(list_admin)
-    url = reverse("batch-undo", args=[ward.pk, ward.batches.get(kind=Batch.Kind.IMPORT).pk])
+    url = reverse("batch-undo", args=[ward.pk, ward.batches.latest("pk").pk])
     assert "Undo this change?" in client.get(url).text
     assert states_of(ward).get().assignee == reviewer
     client.post(url)
