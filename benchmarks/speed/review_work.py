@@ -23,10 +23,11 @@ from mapper.vocabulary import lookup, sample
 from ml.types import MAPS_TO
 from review.api import tokens
 from review.browse import filters, sort_keys, stats
+from review.decisions import bulk_actions
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.decisions.selectors import states_of, states_sync
-from review.decisions.services import record_many, share_out
+from review.decisions.services import record_many
 from review.decisions.targets import TargetSpec
 from review.imports import staging
 from review.learning import rank_jobs
@@ -92,7 +93,7 @@ def build(size: int) -> None:
     given = [Answer(Status.APPROVED, (TargetSpec.of(concept),)) for concept in concepts]
     batch = Batch.objects.create(code_list=code_list, kind=Batch.Kind.IMPORT)
     record_many(batch=batch, rows=[Recorded(pk, chance.choice(given), "reviewer2") for pk in frequent])
-    share_out(code_list=code_list, states=states, reviewers=people, user=people[0])
+    bulk_actions.start(code_list, states, people[0], bulk_actions.BulkAction(assignees=[each.pk for each in people]))
     stats.of_list(code_list)
     rank_jobs.rank_list_now(code_list, [])  # Prepares the vocabulary.
 

@@ -1,14 +1,13 @@
 """Joins Athena and the LOINC table, whichever are present, into the three tables of a release."""
 
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 import polars as pl
 
 from mapper.vocabulary import athena
 from mapper.vocabulary import loinc as loinc_table
-from mapper.vocabulary.models import AXIS_COLUMNS, LOINC, Relation
+from mapper.vocabulary.models import ALWAYS_FROM, ALWAYS_TO, AXIS_COLUMNS, LOINC, Relation
 
 IS_TARGET = (pl.col("standard") == "S") & (pl.col("invalid_reason") == "")
 SIX_PARTS = r"^(.+):([^:]*):([^:]*):([^:]*):(Qn|Ord|OrdQn|SemiQn|Nom|Nar|Multi|Doc|Set|-|\*)(?::(.*))?$"
@@ -136,8 +135,8 @@ def _table_concepts(terms: pl.DataFrame) -> pl.DataFrame:
         concept_class=kind.replace_strict(CLASSES, default="Lab Test", return_dtype=pl.String),
         standard=pl.when(deprecated).then(pl.lit("")).otherwise(pl.lit("S")),
         invalid_reason=pl.when(deprecated).then(pl.lit("D")).otherwise(pl.lit("")),
-        valid_start=pl.lit(date(1970, 1, 1)),
-        valid_end=pl.lit(date(2099, 12, 31)),
+        valid_start=pl.lit(ALWAYS_FROM),
+        valid_end=pl.lit(ALWAYS_TO),
     ).with_columns(pl.col(athena.CATEGORIES).cast(pl.Categorical))
 
 

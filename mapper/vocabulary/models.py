@@ -1,10 +1,14 @@
 """The tables of a release. They live in the release's own SQLite file, which `build` writes and nothing changes."""
 
+from datetime import date
+
 from django.db import models
 
 from ml.types import Axes
 
 LOINC = "LOINC"
+# The dates that the CDM uses for "since always" and "until further notice".
+ALWAYS_FROM, ALWAYS_TO = date(1970, 1, 1), date(2099, 12, 31)
 # The ids that OMOP leaves to each site. The CDM stores an id as a 32-bit integer.
 LOCAL_IDS = range(2_000_000_001, 2**31)
 

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from mapper import gate
 from mapper.codelists.models import Role
 from mapper.errors import UserError
-from review.api.base import Endpoint, HeavyEndpoint
+from review.api.base import Endpoint, HeavyEndpoint, row_id
 from review.api.deciding import BatchSerializer
 from review.api.jobs import JobSerializer, accepted
 from review.api.lists import ListSerializer
@@ -54,9 +54,7 @@ class DeleteList(Endpoint):
 
 class MoveSerializer(serializers.Serializer):
     action = serializers.ChoiceField(archiving.Move.values, help_text="Only archived codes can be deleted.")
-    codes = serializers.ListField(
-        child=serializers.IntegerField(min_value=1, max_value=2**63 - 1), min_length=1, max_length=MOST_CODES
-    )
+    codes = serializers.ListField(child=row_id(required=True), min_length=1, max_length=MOST_CODES)
 
 
 class ArchiveCodes(HeavyEndpoint):

@@ -130,6 +130,10 @@ class HeavyEndpoint(Endpoint):
     thread_pool = "heavy"
 
 
+class UploadEndpoint(HeavyEndpoint):
+    parser_classes = (parsers.MultiPartParser,)
+
+
 def _valid(form: serializers.Serializer) -> dict[str, Any]:
     form.is_valid(raise_exception=True)
     return dict(form.validated_data)

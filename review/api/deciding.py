@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from mapper.codelists.models import CodeList, Role
 from mapper.errors import UserError
-from review.api.base import HeavyEndpoint
+from review.api.base import HeavyEndpoint, row_id
 from review.api.codes import FILTERS, CodeEndpoint, CodeSerializer
 from review.batches.undoing import take_back
 from review.browse import filters
@@ -26,7 +26,7 @@ KEPT = "An edit of the current mapping keeps this if you leave it out. Send it e
 class NewTargetSerializer(serializers.Serializer):
     """Name the concept by its OMOP id, or by vocabulary and code."""
 
-    concept_id = serializers.IntegerField(min_value=1, max_value=2**63 - 1, required=False, allow_null=True)
+    concept_id = row_id(allow_null=True)
     vocabulary = serializers.CharField(max_length=100, required=False)
     code = serializers.CharField(max_length=100, required=False)
     role = serializers.ChoiceField(TargetRole.values, default=TargetRole.MAPS_TO.value)

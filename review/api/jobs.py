@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from mapper import gate
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
-from review.api.base import Endpoint, PageQuery, page_of
+from review.api.base import Endpoint, PageQuery, page_of, row_id
 from review.browse import pagination
 
 
@@ -24,7 +24,7 @@ class JobSerializer(serializers.ModelSerializer):
 
 
 class JobQuery(PageQuery):
-    list_id = serializers.IntegerField(source="code_list_id", min_value=1, max_value=2**63 - 1, required=False)
+    list_id = row_id(source="code_list_id")
     status = serializers.ChoiceField(JobStatus.values, required=False)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.forms import BaseForm
 from drf_spectacular.utils import extend_schema
-from rest_framework import parsers, serializers
+from rest_framework import serializers
 from rest_framework.fields import empty
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -16,7 +16,7 @@ from mapper.codelists.forms import NewListForm
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
 from ml.types import RANKERS
-from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of, row_id
+from review.api.base import Endpoint, HeavyEndpoint, PageQuery, UploadEndpoint, page_of, row_id
 from review.api.concepts import names
 from review.api.jobs import JobSerializer, accepted
 from review.browse import pagination, stats
@@ -207,9 +207,7 @@ class MappingsSerializer(FileSerializer):
     skip_review = serializers.BooleanField(default=False, help_text="The answers skip a second or blind review.")
 
 
-class FileEndpoint(HeavyEndpoint):
-    parser_classes = (parsers.MultiPartParser,)
-
+class FileEndpoint(UploadEndpoint):
     def start_import(self, serializer: type[FileSerializer], holds: str) -> Response:
         code_list, body = self.code_list(Role.ADMIN), self.body(serializer)
         file, named = body.pop("file"), {field: body.pop(f"{field}_column", None) for field in serializer.columns}

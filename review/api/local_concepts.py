@@ -5,12 +5,12 @@ from typing import Any
 from django.http import FileResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import parsers, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mapper.codelists.models import Project, Role
-from review.api.base import Endpoint, HeavyEndpoint, PageQuery, page_of, row_id
+from review.api.base import Endpoint, HeavyEndpoint, PageQuery, UploadEndpoint, page_of, row_id
 from review.local_concepts import cdm_tables, importing, search, services
 from review.local_concepts.definitions import MAX_PARENTS
 from review.models import LocalConcept
@@ -136,9 +136,7 @@ class ConceptImportSerializer(serializers.Serializer):
     warnings = serializers.ListField(child=serializers.CharField())
 
 
-class Import(HeavyEndpoint):
-    parser_classes = (parsers.MultiPartParser,)
-
+class LocalConceptImport(UploadEndpoint):
     @extend_schema(
         operation_id="import_local_concepts",
         tags=TAGS,

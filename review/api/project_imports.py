@@ -3,12 +3,12 @@
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
-from rest_framework import parsers, serializers
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from mapper.codelists.models import Role
-from review.api.base import HeavyEndpoint
+from review.api.base import UploadEndpoint
 from review.api.jobs import JobSerializer, accepted
 from review.api.lists import MappingsSerializer
 from review.imports import archives, scan_reports, scans, uploads, wizard
@@ -48,10 +48,6 @@ class ScannedFieldSerializer(serializers.Serializer):
     why_not = serializers.CharField()
     truncation = serializers.CharField(help_text="Empty if the report has all its values.")
     sampling = serializers.CharField(help_text="Empty if the scan read the whole table.")
-
-
-class UploadEndpoint(HeavyEndpoint):
-    parser_classes = (parsers.MultiPartParser,)
 
 
 class ProjectImports(UploadEndpoint):

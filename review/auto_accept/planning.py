@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Max
 
 from mapper.codelists.models import CodeList
+from mapper.ranking import corpora
 from ml.acceptance import sequential, stages, threshold
 from review.auto_accept import eligibility, evidence
 from review.auto_accept.eligibility import RankedCode, RankedCodes, Typed
@@ -93,7 +94,7 @@ def calibrate(trials: list[KnownResult], *, whole: bool = True) -> threshold.Lis
 
 
 def model_version(code_list: CodeList) -> str:
-    from mapper.ranking import artifacts, corpora, service  # It loads the whole ranker, which most commands never need.
+    from mapper.ranking import artifacts, service  # It loads the whole ranker, which most commands never need.
 
     return service.version(artifacts.active_version(corpora.of_list(code_list)))
 

@@ -195,18 +195,6 @@ def settle(*, batch: Batch, among: Iterable[int] | None = None) -> int:
     return _change_auto_accepts(batch, _codes_of(batch) if among is None else among, release)
 
 
-def assign(*, code_list: CodeList, states: QuerySet[CodeState], assignee: User | None, user: User) -> int:
-    """Give codes to a reviewer, or with None to nobody. Returns how many changed hands."""
-    return _deal(code_list, states, [assignee] if assignee else [], user)
-
-
-def share_out(*, code_list: CodeList, states: QuerySet[CodeState], reviewers: Sequence[User], user: User) -> int:
-    """Deal codes in turn, most frequent first, so that each reviewer gets as many, and as many that matter."""
-    if not reviewers:
-        raise UserError("Choose at least one reviewer to share the codes among.")
-    return _deal(code_list, states, reviewers, user)
-
-
 def comment_add(*, state: CodeState, user: User, text: str) -> Comment:
     list_for(user, state.code_list_id, Role.REVIEWER)
     if not (text := answers.clean_comment(text)):
@@ -220,11 +208,6 @@ def comment_add(*, state: CodeState, user: User, text: str) -> Comment:
 def was_stored(state: CodeState, user: User, request_id: str) -> bool:
     stored = Decision.objects.filter(code_id=state.pk, request_id=request_id).values_list("author_id", flat=True)
     return bool(request_id) and user.pk in stored
-
-
-def _deal(code_list: CodeList, states: QuerySet[CodeState], people: Sequence[User], user: User) -> int:
-    action = BulkAction(assignees=list(dict.fromkeys(person.pk for person in people)))
-    return bulk_actions.start(code_list, states, user, action).size
 
 
 def _only_met_a_blind_answer(code_list: CodeList, state: CodeState, user: User, version: int) -> bool:

@@ -9,11 +9,10 @@ from mapper.codelists import vocabulary_ids
 from mapper.codelists.columns import listing
 from mapper.errors import UserError
 from mapper.vocabulary import lookup
-from mapper.vocabulary.models import LOCAL_IDS, Concept
+from mapper.vocabulary.models import ALWAYS_FROM, LOCAL_IDS, Concept
 from review.decisions.targets import by_keys
 from review.local_concepts.search import search_text
 from review.models import LocalConcept
-from review.models.local_concepts import ALWAYS_FROM
 
 DEFAULT_VOCABULARY, DEFAULT_CLASS = "Local", "Undefined"
 MAX_PARENTS = 20

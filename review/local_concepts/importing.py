@@ -18,10 +18,9 @@ from mapper.codelists.models import Project
 from mapper.codelists.problems import Problems
 from mapper.codelists.tables import read_table
 from mapper.errors import UserError
-from mapper.vocabulary.models import LOCAL_IDS
+from mapper.vocabulary.models import ALWAYS_FROM, LOCAL_IDS
 from review.local_concepts import services
 from review.local_concepts.definitions import Definition, Rules
-from review.models.local_concepts import ALWAYS_FROM
 from review.records import source_ids
 from review.records.dates import EMPTY, DateColumn
 

@@ -1,14 +1,10 @@
 """The concepts that a project defines for itself, where nothing standard fits."""
 
-from datetime import date
-
 from django.db import models
 
 from mapper.codelists.models import Project
-from mapper.vocabulary.models import AXIS_COLUMNS, Concept
+from mapper.vocabulary.models import ALWAYS_FROM, ALWAYS_TO, AXIS_COLUMNS, Concept
 
-# The dates that the CDM uses for "since always" and "until further notice".
-ALWAYS_FROM, ALWAYS_TO = date(1970, 1, 1), date(2099, 12, 31)
 _LOINC_ONLY = dict.fromkeys((*AXIS_COLUMNS, "related_names", "example_units"), "")
 
 

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from mapper.codelists.columns import listing
 from mapper.codelists.keys import CDM_CODE_LENGTH
 from mapper.errors import UserError
+from mapper.vocabulary.models import ALWAYS_FROM, ALWAYS_TO
 from review.records.types import ExportSummary, Record
 from review.records.writing import note_formulas
 
 NAME_LENGTH = 255
 MAX_INTEGER = 2**31 - 1
-ALWAYS = ("1970-01-01", "2099-12-31")
+ALWAYS = (ALWAYS_FROM.isoformat(), ALWAYS_TO.isoformat())
 VALIDITY_COLUMNS = ("valid_start_date", "valid_end_date", "invalid_reason")
 # Two of a code's own columns. As columns they can be seen, corrected by an upload, and carried by a table export.
 SOURCE_CONCEPT, PERIODS = ("source_concept_id", "valid_dates")

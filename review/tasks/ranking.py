@@ -4,6 +4,7 @@ from typing import Any
 
 from mapper.codelists.models import SourceCode
 from mapper.jobs.runner import Run, finisher, handler, start
+from mapper.ranking import corpora
 from review.auto_accept import accepting
 from review.decisions.selectors import states_sync
 from review.learning import rank_jobs, taken_back, triggers
@@ -33,7 +34,7 @@ def rank(run: Run) -> dict[str, Any] | None:
 @finisher("rank")
 @finisher("rerank")
 def after_ranking(run: Run) -> dict[str, Any] | None:
-    from mapper.ranking import artifacts, corpora
+    from mapper.ranking import artifacts
 
     code_list = list_of(run)
     if run.job.result.get("rough"):

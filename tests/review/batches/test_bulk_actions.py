@@ -10,13 +10,12 @@ from mapper.codelists.models import Policy, Role
 from mapper.errors import UserError
 from mapper.jobs.models import Job
 from review.batches.undoing import take_back
-from review.decisions import services
 from review.decisions.selectors import half_applied, states_of
 from review.exports.export import export
 from review.lists import archive
 from review.models import Batch, Decision, Status
 from tests.review.batches.test_undoing import Killed
-from tests.review.decisions.helpers import FLAG, NO_MATCH, A, answer, approval, bulk, use_policy
+from tests.review.decisions.helpers import FLAG, NO_MATCH, A, answer, approval, bulk, give_codes, use_policy
 
 DISK_FULL = sqlite3.OperationalError("database or disk is full")
 
@@ -118,7 +117,7 @@ def test_a_resumed_undo_reports_all_that_went_back(
     client, url, code_list, ids, list_admin, interrupt, run_jobs, assigning
 ):
     if assigning:
-        services.assign(code_list=code_list, states=states_of(code_list), assignee=list_admin, user=list_admin)
+        give_codes(code_list, states_of(code_list), [list_admin], list_admin)
     else:
         bulk(code_list, ids, list_admin, NO_MATCH)
     batch = Batch.objects.get()

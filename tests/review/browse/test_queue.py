@@ -27,6 +27,7 @@ from tests.review.decisions.helpers import (
     answer,
     approval,
     auto_accept,
+    give_codes,
     new_list,
     numbered,
     use_policy,
@@ -72,16 +73,16 @@ def test_codes_that_a_colleague_takes_during_the_search_are_passed_over(
 def test_sharing_out_is_even_and_own_codes_come_first(code_list, reviewer, reviewer2, list_admin, viewer):
     big, ids = new_list("Big", numbered(9), code_list)
     tail = filters.view_of(big, list_admin, {"frequency_max": 7}).qs
-    assert services.share_out(code_list=big, states=tail, reviewers=[reviewer, reviewer2], user=list_admin) == 7
+    assert give_codes(big, tail, [reviewer, reviewer2], list_admin) == 7
     assert Counter(s.assignee for s in states_of(big)) == {None: 2, reviewer: 4, reviewer2: 3}
     assert upcoming(big, reviewer2) == [*ids[3::2], *ids[:2]]
     with pytest.raises(UserError, match="viewer1 is not a reviewer"):
-        services.assign(code_list=big, states=tail, assignee=viewer, user=list_admin)
+        give_codes(big, tail, [viewer], list_admin)
 
 
 def test_a_proposal_goes_to_anyone_but_its_author(code_list, ids, reviewer, reviewer2, list_admin):
     use_policy(code_list, Policy.SECOND)
-    services.assign(code_list=code_list, states=states_of(code_list), assignee=reviewer, user=list_admin)
+    give_codes(code_list, states_of(code_list), [reviewer], list_admin)
     answer(ids[0], reviewer, approval(A))
     assert upcoming(code_list, reviewer, limit=1) == [ids[1]]
     assert upcoming(code_list, reviewer2) == [ids[0]]
@@ -99,7 +100,7 @@ def varied(code_list, reviewer, list_admin):
     Candidates.objects.create(code_id=ids[1], confidence=0.9)
     Candidates.objects.create(code_id=ids[2], confidence=0.7)
     states_sync(ids)
-    services.assign(code_list=made, states=states_of(made).filter(pk=ids[2]), assignee=reviewer, user=list_admin)
+    give_codes(made, states_of(made).filter(pk=ids[2]), [reviewer], list_admin)
     answer(ids[1], reviewer, NO_MATCH)
     return made
 

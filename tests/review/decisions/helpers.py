@@ -3,7 +3,7 @@
 from mapper.codelists.models import Membership
 from mapper.codelists.rows import CodeRow
 from mapper.vocabulary import sample
-from review.decisions import services, visibility
+from review.decisions import bulk_actions, services, visibility
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.decisions.targets import targets_for
@@ -50,6 +50,11 @@ def answer(code_id, user, given):
 def bulk(code_list, code_ids, user, given, **options):
     states = CodeState.objects.filter(pk__in=code_ids)
     return services.decide_many(code_list=code_list, states=states, user=user, answer=given, **options)
+
+
+def give_codes(code_list, states, people, user):
+    action = bulk_actions.BulkAction(assignees=[person.pk for person in people])
+    return bulk_actions.start(code_list, states, user, action).size
 
 
 def undo(code_id, user):

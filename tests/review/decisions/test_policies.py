@@ -17,6 +17,7 @@ from tests.review.decisions.helpers import (
     answer,
     approval,
     auto_accept,
+    give_codes,
     names,
     shown,
     state,
@@ -119,7 +120,7 @@ def test_neither_a_stale_save_nor_a_bulk_approval_reveals_a_blind_answer(dual, i
 def test_a_check_sample_leads_the_queue_and_looks_undecided(code_list, ids, reviewer, reviewer2, list_admin):
     drawn, plain = ids[-1], ids[0]
     batch = auto_accept(code_list, ids[-3:])
-    services.assign(code_list=code_list, states=states_of(code_list), assignee=reviewer2, user=list_admin)
+    give_codes(code_list, states_of(code_list), [reviewer2], list_admin)
     assert stats.of_list(code_list).codes_done == 3
     services.check_draw(batch=batch, code_ids=[drawn])
 

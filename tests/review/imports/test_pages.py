@@ -4,11 +4,11 @@ from django.urls import reverse
 from mapper.codelists.models import CodeList, Membership, Role, Upload
 from mapper.jobs.models import Job
 from mapper.ranking.models import Candidates
-from review.decisions import services
 from review.decisions.selectors import states_of
 from review.imports import staging, wizard
 from review.models import Status
 from tests.mapper.codelists.test_tables import as_bytes, workbook
+from tests.review.decisions.helpers import give_codes
 from tests.review.imports.browsing import choose, send, start
 
 NEW_LIST = {"name": "Labs", "source_vocabulary_id": "LABS", "target_vocabularies": ["LOINC"]}
@@ -144,7 +144,7 @@ def test_members_come_and_go_and_their_codes_are_freed(client, code_list, list_a
     client.force_login(list_admin)
     url, states = reverse("list-members", args=[code_list.pk]), states_of(code_list)
     client.post(url, {"user": outsider.pk, "role": Role.REVIEWER})
-    assert services.assign(code_list=code_list, states=states, assignee=outsider, user=list_admin)
+    assert give_codes(code_list, states, [outsider], list_admin)
     client.post(url, {"user": outsider.pk, "role": ""})
     assert not outsider.memberships.exists() and not states.filter(assignee=outsider).exists()
     assert client.post(url, {"user": list_admin.pk, "role": Role.VIEWER}).status_code == 400

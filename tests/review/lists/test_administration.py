@@ -5,8 +5,8 @@ from mapper.accounts import people
 from mapper.accounts.models import User
 from mapper.jobs.models import Job
 from review.browse import filters, queue
-from review.decisions import services
 from review.decisions.selectors import states_of
+from tests.review.decisions.helpers import give_codes
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_a_misspelt_setting_is_refused(patch):
 def test_the_codes_of_someone_who_can_no_longer_review_go_back_into_the_queue(code_list, site_admin, reviewer, change):
     leaver, view = User.objects.create_superuser("admin2"), filters.view_of(code_list, reviewer)
     whole = queue.upcoming(view, hold=0)
-    services.assign(code_list=code_list, states=states_of(code_list), assignee=leaver, user=site_admin)
+    give_codes(code_list, states_of(code_list), [leaver], site_admin)
     queue.claim(code_list, leaver, [whole[0].pk])
     leaver.save()
     assert queue.upcoming(view, hold=0) == []

@@ -11,10 +11,10 @@ from django.urls import get_resolver, reverse
 from mapper.accounts import people
 from mapper.codelists.models import Membership, Role
 from mapper.vocabulary import sample
-from review.decisions import services
 from review.decisions.selectors import states_of
 from review.exports import releases
 from review.imports import staging
+from tests.review.decisions.helpers import give_codes
 from tests.review.views.helpers import BLOOD_GLUCOSE, SERUM_GLUCOSE, Bench, add_codes, answer, set_policy, state
 
 
@@ -42,7 +42,7 @@ def work_on(client, code_list, size, admin, reviewers):
         answer(admin, ids[start + 2], status="flagged", comment="Ask the laboratory")
     releases.freeze(subject=code_list, name="new")
     states = states_of(code_list)
-    services.share_out(code_list=code_list, states=states, reviewers=[admin], user=admin)
+    give_codes(code_list, states, [admin], admin)
 
     def post(name, fields):
         return client.post(reverse(name, args=[code_list.pk]), fields).url

@@ -13,6 +13,7 @@ from review.decisions.builders import Recorded
 from review.decisions.targets import targets_for
 from review.lists import members
 from review.models import Batch, CodeState
+from tests.review.decisions.helpers import give_codes
 from tests.review.views.helpers import (
     BLOOD_GLUCOSE,
     SERUM_GLUCOSE,
@@ -164,7 +165,7 @@ def test_statistics_of_a_view(client, url, code_list, reviewer, reviewer2, viewe
     answer(reviewer, ids[0], SODIUM, "Sepsis", equivalence="WIDER")
     answer(reviewer2, ids[1], SODIUM)
     answer(reviewer2, ids[2], status="no_match")
-    services.assign(code_list=code_list, states=CodeState.objects.filter(pk=ids[3]), assignee=reviewer, user=list_admin)
+    give_codes(code_list, CodeState.objects.filter(pk=ids[3]), [reviewer], list_admin)
     client.force_login(viewer)
     page = client.post(url("codes-statistics", q="wanted"), {"scope": "all"})
     figures, records = page.context, [state(pk).frequency for pk in ids]
