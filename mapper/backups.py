@@ -38,7 +38,7 @@ LEFT_ANYWHERE = ("tmp", "cache", "locks", "inbox", "uploads", "exports")
 
 
 def backup(out: Path, *, with_files: bool = True, progress: Progress = silent) -> None:
-    """Safe while people work: the database is one snapshot, and `out` appears only when it is whole."""
+    """Write a backup while people work. The database is read as one snapshot, and `out` appears only once complete."""
     out = out.resolve()
     if out.exists():
         raise UserError(f"{out} already exists. Choose a new name.")
@@ -88,7 +88,7 @@ def _write_zip(file: IO[bytes], snapshot: Path, paths: Iterable[Path], progress:
 
 
 def restore(source: Path, *, progress: Progress = silent) -> None:
-    """Fill an unused install. Nothing changes until the whole backup has been read and checked."""
+    """Restore a backup into an unused install. Nothing changes until the whole backup has been read and checked."""
     if CodeList.objects.exists() or Project.objects.count() > 1 or User.objects.count() > 1:
         raise UserError("This database already holds work. Restore into a new LEVERET_HOME or an empty database.")
     with scratch.folder_in(settings.LEVERET_HOME) as folder:
@@ -97,7 +97,7 @@ def restore(source: Path, *, progress: Progress = silent) -> None:
         with _sqlite(folder / DATABASE) as saved, transaction.atomic():
             _copy_tables(saved, connections["default"], progress)
             files = folder / FILES
-            # Deepest first, so that a file which names a release or a model arrives after it.
+            # The deepest files are moved first, so a release or a model is in place before the file that points to it.
             for path in sorted(filter(Path.is_file, files.rglob("*")), key=lambda path: -len(path.parts)):
                 target = settings.LEVERET_HOME / path.relative_to(files)
                 target.parent.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 
-# Rows to a transaction. A reviewer's save waits for at most one such chunk.
+# The number of rows in one transaction. A reviewer's save waits for at most one such chunk.
 CHUNK_SIZE = 500
 # A waiting SQLite writer polls at least this often at first, so no pause between turns is shorter.
 _LEAST_PAUSE = 0.026
@@ -78,7 +78,7 @@ def _pragmas(**values: int) -> Iterator[None]:
 
 @contextmanager
 def turn() -> Iterator[None]:
-    """One of many transactions in a row. SQLite's writers poll for the lock, so it is left free a third of the time."""
+    """One transaction of a long series. On SQLite, it leaves the lock free a third of the time for other writers."""
     if connection.vendor == "sqlite" and not connection.in_atomic_block:
         time.sleep(max(0.0, getattr(_turns, "next", 0.0) - time.monotonic()))
     with transaction.atomic():
@@ -132,7 +132,8 @@ def _adapted(field: models.Field, values: list[Any]) -> list[Any]:
     if isinstance(field, models.JSONField):
         return ["[]" if value == [] else json.dumps(value) for value in values]
     if isinstance(field, models.DateField):
-        database = connections[DEFAULT_DB_ALIAS]  # The `connection` proxy would look it up for each value.
+        # The connection is fetched once, because the `connection` proxy would look it up for each value.
+        database = connections[DEFAULT_DB_ALIAS]
         return [field.get_db_prep_save(value, database) for value in values]
     return values
 

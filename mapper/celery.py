@@ -17,7 +17,7 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 
 
 def wake(queue: str, workers: int = 1) -> None:
-    """A broker that is down only delays a job: the sweeper sends this again."""
+    """Tell the queue's workers that there is work. If the broker is down, the sweeper sends the message again later."""
     try:
         for _ in range(min(max(workers, 1), MOST_WORKERS_WOKEN)):
             app.send_task(WORK, (queue,), queue=queue, retry=False, ignore_result=True)

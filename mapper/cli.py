@@ -9,7 +9,7 @@ from django.core.management import execute_from_command_line
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "mapper.settings")
     if sys.argv[1:2] == ["demo"]:
-        os.environ["LEVERET_DEMO"] = "1"  # The settings choose the folder and the database by it.
+        os.environ["LEVERET_DEMO"] = "1"  # The settings read this to choose the demo's folder and database.
     try:
         execute_from_command_line(sys.argv)
     except KeyboardInterrupt:

@@ -43,7 +43,7 @@ def get_list(user: Anyone, pk: int, role: Role = Role.VIEWER) -> CodeList:
 
 
 def get_list_to_archive(user: Anyone, pk: int) -> CodeList:
-    """A list that the user may archive, bring back or delete: all that its admins may do once it is archived."""
+    """Fetch a list to archive, bring back or delete. Its admins may do this even once the list is read-only."""
     code_list = get_list(user, pk)
     if granted_role(person(user), code_list) != Role.ADMIN:
         raise PermissionDenied("This needs the admin role on the list.")

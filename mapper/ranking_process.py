@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 ATTEMPTS = 2
-# Pages come first when the processor is busy.
+# The process runs at a lower priority, so that pages stay quick when the processor is busy.
 NICENESS = 5
 
 

@@ -21,7 +21,7 @@ def uploader(request: HttpRequest) -> User | None:
 
 
 def limit_for(request: HttpRequest) -> int:
-    """In bytes. Only a file from someone who is signed in may be larger than an ordinary form."""
+    """The most bytes that the request may have. Only a signed-in person's upload may exceed an ordinary form."""
     user = uploader(request) if is_upload(request) else None
     if user is None:
         return settings.DATA_UPLOAD_MAX_MEMORY_SIZE

@@ -18,7 +18,7 @@ Migration = tuple[str, str]
 
 
 def _shipped() -> set[Migration]:
-    """By file name, which is far quicker than importing them."""
+    """The migrations of this version. They are listed by file name, which is far quicker than importing them."""
     return {
         (app.label, module.name)
         for app in apps.get_app_configs()

@@ -163,7 +163,8 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]  # A hospital's staff oft
 AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_SENSITIVE_PARAMETERS = ["username"]  # People mistype passwords into it.
+# The username is kept out of the log too, because people sometimes type their password in its place.
+AXES_SENSITIVE_PARAMETERS = ["username"]
 AXES_VERBOSE = False
 
 REST_FRAMEWORK = {

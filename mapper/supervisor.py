@@ -60,7 +60,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def exit_with_supervisor() -> None:
-    """The supervisor holds the other end of standard input, which closes however it dies."""
+    """Exit when standard input closes. The supervisor holds its other end, so it closes however that dies."""
 
     def watch() -> None:
         os.read(0, 1)

@@ -94,7 +94,7 @@ class JsonErrorTask(ErrorTask):
 
 
 class Discarder(wasyncore.dispatcher):
-    """Reads what a refused client still sends. Closing on it would reset the connection and lose the refusal."""
+    """Reads and drops the rest of a refused body. Closing at once would reset the connection, and lose the refusal."""
 
     def __init__(self, client: socket.socket, sockets: Any) -> None:
         self._until = time.monotonic() + DISCARD_SECONDS

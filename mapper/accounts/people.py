@@ -62,7 +62,7 @@ def link_owner(token: str) -> QuerySet[User]:
 
 
 def link_use(token: str) -> User | None:
-    """The link's owner, for the one request that uses it up."""
+    """Use the link up and return its owner. Of several requests with the same link, only one succeeds."""
     user = link_owner(token).first()
     if user is None or not link_owner(token).update(link_digest="", link_expires=None):
         return None
@@ -75,7 +75,7 @@ def link_use(token: str) -> User | None:
 def user_change(user: User, *, by: User, active: bool | None = None, site_admin: bool | None = None) -> None:
     """Disabling also voids the password, the sessions and any link. The person's decisions stay."""
     admins = User.objects.select_for_update(no_key=True).filter(is_superuser=True, is_active=True).order_by("pk")
-    if user == by or by not in admins:  # So that the site always keeps an admin.
+    if user == by or by not in admins:  # Nobody may change their own account, so the site always keeps an admin.
         raise UserError("Ask another site admin to change your own account.")
     user.refresh_from_db()
     if site_admin is not None:

@@ -25,7 +25,7 @@ def other_header(column: str) -> str:
 
 
 def stated_value(row: CodeRow, column: str) -> str:
-    """A row without a name has its code in its place, which states nothing."""
+    """The row's value in this column. A name that only repeats the code counts as empty."""
     return "" if column == "name" and row.name == row.code else meaning(column, row.value(column))
 
 
@@ -104,7 +104,7 @@ def _split_code(
 
 
 def _differ(rows: list[CodeRow], column: str) -> bool:
-    """A test without a unit or specimen may be another test, but a blank name or panel is only a gap in the file."""
+    """Whether the rows differ in this column. A blank unit or specimen is a value, but not a blank name or panel."""
     values = {stated_value(row, column) for row in rows}
     return len(values - {""} if column in ("name", "category") else values) > 1
 

@@ -11,7 +11,7 @@ from mapper.codelists.models import CodeList
 from mapper.codelists.rows import FIELDS, CodeRow
 from mapper.errors import UserError
 
-# A decision was made about these, so it may not outlive a change to them.
+# A decision is about these fields, so a change to one of them reopens the code.
 DECISIVE = ("name", "unit", "specimen")
 
 
@@ -37,7 +37,7 @@ class New(NamedTuple):
 class CodeChange(NamedTuple):
     stored: Stored
     values: dict[str, Any]
-    # Why a decision on the code does not outlive this change, and the texts that it was made about.
+    # Why this change reopens the code's decision, and the texts that the decision was about.
     reopen: str = ""
     was: dict[str, str] | None = None
 
@@ -139,7 +139,7 @@ def _differences(old: CodeRow, new: CodeRow, refresh: Collection[str]) -> dict[s
 
 
 def change_of(code: Stored, values: dict[str, Any], known: Collection[str]) -> CodeChange:
-    """Only a change to a `known` column reopens. One that the list never had just adds detail."""
+    """Describe a change to one code. Only a change to a `known` column, which the list had before, reopens it."""
     was = {column: code.row.value(column) for column in DECISIVE if column in known}
     reason = " ".join(
         f"The {column} changed from “{old}” to “{values[column]}”."

@@ -10,7 +10,7 @@ from mapper.codelists.tables import Table
 from mapper.vocabulary import source_codes
 from mapper.vocabulary.source_codes import VocabularyMatch
 
-# In a file with no header for its codes, so many of the first columns are searched for them.
+# If no header marks the codes, this many of the file's first columns are searched for them.
 COLUMNS_SEARCHED = 10
 
 

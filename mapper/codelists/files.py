@@ -41,7 +41,7 @@ class Choices:
     key: list[str] | None = None
     # Rows that share a key become one code, even if they differ in meaning. By default, only where `key` is given.
     merge: bool | None = None
-    # Which one to take from a file that holds several.
+    # The source vocabulary to read, if the file holds several.
     source_vocabulary: str = ""
     separator: str = ""
     short_codes: bool | None = None
@@ -58,12 +58,13 @@ class Choices:
         return read_table(path, self.sheet, encoding=self.encoding, header_line=self.header_line)
 
     def columns_of(self, table: Table, code_list: CodeList | None) -> Columns:
-        """As named, else as in the list's last upload, else as guessed."""
+        """Each field's column: the one that the user named, else that of the list's last upload, else a guess."""
         named = self.columns
         free = set(table.headers) - {columns.find(table.headers, header) for header in named.values() if header}
         last = code_list.last_columns if code_list else {}
         remembered = {name: header for name, header in last.items() if header in free}
-        if "code" not in last and "name" in remembered:  # Its names are its codes, and must stay so.
+        # The last upload used the names as codes, so this one must do the same.
+        if "code" not in last and "name" in remembered:
             remembered["code"] = ""
         chosen = columns.choose(table.headers, remembered | named)
         vocabulary = self.vocabulary_of(code_list)
@@ -77,7 +78,7 @@ class Choices:
 
 @dataclass
 class CodeFile:
-    """One row per key."""
+    """A file of codes that has been read and checked, with one row for each key."""
 
     rows: list[CodeRow]
     columns: Columns
@@ -130,7 +131,8 @@ def read(table: Table, choices: Choices, code_list: CodeList | None) -> CodeFile
     check_code_column(table, chosen, choices, code_list, problems)
     keying = _keying(table, chosen, choices, code_list.keying if code_list else Keying())
     source_vocabulary, offered, header = "", list[str](), vocabulary_ids.header_in(table.headers)
-    if EXTRA + header not in keying.columns:  # In the key, the column keeps the vocabularies apart.
+    # If the column is part of the key, it keeps the vocabularies apart, so all rows can be read.
+    if EXTRA + header not in keying.columns:
         offered = vocabulary_ids.distinct(row.extra.get(header, "") for row in rows)
         source_vocabulary = vocabulary_ids.choose(offered, choices.source_vocabulary, code_list, problems)
         if source_vocabulary:
@@ -152,7 +154,7 @@ def _is_empty(table: Table, header: str) -> bool:
 def check_code_column(
     table: Table, chosen: Columns, choices: Choices, code_list: CodeList | None, problems: Problems
 ) -> None:
-    """Names take the place of codes without a word only if the user says so, or if they did in the last upload."""
+    """Check that the file has a code column, unless the user chose to use names as codes, now or in the last upload."""
     last = code_list.last_columns if code_list else {}
     if "code" not in choices.columns and ("code" in last or not last):
         reading.check_code_column(table, chosen, problems)

@@ -18,7 +18,7 @@ class Keying(NamedTuple):
     short_codes: bool = False
 
     def parts(self, row: CodeRow) -> tuple[str, ...]:
-        """What two rows share if they are one code."""
+        """The values that make up the row's key. Two rows with the same values are one code."""
         own = (f"{column}\0{row.value(column)}" for column in sorted(self.columns))
         split = (f"+{column}\0{meaning(column, row.value(column))}" for column in sorted(row.split_by))
         return (row.code, *own, *split) if self.columns or row.split_by else (row.code,)
@@ -48,6 +48,6 @@ class Keying(NamedTuple):
 
 
 def meaning(column: str, value: str) -> str:
-    """A value without the differences that mean nothing. Case matters in a unit: mU is not MU."""
+    """Normalise a value for comparison. A unit keeps its letter case, because mU is not MU."""
     value = " ".join(unicodedata.normalize("NFC", value).split())
     return value if column == "unit" else value.casefold()

@@ -50,7 +50,7 @@ def parse(table: Table, columns: Columns, problems: Problems) -> list[CodeRow]:
     at = {field: table.headers.index(header) for field, header in columns.items()}
     texts = [(field, at[field]) for field in TEXT_FIELDS[1:] if field in at]
     others = [(header, index) for index, header in enumerate(table.headers) if index not in at.values()]
-    # A database that writes every count as `12.000` means twelve.
+    # If every count ends like `12.000`, those are decimals and not thousands, so it means twelve.
     counts = (raw[at["frequency"]].strip() for raw in table.rows) if "frequency" in at else iter(())
     padding = ".000" if len(table.rows) > 1 and all(count.endswith(".000") for count in counts if count) else ""
     rows, not_data = [], surroundings.lines(table, at)

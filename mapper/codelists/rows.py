@@ -1,4 +1,4 @@
-"""One code on its way into a list."""
+"""A code as it is read from a file, before it is stored in a list."""
 
 from dataclasses import dataclass, field
 

@@ -130,7 +130,7 @@ def _split(lines: Iterable[str], separator: str, **dialect: Any) -> Iterator[Num
     line, length = 1, 0
 
     def measured() -> Iterator[str]:
-        """Inside quotes, one row can span any number of lines."""
+        """Pass the lines on, and refuse a row that is too long. Inside quotes, one row can span any number of lines."""
         nonlocal length
         for text in lines:
             if (length := length + len(text)) > limits.MAX_ROW_LENGTH:
@@ -196,7 +196,7 @@ def _from_sheets(sheets: workbooks.Sheets, wanted: str | None, header_line: int 
 
 
 def within_limits(records: Iterable[NumberedRow], roomy: bool = False) -> Iterator[NumberedRow]:
-    """The rows that hold anything."""
+    """Yield the rows that are not empty, and refuse a table that is past the limits."""
     rows = widest = 0
     most_columns = limits.MAX_COLUMNS + limits.EXPORT_COLUMNS * roomy
     for line, cells in records:
@@ -221,7 +221,7 @@ def within_limits(records: Iterable[NumberedRow], roomy: bool = False) -> Iterat
 
 
 def from_records(records: list[NumberedRow], header_line: int | None = None, *, ragged: bool = False) -> Table:
-    """Find the header and square the rows. Only a sheet is `ragged`: in text, a cell too many means shifted cells."""
+    """Find the header and give all rows its width. Only a sheet may be `ragged`: in text, an extra cell is a fault."""
     if not records:
         raise UserError("It is empty." if ragged else "The file is empty.")
     if header_line is None:

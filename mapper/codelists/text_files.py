@@ -11,7 +11,7 @@ from mapper.codelists import limits
 from mapper.codelists.columns import listing
 from mapper.errors import UserError
 
-# Short names do not give a code page away: offered more, chardet takes French for Russian. Any other has to be named.
+# Only these are detected, and the user must name any other. With more choices, chardet takes French for Russian.
 _DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 # A terminal leaves these in output that was saved to a file. They are no part of the text.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")

@@ -80,7 +80,7 @@ def choose(offered: list[str], wanted: str, code_list: CodeList | None, problems
     elif len(offered) > 1:
         problems.add(SEVERAL, 0, listing(offered), error=True)
     if chosen and code_list and code_list.visible_through and chosen.casefold() != own.casefold():
-        # Where the file itself keeps the two apart, they are certainly two.
+        # It is an error, and not only a warning, if the file also has rows of the list's own vocabulary.
         problems.add(ANOTHER, 0, f"“{chosen}” in the file, “{own}” in the list", error=own.casefold() in spellings)
     return chosen
 

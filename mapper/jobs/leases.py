@@ -47,7 +47,7 @@ def due(queue: str) -> QuerySet[Chunk]:
 
 
 def claim(chunks: QuerySet[Chunk]) -> Chunk | None:
-    """Lease the first of these chunks that nobody else takes first."""
+    """Lease the first of these chunks that is still free. Other workers may be trying the same ones."""
     while chunk := chunks.first():
         with transaction.atomic():
             job = _lock(chunk.job_id)
@@ -132,7 +132,7 @@ class Sweeper:
         self._ticked_at = self._wait_until = time.time()
 
     def tick(self) -> None:
-        Chunk.objects.exists()  # A tick counts only if the database answers.
+        Chunk.objects.exists()  # This raises while the database is down, so that time counts as a gap.
         now, pause = time.time(), settings.LEVERET_LEASE_SECONDS / 2
         if now - self._ticked_at > pause:
             self._wait_until = now + pause

@@ -18,7 +18,7 @@ OWN_SUBJECT: SubjectFinder = attrgetter("subject")
 class Rights:
     """The role that a kind of job takes, on the list or project that it is about or, without one, on the site."""
 
-    # None marks upkeep, such as ranking, which uses nobody's rights and goes on whoever caused it.
+    # None is for background upkeep such as ranking, which needs no role and goes on whoever started it.
     role: Role | None = Role.ADMIN
     about: SubjectFinder = OWN_SUBJECT
 
@@ -26,7 +26,7 @@ class Rights:
         return (role_of(user, self.about(job)) or 0) >= (self.role or Role.ADMIN)
 
     def lost(self, job: Job) -> bool:
-        """Whether the job's owner has lost them. The account is read again, since it may change while a job runs."""
+        """Whether the job's owner has lost the role. The account is read again, as it may change during a job."""
         if self.role is None or job.user_id is None:
             return False
         return not self.held_by(User.objects.get(pk=job.user_id), job)

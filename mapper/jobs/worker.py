@@ -41,7 +41,7 @@ def work(queue: str) -> None:
 @signals.worker_init.connect
 def _poll_often(**_: Any) -> None:
     if not settings.REDIS_URL:
-        Transport.polling_interval = 0.2  # This transport has no option for it.
+        Transport.polling_interval = 0.2  # The SQLite transport has no setting for how often it polls.
 
 
 @signals.worker_shutting_down.connect
@@ -69,7 +69,7 @@ def _sweep_forever(queues: list[str]) -> None:
                 _tidy()
             if settings.LEVERET_ALIVE_FILE:
                 Path(settings.LEVERET_ALIVE_FILE).touch()
-        except Exception as error:  # The database may be away; the sweeper has to outlive that.
+        except Exception as error:  # The database may be down for a while, and the sweeper must keep running.
             logger.warning("The sweeper will try again: %s", error)
         time.sleep(SWEEP_SECONDS)
 

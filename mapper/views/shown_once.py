@@ -40,5 +40,5 @@ def render_with(request: HttpRequest, template: str, context: dict[str, Any], st
 
 
 def _salt(request: HttpRequest) -> str:
-    """The next person to sign in at the same browser is not shown the secret."""
+    """Tie the cookie to the account, so that the next person to sign in at this browser is not shown the secret."""
     return str(request.user.pk)

@@ -22,7 +22,7 @@ def site_context(request: HttpRequest) -> dict[str, Any]:
 @require_safe
 @never_cache
 def health(request: HttpRequest) -> JsonResponse:
-    """Up, and able to read its database. People can review without workers, so they do not count."""
+    """Whether the site is up and can read its database. Workers are not checked, as review goes on without them."""
     try:
         User.objects.exists()
     except DatabaseError:

@@ -51,7 +51,7 @@ def _start_load(request: HttpRequest, user: User) -> Job:
     names, files = list(dict.fromkeys(request.POST.getlist("inbox"))), request.FILES.getlist("files")
     upload = inbox.receive(files) if files else ""
     try:
-        # Whatever shows without reading the files is refused before a job starts.
+        # Faults that show without reading the files, such as a missing one, are refused before a job starts.
         with downloads.opened(inbox.paths(names, upload)):
             pass
     except UserError:

@@ -171,7 +171,7 @@ def _table_links(pairs: pl.DataFrame, column: str, kind: Relation, terms: pl.Dat
 
 
 def _synonyms(synonyms: pl.DataFrame, concepts: pl.DataFrame) -> pl.DataFrame:
-    """Those that add something: not empty, not the name again, not repeated in another case."""
+    """The synonyms, without those that are empty or that repeat the name or another synonym in any letter case."""
     folded = pl.col("name").str.to_lowercase().hash()
     names = concepts.filter(_among("key", synonyms)).select("key", own=folded)
     return (

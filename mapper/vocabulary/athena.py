@@ -19,7 +19,7 @@ SAMPLE_MARK = "SAMPLE"
 # CPT4's size with room to grow: so many ids may be absent until cpt4.jar has been run.
 CPT4_CONCEPTS = 30_000
 
-# Kinds that only the build reads.
+# These relationships are used only while a release is built, and are not stored in it.
 AXIS_LINKS = dict(zip(range(100, 106), AXIS_COLUMNS, strict=True))
 TRADENAME_OF = 110
 _AXIS_IDS = ("Has component", "Has property", "Has time aspect", "Has system", "Has scale type", "Has method")
@@ -197,7 +197,7 @@ def _relationships(reader: AthenaReader, folder: Path) -> pl.Series:
 
 
 def _gaps(reader: AthenaReader, concepts: pl.DataFrame, mapped: pl.Series, *, awaits_cpt4: bool) -> list[str]:
-    """A file that was cut between two lines shows only against the others."""
+    """Look for files that were cut short. A cut between two lines shows only when the files are compared."""
     notes = []
     absent = mapped.filter(~mapped.is_in(concepts["key"].implode()))
     allowed = 10 + 0.02 * len(mapped)

@@ -8,7 +8,7 @@ HEADERS = {
     "invalid_reason",
     "VOCABULARY.csv": "vocabulary_id vocabulary_name vocabulary_reference vocabulary_version vocabulary_concept_id",
 }
-# Always valid.
+# The start and end dates of a row that is always valid.
 DATES = ("19700101", "20991231")
 # The language_concept_id of English.
 ENGLISH = 4180186

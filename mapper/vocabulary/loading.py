@@ -16,7 +16,7 @@ from ml.progress import Progress, silent
 
 
 def load(paths: Iterable[Path | str], progress: Progress = silent) -> Release:
-    """Build and switch at once. Athena keeps the live LOINC table, and the reverse; a waiting release is dropped."""
+    """Build a release and switch to it. Of Athena and LOINC, the one not given is kept. A waiting release goes."""
     with releases.writing():
         release = _build(paths, releases.live(), progress)
         progress(100, 100, "Switching to the new release")

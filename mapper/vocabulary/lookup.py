@@ -63,7 +63,7 @@ def live_release() -> Release | None:
 
 
 def _any_of(values: Iterable[int] | Iterable[str]) -> RawSQL:
-    """One parameter however many values there are."""
+    """A subquery that passes all the values as one SQL parameter, so that there is no limit to their number."""
     return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(values))])
 
 
@@ -91,7 +91,7 @@ def by_code_prefix(prefix: str, limit: int) -> list[Concept]:
 
 
 def _starting_with(prefix: str) -> QuerySet[Concept]:
-    """As a range, which SQLite answers from the index; LIKE would scan."""
+    """Match a prefix as a range of values, which SQLite answers from the index. LIKE would read the whole table."""
     return _concepts().filter(code__gte=prefix, code__lt=prefix + "\U0010ffff")
 
 

@@ -130,7 +130,8 @@ def _pointed_at(pointer: str) -> Release | None:
 def point(pointer: str, release: Release | None) -> None:
     path = root() / pointer
     if old := _pointed_at(pointer):
-        os.utime(old.folder)  # Its grace period starts now.
+        # The old release is kept for GRACE_SECONDS from this moment, for the jobs that still read it.
+        os.utime(old.folder)
     if release is None:
         path.unlink(missing_ok=True)
         return

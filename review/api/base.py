@@ -60,7 +60,8 @@ class JsonParser(parsers.JSONParser):
     ) -> Any:
         try:
             data = super().parse(stream, media_type, parser_context)
-            json.dumps(data, ensure_ascii=False).encode()  # JSON can spell text that no database or reply can hold.
+            # JSON can encode a lone surrogate, which neither the database nor a reply can hold.
+            json.dumps(data, ensure_ascii=False).encode()
         except RecursionError:
             raise exceptions.ParseError("The JSON is nested too deeply.") from None
         except UnicodeEncodeError:
@@ -89,7 +90,7 @@ class Endpoint(APIView):
     permission_classes: tuple[type[permissions.BasePermission], ...] = (permissions.IsAuthenticated, MayWrite)
     throttle_classes: tuple[type[throttling.BaseThrottle], ...] = (Throttle,)
     parser_classes: tuple[type[parsers.BaseParser], ...] = (JsonParser,)
-    # OPTIONS would answer without asking the gate.
+    # OPTIONS is left out, because it would answer without asking the gate.
     http_method_names = ["get", "head", "post"]
 
     @property

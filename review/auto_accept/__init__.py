@@ -1,1 +1,1 @@
-"""Accept, check, settle: the machine's decisions, and how they earn their way to the ETL."""
+"""Auto-accept: approving the surest codes, having people check a sample, and releasing the batch to the ETL."""

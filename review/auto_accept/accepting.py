@@ -24,7 +24,7 @@ from review.models import Acceptance, Batch, Phase, Status
 
 
 def follow(code_list: CodeList, *, accept: bool = True) -> int:
-    """Move the list's check on, and accept what has earned it. Returns how many codes that was."""
+    """Advance the list's check, and accept the codes that reach its threshold. Returns how many were accepted."""
     if code_list.archived:
         return 0
     with _lock(code_list):
@@ -66,7 +66,7 @@ def withdraw(code_list: CodeList, suspects: Collection[int]) -> int:
 
 
 def check_now(*, acceptance: Acceptance, user: User) -> None:
-    """Stop pooling, although the check may save little work."""
+    """Start checking the pooled codes now, even if they are too few for the check to save much work."""
     code_list = gate.get_list(user, acceptance.code_list_id, Role.ADMIN)
     with _lock(code_list):
         checking.standing(code_list).filter(pk=acceptance.pk, phase=Phase.POOLING).update(phase=Phase.WAITING)

@@ -54,7 +54,7 @@ def advance(code_list: CodeList) -> None:
 
 
 def _return_revived(code_list: CodeList) -> None:
-    """Undoing an answer after a check has ended brings back an auto-accept that its verdict does not cover."""
+    """Return to the queue the auto-accepts that an undo brought back after their check, which does not cover them."""
     closed = standing(code_list).filter(phase=Phase.CLOSED, waived=False)
     uncovered = Q(settled=False) | Q(decision__batch__in=closed.filter(confirmed=0).values("pk"))
     revived = states_of(code_list).filter(uncovered, status=Status.AUTO_ACCEPTED)
@@ -122,7 +122,7 @@ def _weigh(acceptance: Acceptance) -> None:
     else:
         acceptance.phase = Phase.CLOSING
         if step.confirmed < len(code_ids):
-            # After a failure nothing is known to be safe, so the threshold rises past half of what was tested.
+            # If no code was confirmed, the threshold is raised past the middle of the first stage.
             acceptance.raised_to = acceptance.members[step.confirmed or acceptance.sizes[0] // 2][1]
     acceptance.checked, acceptance.wrong = len(answers), len(answers) - sum(answers.values())
     acceptance.confirmed, acceptance.under_test, acceptance.to_check = step.confirmed, step.size, step.checks

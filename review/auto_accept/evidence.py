@@ -46,7 +46,7 @@ def trials(code_list: CodeList) -> list[KnownResult]:
 
 
 def _judgements(code_list: CodeList) -> QuerySet[CodeState]:
-    """A bulk answer is one judgement, so its first code stands for it. Approving whatever was shown is none."""
+    """The decisions that count as evidence. A bulk answer counts once, and a bulk approval as shown not at all."""
     decided = people_decided(code_list)
     chosen = decided.filter(IN_BULK, decision__batch__as_shown=False).order_by().values("decision__batch")
     return decided.filter(~IN_BULK | Q(pk__in=chosen.annotate(first=Min("pk")).values("first")))
@@ -57,7 +57,7 @@ def people_decided(code_list: CodeList) -> QuerySet[CodeState]:
 
 
 def approval_of(mapping: Iterable[tuple[int, str]], concepts: "Mapping[int, Concept]") -> Answer | None:
-    """Approving these (concept key, role) pairs, unless one of them is not a valid target."""
+    """An answer that approves these (concept key, role) pairs, or None if one of them is not a valid target."""
     pairs = list(mapping)
     if not pairs or not all(key in concepts and concepts[key].is_target for key, _ in pairs):
         return None

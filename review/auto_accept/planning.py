@@ -100,7 +100,7 @@ def model_version(code_list: CodeList) -> str:
 
 
 def raised_to(code_list: CodeList) -> float:
-    """How high failed checks have pushed the threshold. A new model's confidences start afresh."""
+    """The threshold that failed checks have imposed. It lapses with a new model, whose confidences are different."""
     checks = code_list.acceptances.filter(ranker="", model_version=model_version(code_list))
     return checks.aggregate(floor=Max("raised_to"))["floor"] or 0.0
 

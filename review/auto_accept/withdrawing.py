@@ -43,7 +43,7 @@ def _still_earned(acceptance: Acceptance, code_ids: set[int]) -> set[int]:
 
 
 def _end_check_if_spoilt(acceptance: Acceptance, returned: int) -> None:
-    """A check counts a returned code as not right. With too many it could only fail, at the cost of reviewers' time."""
+    """End a check that can no longer pass, to spare the reviewers. It counts each returned code as an error."""
     if acceptance.phase == Phase.CHECKING and acceptance.precision is not None:
         spoilt = returned >= sequential.failing_errors(len(acceptance.members), acceptance.precision)
         Acceptance.objects.filter(pk=acceptance.pk).update(phase=Phase.CLOSING if spoilt else Phase.CHECKING)

@@ -13,10 +13,10 @@ from review.batches.undoing import KINDS
 from review.decisions import visibility
 from review.models import Batch, Decision
 
-# What the code table does. The notes of these say in full what happened.
+# The kinds of batch that are started from the code table. Their notes say in full what happened.
 FROM_THE_TABLE = (Batch.Kind.BULK, Batch.Kind.ASSIGN, Batch.Kind.ARCHIVE)
 RECENT = 3
-# For the kinds whose note does not say what they are.
+# Titles for the kinds of batch whose note alone does not say what happened.
 TITLES: dict[str, str] = {Batch.Kind.AUTO_ACCEPT: "Auto-accepted ({})", Batch.Kind.VOCABULARY: "Settled by {}"}
 
 
@@ -28,13 +28,14 @@ class ListedBatch(NamedTuple):
 
 
 def undoable_by(code_list: CodeList, user: User) -> QuerySet[Batch]:
-    """Those that are undone already are included, and table actions that changed nothing are not."""
+    """The batches that the user may undo, including undone ones. Table actions that changed nothing are left out."""
     batches = code_list.batches.filter(kind__in=KINDS).exclude(kind__in=FROM_THE_TABLE, size=0, pending=None)
     # Bringing codes back and deleting them write no rows of their own, and have no undo.
     batches = batches.exclude(
         ~Exists(Decision.objects.filter(batch=OuterRef("pk"))), kind=Batch.Kind.ARCHIVE, pending=None
     )
-    batches = batches.exclude(kind=Batch.Kind.UPLOAD, replaced=None)  # These only reopened codes.
+    # Without their old values, uploads cannot be undone.
+    batches = batches.exclude(kind=Batch.Kind.UPLOAD, replaced=None)
     role = gate.role_on(user, code_list) or 0
     own = Q(kind=Batch.Kind.BULK, author=user) if role >= Role.REVIEWER else Q(pk__in=[])
     return batches if role == Role.ADMIN else batches.filter(own)

@@ -27,7 +27,7 @@ def reverse(order: Sequence[str]) -> tuple[str, ...]:
 
 
 def page(rows: QuerySet[M], order: Sequence[str], cursor: str, size: int) -> Page[M]:
-    """`order` must end in the primary key and hold no nulls."""
+    """The page of rows at the cursor. `order` must end in the primary key, and none of its fields may be null."""
     signer = signing.Signer(salt=f"page {' '.join(order)}")
     try:
         backwards, position = signer.unsign_object(cursor) if cursor else (False, [])

@@ -47,7 +47,8 @@ def build(code_list: CodeList, column: str) -> None:
         with counters.locked(code_list.pk, in_turn=True):
             last = _keys(code_list, column).order_by("-code_id").values_list("code_id", flat=True).first() or 0
             added = _add(code_list, column, code_list.codes().filter(pk__gt=last).order_by("pk")[:FEW])
-    if connection.vendor == "postgresql":  # Until then, its planner believes that this column has no keys.
+    # Without fresh statistics, PostgreSQL's planner believes that this column has no keys.
+    if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute(f"ANALYZE {SortKey._meta.db_table}")
 

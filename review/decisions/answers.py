@@ -73,7 +73,7 @@ def checked_for(code_list: CodeList, answer: Answer) -> Answer:
 
 
 def checked_each(code_list: CodeList, given: Mapping[int, Answer | str]) -> dict[int, Answer | str]:
-    """For a bulk action, where text in place of an answer says why a code gets none."""
+    """`checked` for the answers of a bulk action. A text in place of an answer says why that code gets none."""
     found, offered = dict(given), {pk: answer for pk, answer in given.items() if isinstance(answer, Answer)}
     live = LiveTargets((target for answer in offered.values() for target in answer.targets), code_list.project_id)
     for pk, answer in offered.items():

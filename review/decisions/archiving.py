@@ -23,7 +23,7 @@ from review.models.decisions import Batch, Claim, CodeState, Decision, Ledger, S
 
 
 class Move(TextChoices):
-    """Each label is the note of the batch."""
+    """What is done to the codes. Each label becomes the note of the batch."""
 
     ARCHIVE = "archive", "Archived"
     BRING_BACK = "bring_back", "Brought back"

@@ -38,7 +38,7 @@ def _answer(
         return "awaiting reconciliation"
     if state.status == Status.FLAGGED:
         flag = current if current == state.decision else None
-        if flag and adding:  # A flag stays a flag, and never claims a candidate.
+        if flag and adding:  # The code stays flagged, and does not take its first candidate.
             return Answer(Status.FLAGGED, (*targets, adding))
         if flag is None or flag.author_id != user.pk:
             return COLLEAGUES_FLAG

@@ -26,7 +26,7 @@ from review.models.decisions import CodeState, Decision, Status
 
 # A page brings up to this many states up to date by itself. A job does more.
 FEW = 500
-# Saves wait while this many are checked.
+# This many codes are checked in one transaction, during which saves have to wait.
 AT_A_TIME = 200
 # The job waits this many seconds after a large change, so that one run serves many chunks of an import.
 PATIENCE = 10
@@ -82,7 +82,7 @@ def target_conflicts(
 
 
 def _store(code_list: CodeList, outdated: QuerySet[CodeState]) -> None:
-    """Assess the next few. A hidden answer counts as none, or the filters would give it away."""
+    """Assess the next chunk of states. A hidden answer is ignored, or the filters would reveal it."""
     states = list(outdated.annotate(is_open=visibility.in_the_open(code_list))[:AT_A_TIME])
     visibility.load_answers(states)
     answers = {

@@ -65,7 +65,8 @@ def undo(batch: Batch, user: User | None = None, progress: Progress = silent) ->
             _store({row.code_id: row.before if row.before in reviewers else None for row in standing})
             Assignment.objects.filter(pk__in=[row.pk for row in own.values()]).delete()
             returned = sum(row.before != row.after for row in standing)
-            if batch.kind == Batch.Kind.ASSIGN:  # An import is counted by its answers.
+            # An import's count is of its answers, so its assignments are not added.
+            if batch.kind == Batch.Kind.ASSIGN:
                 batch.count_taken_back(returned)
         undone += returned
     return undone

@@ -95,7 +95,7 @@ def preview(code_list: CodeList, states: QuerySet[CodeState], user: User, action
             found.left_alone[reason] += 1
         elif action.move:
             found.changing.add(pk)
-        # Most codes of a long list have no answer yet, and need no closer look.
+        # Most codes of a long list have no answer yet, so they are counted without asking the policy.
         elif action.assignees is None and (action.answer is None or shown != Status.NOT_REVIEWED):
             unsure.append(pk)
         elif action.answer and action.answer.status == Status.NOT_REVIEWED:

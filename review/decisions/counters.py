@@ -22,7 +22,7 @@ COUNTED = ("status", "check_sample", "settled", "frequency", "decision", "propos
 
 
 def band_of(frequency: int) -> int:
-    """The lowest frequency in the band of this one. There are sixteen bands to a doubling."""
+    """The lowest frequency of the band that this frequency is in. Each doubling of frequency has sixteen bands."""
     shift = max(frequency.bit_length() - BAND_BITS, 0)
     return frequency >> shift << shift
 
@@ -34,7 +34,7 @@ def band_end(band: int) -> int:
 
 @contextmanager
 def locked(code_list_id: int, *, in_turn: bool = False) -> Iterator[Ledger]:
-    """A transaction in which nobody else changes the list's states. One of a long series goes `in_turn`."""
+    """A transaction in which nobody else changes the list's states. Pass `in_turn` if it is one of a long series."""
     with bulk.turn() if in_turn else transaction.atomic():
         yield Ledger.objects.select_for_update().get_or_create(code_list_id=code_list_id)[0]
 
@@ -58,7 +58,7 @@ def caught_up(code_list: CodeList, stored: Ledger | None) -> Ledger:
 
 @contextmanager
 def changing(ledger: Ledger, states: Iterable[CodeState]) -> Iterator[None]:
-    """Change states in memory inside this, and the totals follow."""
+    """Update the totals for whatever the block changes in these states, which the caller then stores."""
     counted = [state for state in states if state.pk <= ledger.counted_through]
     _count_states(ledger, counted, -1)
     yield
@@ -70,7 +70,7 @@ def count_answer(ledger: Ledger, row: Decision, sign: int) -> None:
     """Add a history row to the pace and the agreement, or with -1 take it out because it was undone."""
     if row.code_id > ledger.counted_through or row.machine or row.undoes or row.status not in FINAL:
         return
-    if row.author_id:  # An import is not a day's work.
+    if row.author_id:  # Imported answers do not count towards the reviewers' pace.
         _count(ledger, "days", timezone.localdate(row.decided_at).isoformat(), sign)
     if row.compared_with and row.author_id:
         pair = " ".join(map(str, sorted((row.compared_with, row.author_id))))

@@ -53,7 +53,7 @@ def open_codes(code_ids: Iterable[int], kind: str) -> dict[int, OpenCode]:
 
 
 def lock(code_list: CodeList) -> BaseFileLock:
-    """Hold it to write or take back. The work spans many transactions, and must end as the newest settings say."""
+    """The lock for writing or withdrawing derived answers, so that a run on old settings cannot finish last."""
     return FileLock(settings.LEVERET_HOME / "locks" / f"derived-{code_list.pk}.lock")
 
 

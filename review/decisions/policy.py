@@ -151,5 +151,5 @@ def _clear(policy: str, state: CodeState, user: User, answer: Answer) -> Ruling 
 
 
 def _standing_flag(state: CodeState) -> Decision | None:
-    """Under these two statuses, the code's decision can only be a flag."""
+    """The flag that stands on the code, if any. Under these two statuses, a decision can only be a flag."""
     return state.decision if state.status in (Status.FLAGGED, Status.DISPUTED) else None

@@ -88,7 +88,7 @@ def undo(
 
 
 def mark() -> int:
-    """This moment in the history. Give it to a bulk action as `as_of`, and it leaves newer answers alone."""
+    """The id of the newest decision. Given to a bulk action as `as_of`, it makes that leave newer answers alone."""
     return Decision.objects.aggregate(newest=Max("pk"))["newest"] or 0
 
 
@@ -211,7 +211,7 @@ def was_stored(state: CodeState, user: User, request_id: str) -> bool:
 
 
 def _only_met_a_blind_answer(code_list: CodeList, state: CodeState, user: User, version: int) -> bool:
-    """Two people who map one code blind at the same moment overwrite nothing: both answers are wanted."""
+    """Whether the only change since is a colleague's blind answer. That is no collision, as both answers are wanted."""
     first = state.proposal
     return (
         code_list.policy == Policy.DUAL

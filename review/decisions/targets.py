@@ -72,7 +72,7 @@ class TargetSpec(NamedTuple):
 
     @property
     def identity(self) -> tuple[str, str, str]:
-        """Vocabulary and code come first, because they hold in every release, with or without OMOP ids.
+        """What makes two targets the same. It is their vocabulary and code, which hold with or without OMOP ids.
 
         A local concept is the other way round: its code can be corrected, and its id cannot.
         """

@@ -62,7 +62,7 @@ def announce_settled(code_list_id: int) -> None:
 
 
 def _insert(transitions: Sequence[Transition]) -> None:
-    """The ledger is held, so the newest row of each code is the one just added."""
+    """Add the history rows and find their ids. The ledger is held, so each code's newest row is the one just added."""
     names = [field.attname for field in Decision._meta.concrete_fields if not field.primary_key]
     bulk.insert(Decision, [{name: getattr(each.row, name) for name in names} for each in transitions]).execute()
     added = Decision.objects.filter(code_id__in=[each.state.pk for each in transitions])

@@ -1,4 +1,4 @@
-"""Where an undo leads. The way back may have changed since: a batch undone, a target retired."""
+"""Where an undo returns a code to. That position may be gone, if its batch was undone or its target retired."""
 
 from itertools import chain
 
@@ -37,7 +37,7 @@ def reversals(states: list[CodeState], user: User | None) -> list[Transition]:
 
 
 def _past_undone_batches(positions: dict[int, Position]) -> dict[int, Position]:
-    """A batch's undo passed over the codes with later answers, so undoing those must not bring the batch back."""
+    """Step back past answers whose batch was undone. That undo skipped this code, because it had a later answer."""
     while True:
         rows = Decision.objects.filter(pk__in={at.last_id for at in positions.values() if at.last_id})
         gone = [row for row in rows.values_list("code_id", "before", "batch__undo_started_at") if row[2] is not None]

@@ -36,7 +36,7 @@ _FIELDS = (
     *("code", "name", "source_vocabulary", "status", "equivalence", "comment", "depends_on"),
     *("role", "target", "target_vocabulary", "target_code", "target_name"),
 )
-# The words of R4 and R5 that are not also ours.
+# The equivalences of R4 and R5 that are spelt differently from Leveret's.
 _EQUIVALENCES = {
     "relatedto": "",
     "related-to": "",
@@ -65,7 +65,8 @@ def read(file: TextFile) -> ParsedFile:
         status = Status.APPROVED if ours or resource.get("status") == "active" else Status.NOT_REVIEWED
         rows = ([row.get(name, "") for name in _FIELDS] for row in _rows(resource, status.value))
         numbered = list(tables.within_limits(enumerate(rows, 1), roomy=True))
-        "".join(cell for _, cells in numbered for cell in cells).encode()  # JSON can spell a lone surrogate.
+        # JSON can encode a lone surrogate, which cannot be stored.
+        "".join(cell for _, cells in numbered for cell in cells).encode()
     except json.JSONDecodeError as error:
         raise UserError(f"Line {error.lineno} is not valid JSON ({error.msg}), or the file is cut short.") from error
     except (AttributeError, TypeError, ValueError, RecursionError) as error:
@@ -185,7 +186,7 @@ def _targets(heading: Heading, record: Record) -> dict[str, list[dict[str, Any]]
     if record.equivalence in ("", Equivalence.UNMATCHED) or pairs.is_only_a_part(record, len(record.events)):
         equivalence = "relatedto"
     if not comment and record.equivalence in (Equivalence.NARROWER, Equivalence.INEXACT):
-        comment = Equivalence(record.equivalence).label  # R4 requires one.
+        comment = Equivalence(record.equivalence).label  # R4 requires a comment for these two.
     products = [_product(target) for target in record.targets if target.role != TargetRole.MAPS_TO]
     by_system: dict[str, list[dict[str, Any]]] = {}
     for target in record.events:
@@ -212,7 +213,7 @@ def _text(text: str) -> str:
 
 
 def _filled(**fields: Any) -> dict[str, Any]:
-    """FHIR allows no empty strings or lists."""
+    """The fields that have a value, because FHIR allows no empty strings or lists."""
     return {name: value for name, value in fields.items() if value}
 
 

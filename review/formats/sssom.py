@@ -91,7 +91,7 @@ def without_metadata(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _is_metadata(line: str) -> bool:
-    return line.startswith(("#", '"#'))  # A spreadsheet puts quotes around some.
+    return line.startswith(("#", '"#'))  # A spreadsheet puts quotes around some of these lines.
 
 
 def read(table: Table, options: ImportOptions, head: Sequence[str] = ()) -> ParsedFile:

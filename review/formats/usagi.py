@@ -48,7 +48,7 @@ SPELLINGS = {
     "created_at": "createdOn",
     "reviewer": "assignedReviewer",
 }
-# Copies from the vocabulary in the export for review and in the layout before 1.0.
+# These columns only repeat the vocabulary. The export for review has them, as does the layout before 1.0.
 _DETAIL = re.compile(
     "target.*|term|conceptclass|valid(start|end)date|invalidreason|standardconcept|additionalinformation"
 )

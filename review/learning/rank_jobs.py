@@ -19,7 +19,7 @@ from review.models.decisions import UNANSWERED
 
 # The kinds of job that rank a list and learn from it. Stopping one loses nobody's work.
 KINDS = ("prepare", "rank", "rerank", "learn", "reconsider")
-# Codes to a chunk of a job. The first is small, so that reviewers can start within seconds.
+# The number of codes in a chunk of a job. The first is small, so that reviewers can start within seconds.
 FIRST_CHUNK = 25
 CHUNK = 400
 # Nobody has answered these codes yet, so better candidates help and disturb nobody.
@@ -88,7 +88,7 @@ def list_of(run: runner.Run) -> CodeList:
 
 
 def _unanswered(code_list: CodeList) -> Q:
-    """Pooled auto-accepts are included. Their targets stay, but the new ranking tells the check which are surest."""
+    """The unanswered codes, with pooled auto-accepts. Those keep their targets, but their check needs a new ranking."""
     pools = code_list.acceptances.filter(phase=Phase.POOLING).values("pk")
     pooled = Q(status=Status.AUTO_ACCEPTED, decision__batch__in=pools)
     return (Q(status__in=_OPEN) | pooled) & ~Q(pk__in=queue.held_ids(code_list))

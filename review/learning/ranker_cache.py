@@ -73,7 +73,7 @@ def _find(corpus: Corpus) -> _Kept | None:
     kept = _sessions.pop(_slot(corpus), None)
     version = service.version(artifacts.active_version(corpus))
     if kept and kept.corpus.lists <= corpus.lists and kept.session.version == version:
-        _sessions[_slot(corpus)] = kept  # It is now the latest.
+        _sessions[_slot(corpus)] = kept  # Moving it to the end marks it as the most recently used.
         return kept
     return None
 

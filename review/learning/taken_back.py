@@ -10,7 +10,7 @@ from review.learning import rank_jobs
 from review.models import Acceptance, CodeState, Decision, Phase, Status, Target
 from review.models.decisions import FINAL
 
-# A few answers sway only the codes that were given the same concepts. This many may have moved any threshold.
+# Fewer undone answers than this affect only the auto-accepts of the same concepts. This many may affect any.
 MANY = 20
 
 

@@ -1,4 +1,4 @@
-"""Learning needs no button: decisions re-rank the codes like them within seconds, and retrain the model in time."""
+"""When learning runs. Decisions re-rank similar codes within seconds, and enough of them retrain the model."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -75,7 +75,7 @@ def approvals_until_training(corpus: Corpus) -> int:
 
 
 def abandoned_models(every: Collection[Corpus]) -> QuerySet[ModelVersion]:
-    """The models of corpora that a change of members or a move has ended. Nothing would make them forget."""
+    """The models whose corpus was ended by a change of members or a move. No later training would replace them."""
     return ModelVersion.objects.exclude(corpus__in=[corpus.key for corpus in every])
 
 
@@ -99,7 +99,7 @@ def _kept(corpus: Corpus, training: Training) -> int:
 
 @contextmanager
 def following_access() -> Iterator[None]:
-    """Change members, sharing or a list's project inside this, and the lists whose corpus that changes rank again."""
+    """Wrap a change of members, sharing or a list's project. Afterwards, the lists whose corpus changed rank again."""
     before = _corpus_by_list()
     yield
     after, teaching = _corpus_by_list(), training_set.lists()

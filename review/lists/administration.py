@@ -1,4 +1,4 @@
-"""Changes to a list's settings that reach its work."""
+"""Changing a list's settings, and starting the work that follows from a change, such as ranking again."""
 
 from collections.abc import Mapping
 from typing import Any

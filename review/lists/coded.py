@@ -54,7 +54,7 @@ def changes(code_list: CodeList) -> Iterator[Recorded]:
 
 
 def _can_follow(code_list: CodeList) -> bool:
-    """A download that leaves the whole vocabulary out says nothing against its earlier answers, so they stay."""
+    """Whether the list's vocabulary is loaded. If a release lacks it altogether, the earlier answers stay."""
     return code_list.coded_in in source_codes.vocabularies()
 
 

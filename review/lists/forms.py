@@ -9,7 +9,7 @@ from mapper.codelists.models import CodeList, Project
 from mapper.vocabulary import source_codes
 from ml.types import RANKERS
 
-# Below the first, most accepted codes could be wrong. Above the second, a check would have to read nearly every code.
+# Below 50%, most accepted codes could be wrong. Above 99.9%, a check would have to read nearly every code.
 LEAST_PERCENT, MOST_PERCENT = 50, 99.9
 _RANGE = f"The required precision must be from {LEAST_PERCENT}% to {MOST_PERCENT}%."
 
@@ -37,7 +37,7 @@ class ListSettingsForm(TargetsForm):
         labels = {"policy": "Review policy", "auto_accept": "Auto-accept the codes that the machine is sure of"}
 
     def __init__(self, stored: CodeList | Project, data: Any = None) -> None:
-        """Validating writes to the form's instance, so it gets a copy."""
+        """The form gets a fresh copy of the list or project, because validation writes to its instance."""
         super().__init__(data, instance=type(stored).objects.get(pk=stored.pk))
         self.initial.update(_as_fields({name: getattr(stored, name) for name in ("trains", "required_precision")}))
 

@@ -31,7 +31,7 @@ def member_set(subject: CodeList | Project, *, member: User, role: Role | None, 
 
 
 def free_codes(person: User, lists: QuerySet[CodeList]) -> None:
-    """The queue gives an assigned code to nobody else, so it must not stay with someone who cannot review it."""
+    """Unassign the person's codes on lists that they cannot review, since the queue gives those to nobody else."""
     if person.is_active:
         lists = lists.none() if person.is_superuser else lists.exclude(roles.lists_with_role(person, Role.REVIEWER))
     CodeState.objects.filter(code_list__in=lists, assignee=person).update(assignee=None)

@@ -49,7 +49,7 @@ def _free_name(name: str, owner: Project | None = None) -> str:
 @transaction.atomic
 @triggers.following_access()
 def project_share(project: Project, *, shared: bool, confirmed: bool, user: User) -> None:
-    """Let every project learn from this one, if its admin has `confirmed` that they know what it reveals"""
+    """Let every project learn from this one, if its admin has `confirmed` that they know what it reveals."""
     gate.get_project(user, project.pk, Role.ADMIN)
     if shared and not confirmed:
         raise UserError(f"Nothing is shared until you confirm this. {SHARING_REVEALS}")
@@ -99,7 +99,7 @@ def list_move(code_list: CodeList, *, to: Project, confirmed: bool = False, user
 
 
 def _require_local_concepts(code_list: CodeList, to: Project) -> None:
-    """An id means something else in another project, so each local id in the list's history must keep its meaning."""
+    """Refuse the move unless both projects give the same meaning to each local id in the list's history."""
     named = Target.objects.filter(decision__code__code_list=code_list, concept_id__gte=LOCAL_IDS.start)
     here, there = (
         set(project.local_concepts.filter(concept_id__in=named.values("concept_id")).values_list(*_MEANING))

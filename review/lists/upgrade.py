@@ -34,7 +34,7 @@ _USED = tuple(f"decision__targets__{name}" for name in ("concept_id", "vocabular
 
 
 def _used(concept_id: int | None, vocabulary: str, code: str, domain: str) -> TargetSpec:
-    """A target with only what a release can change, so that all its uses are counted together."""
+    """The target without the fields that no release can change, so that all its uses are counted together."""
     return TargetSpec(MAPS_TO, concept_id, vocabulary, code, domain=domain)
 
 
@@ -141,7 +141,7 @@ class UpgradeOutcome:
 
 
 def outcome(release: Release) -> UpgradeOutcome:
-    """It counts with the functions that the switch itself uses. Changes nothing."""
+    """What switching to the release would do, counted by the functions that the switch uses. Changes nothing."""
     found = preview(release, (*MAPPED, Status.INVALID_TARGET))
     queued = Counter({pk: len(ids) for pk, ids in _to_be_queued(release, found.damage).items() if ids})
     recovered = {code.code_id: code.code_list_id for code in recovery.recoverable(release)}
@@ -193,7 +193,8 @@ def send_back(
 @receiver(switched)
 def _on_switch(release: Release, user: User | None, changed: bool, **_: Any) -> str:
     """Returns what an admin should be told."""
-    for code_list in coded.lists():  # First, so that the codes which the vocabulary maps anew are not sent to review.
+    # This comes first, so that the codes which the vocabulary maps anew are not sent to review.
+    for code_list in coded.lists():
         coded.settle(code_list)
     queued, recovered = requeue(release, user), recovery.recover(release)
     for code_list in CodeList.objects.all() if changed else ():

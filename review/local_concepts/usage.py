@@ -55,7 +55,7 @@ def codes_by_list(project: Project, ids: Collection[int]) -> dict[int, list[int]
 
 
 def awaited(project: Project) -> list[Awaited]:
-    """Those that the most codes wait for."""
+    """The undefined local ids that the most codes wait for."""
     waiting = _standing(project, [Status.INVALID_TARGET]).filter(concept_id__lt=LOCAL_IDS.stop)
     undefined = waiting.exclude(concept_id__in=project.local_concepts.values("concept_id")).values_list("concept_id")
     rows = undefined.annotate(Max("name"), Max("domain"), codes=Count("decision", distinct=True))
@@ -65,7 +65,7 @@ def awaited(project: Project) -> list[Awaited]:
 
 
 def next_id(project: Project) -> int:
-    """A free id. It is none that an imported file has named, since those codes would get the new concept."""
+    """A free id. Ids that an imported file has named are skipped, or its codes would get the new concept."""
     taken: set[int | None] = {*project.local_concepts.values_list("concept_id", flat=True)}
     taken.update(history(project).values_list("concept_id", flat=True).distinct())
     drafts = Carried.objects.filter(code__code_list__project=project).values_list("draft__targets", flat=True)

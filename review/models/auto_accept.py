@@ -53,7 +53,7 @@ class Acceptance(models.Model):
     # About how many more answers the stage under test needs, and that stage's size.
     to_check = models.PositiveIntegerField(default=0)
     under_test = models.PositiveIntegerField(default=0)
-    # The first this many members have shown the required precision.
+    # How many of the members, surest first, have shown the required precision.
     confirmed = models.PositiveIntegerField(default=0)
     settled = models.PositiveIntegerField(default=0)
     # Set if part of the batch went back: this model's threshold must now be higher than this.

@@ -236,7 +236,7 @@ class CodeState(models.Model):
     assignee = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+", db_index=False
     )
-    # A save is conditional on it. Auto-accepting leaves it alone, so the machine never gets in a person's way.
+    # A save succeeds only if this is unchanged. Auto-accepting does not raise it, so it never blocks a person's save.
     version = models.PositiveIntegerField(default=0)
     # Copies from the code and its candidates, so that one index serves each order of the queue.
     frequency = models.BigIntegerField(default=0)
@@ -277,7 +277,7 @@ class CodeState(models.Model):
         indexes = (
             models.Index(fields=("code_list", "lane", "-frequency", "code"), name="state_queue"),
             models.Index(fields=("code_list", "shown", "-frequency", "code"), name="state_by_status"),
-            # What follows "code" lets the usual filters, and the queue, pass over codes without reading them.
+            # The columns after "code" let the usual filters and the queue skip codes without reading their rows.
             models.Index(
                 fields=("code_list", "-frequency", "code", "certainty", "search_text", *_FILTERED),
                 name="state_by_frequency",

@@ -16,7 +16,7 @@ class Followed(models.Model):
 
 
 class Training(models.Model):
-    """What a corpus was when a model was trained on it, whether or not that model went live."""
+    """The state of a corpus when a model was trained on it, whether or not that model went live."""
 
     corpus = models.TextField(default="")
     through = models.BigIntegerField()

@@ -9,7 +9,7 @@ _LOINC_ONLY = dict.fromkeys((*AXIS_COLUMNS, "related_names", "example_units"), "
 
 
 class LocalConcept(models.Model):
-    """It is kept with the decisions, not in a release, so upgrades leave it alone and backups hold it.
+    """A project's own concept. It is in the main database, so upgrades leave it alone and backups hold it.
 
     Each project has its own ids, so two hospitals can both keep their 2000000001.
     """

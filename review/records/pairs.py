@@ -28,7 +28,7 @@ def source_vocabulary_in(text: str) -> str:
 
 
 def is_only_a_part(record: Record, parts: int) -> bool:
-    """A code that equals several targets together equals none of them alone, so no pair may claim that it does."""
+    """Whether the code equals several targets together. It then equals none alone, so no single pair may say so."""
     return parts > 1 and record.equivalence in _SAME
 
 

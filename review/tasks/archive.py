@@ -1,4 +1,4 @@
-"""The jobs that archive and delete. Each checks nobody's role, because once begun it must not stay half done."""
+"""The job that deletes a list. It checks nobody's role, because once begun it must not stay half done."""
 
 from mapper.codelists.models import CodeList, Stage
 from mapper.jobs.runner import Run, handler

@@ -88,7 +88,7 @@ def train(run: Run) -> dict[str, Any]:
     renewed = [pk for corpus in changed for pk in every[corpus]]
     if run.job.queue:
         rank_jobs.rank_all_again(renewed)
-    # Until now the models still knew the answers that were taken back, so what they swayed is judged once more.
+    # The old models knew the answers that were taken back, so the auto-accepts that they swayed are judged again.
     taken_back.reconsider(forgotten)
     return {"models": [model for model in models if model], "renewed": renewed}
 

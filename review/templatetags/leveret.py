@@ -34,7 +34,7 @@ def role_on(context: RequestContext, subject: CodeList | Project) -> Role | None
 
 @register.filter
 def reconciles(code_list: CodeList) -> bool:
-    """Disputes outlive a change of policy, and the queue never offers them."""
+    """Whether to show the Reconcile tab. It stays while there are disputes, even after a change of policy."""
     return code_list.policy == Policy.DUAL or states_of(code_list).filter(shown=Status.DISPUTED).exists()
 
 

@@ -12,7 +12,7 @@ register = template.Library()
 
 @register.filter
 def cells(figures: WorkLeft) -> str:
-    """Written here, since a template takes several times as long over 200 rows."""
+    """The row's table cells. They are built in Python, because a template takes several times as long over 200 rows."""
     whole = figures.records or figures.codes
     mapped = figures.coverage.mapped.records if figures.records else figures.coverage.mapped.codes
     amounts = (

@@ -26,7 +26,7 @@ from review.models import Phase, Status
 from review.views import batches
 
 BATCHES_SHOWN = 50
-# These know nothing but what a trained model has learnt from decisions.
+# These rankers know only what a trained model has learnt from decisions.
 TRAINED_RANKERS = ("maxent", "whoosh")
 
 

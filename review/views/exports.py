@@ -89,7 +89,7 @@ def download(request: HttpRequest, job_id: int, **ids: int) -> FileResponse:
 @_heavy
 @require_safe
 def download_log(request: HttpRequest, **ids: int) -> FileResponse:
-    """No job writes the log, because every member can download a job's file."""
+    """Send the log directly. A job's file is open to every member, and the log differs from person to person."""
     return export.download_log(subject=_subject(request, ids), user=gate.person(request.user))
 
 

@@ -122,7 +122,8 @@ def _start_import(request: HttpRequest, upload: Upload) -> HttpResponse:
     if not (upload.preview and upload.preview["ready"]):
         return _show(request, upload, status=400)
     options = replace(wizard.as_previewed(upload), take=upload.draft["take"], overwrite=upload.draft["overwrite"])
-    if wizard.is_quick(upload):  # The job checks this too, but can only fail.
+    # The job checks this too, but it could only fail, whereas the page can show the new preview.
+    if wizard.is_quick(upload):
         wizard.make_preview(upload)
         if upload.preview.get("digest") != options.previewed:
             messages.warning(request, str(StalePreview()))

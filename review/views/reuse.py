@@ -14,7 +14,7 @@ from review.batches import reuse
 from review.batches.reuse import OfferKind
 from review.views import batches, request_values
 
-# Of each kind, this many codes get a row. The rest share one tick, whose value must fit in a request.
+# This many offers of each kind get a row. The rest share one tick box, whose value must fit in a request.
 ROWS, MOST_UNLISTED = 500, 20_000
 
 

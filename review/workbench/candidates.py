@@ -50,7 +50,7 @@ class ConceptInRole(NamedTuple):
 
 @dataclass
 class Option:
-    """A whole mapping: one key approves all its parts."""
+    """One row on the review screen. It is a whole mapping, and one key press approves all its parts."""
 
     parts: list[ConceptInRole]
     # Where it comes from, unless it is a candidate or a search hit.
@@ -178,7 +178,7 @@ def found(hits: Sequence["Hit"]) -> list[Option]:
 
 
 def reached(key: int, project_id: int) -> list[Option]:
-    """A concept that the reviewer walked to, or asked for again."""
+    """The option for a concept that the reviewer went to as a parent or a child, or chose again."""
     return [Option([ConceptInRole(concept)], "Your pick") for concept in by_keys([key], project_id).values()]
 
 

@@ -1,4 +1,4 @@
-"""What the review screen starts from: the comment and equivalence that an edit keeps, and what `U` can undo."""
+"""Earlier answers that the review screen needs: the comment and equivalence to keep, and what `U` can undo."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta

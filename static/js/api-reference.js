@@ -4,7 +4,7 @@ SwaggerUIBundle({
   domNode: reference,
   url: reference.dataset.schema,
   defaultModelsExpandDepth: -1,
-  // The validator is a remote service.
+  // Swagger's validator is turned off, because it would send the schema to a remote service.
   validatorUrl: null,
   requestInterceptor(request) {
     request.headers["X-CSRFToken"] = reference.dataset.csrf;

@@ -1,4 +1,4 @@
-// 1 and 2 select an answer. Nothing starts selected, so a held Enter cannot keep the next code's.
+// The keys 1 and 2 select an answer. None starts selected, so holding Enter cannot decide the next code too.
 
 document.addEventListener("keydown", (event) => {
   if (event.target.matches("[type=text]") || event.ctrlKey || event.metaKey || event.altKey) return;

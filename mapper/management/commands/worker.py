@@ -9,7 +9,7 @@ from mapper import supervisor
 from mapper.command import LeveretCommand
 from mapper.jobs.runner import QUEUES
 
-# Pages come first when the processor is busy.
+# Workers run at a lower priority, so that pages stay quick when the processor is busy.
 NICENESS = {"rank": 5, "train": 10}
 
 

@@ -11,7 +11,7 @@ from mapper.vocabulary.search import schema
 from mapper.vocabulary.search.schema import FILTERS
 
 ROWS_AT_ONCE = 50_000
-# A vocabulary with more drugs than this is filed as bulk.
+# A vocabulary with more drugs than this goes into the separate index of drug packages (see `schema`).
 BULK_DRUGS = 400_000
 
 

@@ -11,7 +11,7 @@ from ml.text import words
 
 MAX_WORDS, MAX_MEANINGS = 12, 6
 FILLERS = frozenset(("of", "in", "the", "and", "or", "by", "to", "for", "on"))
-# How much each way of matching is worth, against the very word.
+# The score of each kind of inexact match, where an exact match of the word scores 1.
 MEANING, PLURAL, PREFIX, TYPO = 0.95, 0.95, 0.55, 0.6
 
 Phrase = tuple[str, ...]
@@ -22,7 +22,7 @@ class Word:
     text: str
     # Whether it may be the start of a longer word.
     open: bool
-    # The edits by which it may be wrong.
+    # How many typing errors are allowed in it.
     typos: int = 0
     _worth: dict[str, float] = field(default_factory=dict)
 
@@ -35,7 +35,7 @@ class Word:
 
     @property
     def prefix_worth(self) -> float:
-        """Two letters are more often an abbreviation than the start of a word; four are not."""
+        """The score of a match by prefix. It is lower for two letters, which are more often an abbreviation."""
         return PREFIX + 0.09 * min(len(self.text), 4)
 
     def allow_typos(self) -> None:
@@ -64,13 +64,13 @@ class Word:
 
 @dataclass
 class Wish:
-    """Typed words that a name answers with those words, or with one of their meanings in the glossary."""
+    """A part of the query. A name matches it with the same words, or with one of their meanings in the glossary."""
 
     words: list[Word]
     meanings: Sequence[Phrase] = ()
 
     def answer(self, tokens: Sequence[str]) -> tuple[float, set[str]]:
-        """How well these tokens answer it, from 0 to 1, and those that do."""
+        """How well these tokens match, from 0 to 1, and which of them do."""
         best = [max(tokens, key=word.worth) for word in self.words]
         worths = [word.worth(token) for word, token in zip(self.words, best, strict=True)]
         worth, used = sum(worths) / len(worths), {token for token, w in zip(best, worths, strict=True) if w}
@@ -93,7 +93,7 @@ def _meanings(typed: Sequence[str]) -> list[Phrase]:
 def wishes(text: str) -> list[Wish]:
     tokens, found, start = schema.words(text), [], 0
     wanted = [at for at, token in enumerate(tokens) if token in content(tokens)][:MAX_WORDS]
-    # Only the last word can still be growing from a single letter or a number.
+    # A single letter or a number counts as a prefix only in the last word, which the user may still be typing.
     typed = {
         at: Word(tokens[at], at == wanted[-1] or (len(tokens[at]) > 1 and not tokens[at].isdigit())) for at in wanted
     }

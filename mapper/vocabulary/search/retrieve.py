@@ -85,7 +85,7 @@ class _IndexSearcher:
         return sum(count for _, count in self.completions(word)) or self.searcher.doc_freq("words", word.text)
 
     def commonness(self, wish: Wish) -> float:
-        """Roughly how many concepts answer it. One that none does comes last."""
+        """Roughly how many concepts match this part of the query. A part that matches none sorts last."""
         count = min(map(self.frequency, wish.words))
         count += sum(min(self.searcher.doc_freq("words", word) for word in meaning) for meaning in wish.meanings)
         return count or math.inf

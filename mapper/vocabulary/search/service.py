@@ -12,7 +12,7 @@ from mapper.vocabulary.search.query import Wish
 from ml.types import MAPS_TO
 
 MAX_CHARACTERS, MAX_LIMIT = 300, 500
-# Concepts scored beyond those that are returned.
+# This many more concepts are scored than are returned.
 SPARE = 100
 # The scores of codes, on the scale of names, where a full match of a whole name is 1.4.
 BY_CODE, BY_WORDLIKE_CODE, BY_CODE_PREFIX = 3.0, 1.3, 1.0

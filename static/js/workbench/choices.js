@@ -183,7 +183,7 @@ export function reorder(by) {
   search.dispatchEvent(new Event("input"));
 }
 
-/** The right LOINC term is often the selected one's component with another specimen, property or method. */
+/** Search for the selected term's component: the right term often differs only in specimen, property or method. */
 export async function searchComponent() {
   const component = selected?.querySelector(".axes span")?.title;
   if (!component) return;

@@ -51,7 +51,7 @@ export function answer(status) {
   if (status === "approved") return { status, targets: approvable(), equivalence: equivalence.value, comment: comment.value };
   if (status === "not_reviewed") return { status, targets: [], equivalence: "", comment: draft.comment ?? "" };
   if (status !== "flagged") return { status, targets: [], equivalence: "", comment: comment.value };
-  // A flag keeps the code's own mapping and an earlier flag's reason, and never claims a candidate.
+  // A flag keeps the code's own mapping and an earlier flag's reason. It never takes a candidate as its target.
   const targets = draft.targets.length ? structuredClone(draft.targets) : choices.targetsOf(choices.own());
   return { status, targets, equivalence: equivalenceOf(targets), comment: draft.comment ?? code.flagReason ?? comment.value };
 }

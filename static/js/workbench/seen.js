@@ -15,7 +15,7 @@ export function showing() {
   timer = setTimeout(() => (bench.dataset.ready = ""), GLANCE_MS);
 }
 
-/** Call it for every attempt to answer. */
+/** Whether an answer counts at this moment. Call it for every attempt, since each one starts the pause again. */
 export function seen() {
   const ready = "ready" in bench.dataset;
   showing();

@@ -125,7 +125,7 @@ function isComplete({ status, targets }) {
   return complete;
 }
 
-/** Send what is on screen now. An earlier attempt may have arrived after all, so a changed answer names those. */
+/** Send what is on screen. A changed answer lists the earlier attempts, which may have reached the server. */
 function saveAgain(pending) {
   const answer = screen.code?.id === pending.code.id ? draft.answer(pending.answer.status) : pending.answer;
   const content = (each) => JSON.stringify([fieldsOf(each), each.comment]);
@@ -133,7 +133,7 @@ function saveAgain(pending) {
   if (isComplete(answer)) alone(() => save(content(answer) === content(pending.answer) ? pending : changed));
 }
 
-/** Neighbouring codes often share a concept, which should not need a second search. */
+/** Offer the last approved targets again, because neighbouring codes often share a concept. */
 export function offerLast() {
   if (!screen.code) return;
   if (lastApproved.length === 1) choices.walk(lastApproved[0].key);
