@@ -41,7 +41,7 @@ def load_entries(bench: Path, suite: str, home: Path) -> dict[int, Entry]:
 
     call_command("migrate", verbosity=0)
     if not entries.partitions():
-        loading.load(bench / "vocabularies" / name for name in data.VOCABULARIES[suite])
+        loading.load(bench / "vocabularies" / name for name in data.scorer(bench).VOCABULARIES[suite])
     return {entry.key: entry for partition in entries.partitions() for entry in entries.stream(partition)}
 
 
@@ -108,7 +108,7 @@ def main() -> None:
     options = parser.parse_args()
     sets = data.read_sets(options.bench, options.suite)
     if options.half is not None:
-        sets = {name: examples for name, examples in sets.items() if name in data.half(options.bench, options.half)}
+        sets = {n: own for n, own in sets.items() if data.half_of(options.bench, options.suite, n) == options.half}
     with tempfile.TemporaryDirectory() as scratch:
         entries = load_entries(options.bench, options.suite, (options.keep or Path(scratch)) / options.suite)
         report(sets, entries, DOMAINS[options.suite], options.show)

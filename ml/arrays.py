@@ -45,6 +45,17 @@ def owners(lengths: Array) -> Array:
     return np.arange(len(lengths)).repeat(lengths)
 
 
+def grouped(groups: Array, count: int) -> tuple[Array, Array]:
+    """The positions of each of `count` groups' members, as (pointers, positions)."""
+    return pointers(np.bincount(groups, minlength=count)), np.argsort(groups, kind="stable")
+
+
+def members(grouping: tuple[Array, Array], wanted: Array) -> Array:
+    """The values that a ragged array, such as `grouped` gives, has in these rows."""
+    ptr, values = grouping
+    return values[gather(ptr, wanted)[0]]
+
+
 def largest(values: Array, count: int) -> Array:
     """Positions of the largest values, largest first."""
     top = np.argpartition(-values, count)[:count] if len(values) > count else np.arange(len(values))

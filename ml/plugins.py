@@ -77,6 +77,11 @@ class Domain(Plugin):
         return ()
 
     @staticmethod
+    def labels(entry: Entry) -> Mapping[str, str]:
+        """Facts to keep about a concept, which `Index.label` gives back. After a change, raise `artifacts.LAYOUT`."""
+        return {}
+
+    @staticmethod
     def respellings(name: str) -> Mapping[str, list[str]]:
         """For words of a local name, what the vocabulary may write in their place."""
         return {}

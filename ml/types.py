@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 MAPS_TO, MAPS_TO_VALUE = "MAPS_TO", "MAPS_TO_VALUE"
 RANKERS = ("ensemble", "lexical", "maxent", "whoosh", "toki")
+# The most that a list's drugs may say, by the name of the level.
+DRUG_LEVELS = {"ingredient": (), "form": ("form",), "clinical": ("strength", "form")}
 
 
 class Term(NamedTuple):

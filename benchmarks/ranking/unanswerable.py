@@ -20,7 +20,7 @@ from ml.ensemble.ranker import Ranker
 from ml.ensemble.search import ListProfile
 from ml.types import Term
 
-CODES = 100
+CODES, SUITES = 100, ("labs", "conditions", "diseases")
 JUNK = ("see comment", "do not use", "misc", "test", "n/a", "unknown", "cancelled", "billing only", "zzz old", "other")
 
 
@@ -50,12 +50,12 @@ def main() -> None:
     for name in ("bench", "keep", "samples"):
         parser.add_argument(name, type=Path)
     args = parser.parse_args()
-    for suite in data.SUITES:
+    for suite in SUITES:
         engine = Engine(data.index_store(args.bench, args.keep, suite).open(), Model(), [])
         engine.finder = hiding = Hiding(engine.indexes, engine.model, engine.memory)
         present, absent = [], []
         for name, own in data.read_sets(args.bench, suite).items():
-            engine.weights = Ranker.load(data.held_out_weights(args.bench, args.keep, name))
+            engine.weights = Ranker.load(data.held_out_weights(args.bench, args.keep, suite, name))
             asked, profile = data.sample(own, CODES), ListProfile.of(0, [example.term for example in own])
             hiding.hidden = {}
             present += confidences(engine, [example.term for example in asked], profile)

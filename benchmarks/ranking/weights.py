@@ -8,95 +8,84 @@ KEEP/half1.safetensors, prints each set's figures under the weights that did not
 
 import argparse
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.ranking import data, questions
+from benchmarks.ranking import data, made_drugs, questions
 from ml import arrays
 from ml.ensemble.ranker import DEFAULT_WEIGHTS, Ranker, columns
-from ml.ensemble.training.networks import Question, fit
+from ml.ensemble.training import networks
+from ml.ensemble.training.networks import Question
+
+MIXED_QUESTIONS = 120  # from each set
+MADE_DRUGS = 2000  # for each half
+SCOUT_STEP = 5  # The network that picks hard candidates is fitted on one question in this many.
 
 
-class Group(NamedTuple):
-    suite: str
-    set_name: str
-    situation: str
-    questions: list[Question]
-    plain: list[bool]  # asked as the benchmark asks, with nothing hidden or added
+class Group:
+    """The questions of one set in one situation. They stay on disk, because together they fill many gigabytes."""
+
+    def __init__(self, bench: Path, folder: Path, without: tuple[str, ...] = ()) -> None:
+        """`without` leaves out the features whose names start so."""
+        self.stored, meta = arrays.load(folder)
+        self.suite, (*suite, self.set_name, situation) = folder.parent.name, folder.name.split(".")
+        self.situation = situation.rstrip("01") if situation.startswith(("resume", "start")) else situation
+        is_made = self.suite == "made"
+        self.half = int(self.set_name) if is_made else data.half_of(bench, [*suite, self.suite][0], self.set_name)
+        self.kept = [at for at, name in enumerate(meta["columns"]) if not name.startswith(without)]
+        self.columns = [columns().names.index(meta["columns"][at]) for at in self.kept]
+
+    def __len__(self) -> int:
+        return len(self.stored["plain"])
+
+    def questions(self, step: int = 1) -> Iterator[Question]:
+        ptr = self.stored["ptr"]
+        for part in map(slice, ptr[:-1:step], ptr[1::step]):
+            inputs = np.zeros((part.stop - part.start, len(columns().names)), np.float32)
+            inputs[:, self.columns] = self.stored["values"][part][:, self.kept]
+            yield Question(inputs, self.stored["right"][part], self.half, self.stored["rules"][part])
+
+    def ranks(self, ranker: Ranker) -> Iterator[float]:
+        """Of the questions that are asked as the benchmark asks them, with nothing hidden or added."""
+        for question, is_plain in zip(self.questions(), self.stored["plain"], strict=True):
+            if is_plain:
+                logits = ranker.logits(question.inputs) + question.rules
+                yield 1 + (logits > logits[question.right].max()).sum() if question.right.any() else np.inf
 
 
 def write_questions(bench: Path, keep: Path, suite: str) -> None:
     if (folder := keep / "questions" / suite).exists():
         return
-    indexes = data.index_store(bench, keep, suite).open()
+    indexes = data.index_store(bench, keep, "drugs" if suite == "made" else suite).open()
     with arrays.building(folder) as scratch:
-        if suite == "mixed":
-            sets = data.read_sets(bench, "labs") | data.read_sets(bench, "conditions")
-            asked = {name: data.sample(own, 150, "mixed") for name, own in sets.items()}
-            questions.write(("cold", indexes, [], False, asked), sets, scratch)
+        if suite == "made":
+            made = made_drugs.examples(indexes.index, 2 * MADE_DRUGS)
+            sets = {str(which): made[which::2] for which in (0, 1)}
+            questions.write(questions.Situation("cold", indexes, [], False, sets), sets, {}, scratch)
             return
-        sets = data.read_sets(bench, suite)
-        for situation in questions.situations(indexes, sets):
-            questions.write(situation, sets, scratch)
+        if suite == "mixed":
+            sets = {f"{s}.{name}": own for s in data.MIXED for name, own in data.read_sets(bench, s).items()}
+            asked = {name: data.sample(own, MIXED_QUESTIONS, "mixed") for name, own in sets.items()}
+            questions.write(questions.Situation("cold", indexes, [], False, asked), sets, {}, scratch)
+            return
+        sets, scopes = data.read_lists(bench, suite)
+        others = questions.other_levels(indexes, sets) if suite == "drugs" else ()
+        for situation in (*questions.situations(indexes, sets), *others):
+            questions.write(situation, sets, scopes, scratch)
 
 
-def read_questions(keep: Path, without: tuple[str, ...] = ()) -> list[Group]:
-    """`without` leaves out the features whose names start so."""
-    found = {folder: arrays.load(folder) for folder in sorted(keep.glob("questions/[!.]*/*"))}
-    groups = []
-    for folder, (stored, meta) in found.items():
-        values, ptr, made, plain = np.array(stored["values"]), stored["ptr"], [], []
-        kept = [at for at, name in enumerate(meta["features"]) if not name.startswith(without)]
-        for start, stop, is_plain in zip(ptr, ptr[1:], stored["plain"], strict=False):
-            if stop > start:
-                block = values[:, start:stop].astype(np.float32)
-                inputs = columns().matrix({meta["features"][at]: block[at] for at in kept}, stop - start)
-                made.append(Question(np.ascontiguousarray(inputs, np.float16), stored["right"][start:stop]))
-                plain.append(is_plain)
-        set_name, situation = folder.name.split(".")
-        groups.append(
-            Group(
-                folder.parent.name,
-                set_name,
-                situation.rstrip("01234") if "resume" in situation else situation,
-                made,
-                plain,
-            )
-        )
-    return groups
-
-
-def ranks(ranker: Ranker, group: Group) -> list[int]:
-    found = []
-    for question in (q for q, plain in zip(group.questions, group.plain, strict=True) if plain):
-        logits = ranker.logits(question.inputs.astype(np.float32))
-        found.append(1 + int((logits > logits[question.right].max()).sum()) if question.right.any() else 1000)
-    return found
-
-
-def cross_fit(bench: Path, groups: list[Group], networks: int) -> list[Ranker]:
-    """Fits each half, and prints top-1 / top-10 / candidates recall on the other."""
-    table: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    rankers = []
-    for own in (data.half(bench, 0), data.half(bench, 1)):
-        seen = [question for group in groups if group.set_name in own for question in group.questions]
-        rankers.append(fit(seen, networks))
-        for group in groups:
-            if group.set_name not in own:
-                table[group.suite, group.situation][group.set_name] += ranks(rankers[-1], group)
+def print_figures(groups: list[Group], halves: list[Ranker]) -> None:
+    """Top-1 / top-10 / the share found at all, by the weights of the other half; then top-1 / top-10 for each set."""
+    table: dict[tuple[str, str], dict[int | str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for number, group in enumerate(groups):
+        name = number if group.suite == "mixed" else group.set_name
+        table[group.suite, group.situation][name] += group.ranks(halves[1 - group.half])
     for (suite, situation), by_set in sorted(table.items()):
-        shares = np.array([[100 * np.mean(np.array(r) <= k) for k in (1, 10, 999)] for _, r in sorted(by_set.items())])
-        detail = " ".join(f"{one:.0f}/{ten:.0f}" for one, ten, _ in shares)
-        print(
-            f"{suite:11}{situation:10}",
-            " / ".join(f"{share:.1f}" for share in shares.mean(axis=0)),
-            "  ",
-            detail,
-            flush=True,
-        )
-    return rankers
+        shares = np.array([[100 * np.mean(np.array(r) <= k) for k in (1, 10, 999)] for r in by_set.values()])
+        means = " / ".join(f"{share:.1f}" for share in shares.mean(axis=0))
+        print(f"{suite:11}{situation:20}{means}  ", *(f"{one:.0f}/{ten:.0f}" for one, ten, _ in shares), flush=True)
 
 
 def main() -> None:
@@ -106,15 +95,18 @@ def main() -> None:
     parser.add_argument("--networks", type=int, default=3)
     parser.add_argument("--without", nargs="+", metavar="PREFIX", help="only print the figures without these features")
     args = parser.parse_args()
-    for suite in data.VOCABULARIES:
+    for suite in (*data.SUITES, "made", "mixed"):
         write_questions(args.bench, args.keep, suite)
-    groups = read_questions(args.keep, tuple(args.without or ()))
-    halves = cross_fit(args.bench, groups, args.networks)
+    folders = sorted(args.keep.glob("questions/[!.]*/*"))
+    groups = [Group(args.bench, folder, tuple(args.without or ())) for folder in folders]
+    sample = (question for group in groups for question in group.questions(SCOUT_STEP))
+    hard = list(networks.hardest((question for group in groups for question in group.questions()), sample))
+    halves = [networks.fit([q for q in hard if q.group == which], args.networks) for which in (0, 1)]
     if not args.without:
         for which, ranker in enumerate(halves):
             ranker.save(args.keep / f"half{which}.safetensors")
-        everything = [question for group in groups for question in group.questions]
-        fit(everything, args.networks).save(DEFAULT_WEIGHTS)
+        networks.fit(hard, args.networks).save(DEFAULT_WEIGHTS)
+    print_figures(groups, halves)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,15 @@ class Policy(models.TextChoices):
     DUAL = "dual", "Blind dual mapping"
 
 
+class DrugLevel(models.TextChoices):
+    """The values are those of `ml.types.DRUG_LEVELS`."""
+
+    ANY = "", "As detailed as each code, or as this list's decisions show"
+    CLINICAL = "clinical", "Ingredient, strength and form; never a brand or a pack size"
+    FORM = "form", "Ingredient and form"
+    INGREDIENT = "ingredient", "Ingredient only"
+
+
 class Stage(models.TextChoices):
     OPEN = "open"
     # It can be read and exported, but not changed.
@@ -41,6 +50,7 @@ class ListSettings(models.Model):
     # Empty targets mean every standard concept.
     target_vocabularies = models.JSONField(default=list, blank=True)
     target_domains = models.JSONField(default=list, blank=True)
+    drug_level = models.CharField(max_length=10, choices=DrugLevel, default=DrugLevel.ANY, blank=True)
     ranker = models.CharField(max_length=20, default="ensemble")
     policy = models.CharField(max_length=10, choices=Policy, default=Policy.SINGLE)
     auto_accept = models.BooleanField(default=True)

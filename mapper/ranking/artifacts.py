@@ -92,7 +92,7 @@ def _weights(path: Path) -> Ranker:
 
 
 # Raise this when the layout or meaning of the index files changes; they are then built again.
-LAYOUT = 1
+LAYOUT = 2
 
 
 def index_store() -> IndexStore:

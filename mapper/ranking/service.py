@@ -24,7 +24,7 @@ SIMILAR, SIMILAR_AMONG, PROFILE_SAMPLE = 0.3, 20_000, 2000
 
 
 def scope_of(code_list: CodeList) -> Scope:
-    return Scope(tuple(code_list.target_domains), tuple(code_list.target_vocabularies))
+    return Scope(tuple(code_list.target_domains), tuple(code_list.target_vocabularies), code_list.drug_level)
 
 
 def profile_of(code_list: CodeList) -> ListProfile:

@@ -56,6 +56,8 @@ def _offer(ranked: Ranked, by_source: Sequence[tuple[Link, ...]]) -> tuple[tuple
     doubts = set(ranked.doubts)
     if len(mapping) > 1:
         doubts.discard("more_targets")
+    elif ranked.together:
+        mapping = ranked.together
     if not ranked.reused and len(set(map(frozenset, by_source))) > 1:
         doubts.add("more_targets")
     return tuple(sorted(mapping, key=lambda link: link.key != ranked.keys[0])), sorted(doubts)

@@ -61,7 +61,7 @@ class Labs(Domain):
 
     @staticmethod
     def has_formulas(partition: RowRange) -> bool:
-        return partition.vocabulary == "LOINC"
+        return partition.vocabulary == "LOINC" and partition.domain != "Meas Value"
 
     @staticmethod
     def texts(entry: Entry) -> Iterator[tuple[TextKind, str]]:

@@ -15,14 +15,8 @@ from ml.retrieval.index import TextKind
 from ml.text import words
 from ml.types import Entry
 
-# Log odds for each feature. They put the same unit before an equal one (mg/L and ug/mL), and both before the rest.
-WEIGHTS = {
-    "unit_equal": 6.0,
-    "unit_same": 3.0,
-    "unit_spelt_alike": 1.5,
-    "unit_note_said": 2.0,
-    "unit_note_unsaid": -2.5,
-}
+# An equal unit has the same size (mg/L and ug/mL), and the same one also has the same parts.
+FEATURES = ("unit_equal", "unit_same", "unit_spelt_alike", "unit_note_said", "unit_note_unsaid")
 
 
 class _Concept(NamedTuple):
@@ -37,7 +31,7 @@ def _letters(text: str) -> str:
 
 
 class Units(Domain):
-    names, needs_words = FeatureNames(unlearnt=" ".join(WEIGHTS)), False
+    names, needs_words = FeatureNames(" ".join(FEATURES)), False
 
     @staticmethod
     def texts(entry: Entry) -> Iterable[tuple[TextKind, str]]:
@@ -78,14 +72,11 @@ class Units(Domain):
         (asked, equal), term = search.notes[self], search.query.term
         if not equal:
             return {}
-        values = np.zeros((len(rows), len(WEIGHTS)), np.float32)
+        values = np.zeros((len(rows), len(FEATURES)), np.float32)
         for at, row in enumerate(rows.tolist()):
             if row in equal:
                 concept = self.concepts[row]
                 said = [ucum.mentions(f"{term.name} {term.local_name}", note) for note in concept.annotations]
                 alike = bool(concept.letters) and concept.letters in (_letters(term.name), _letters(term.local_name))
                 values[at] = True, bool(asked & concept.expressions), alike, any(said) and all(said), not all(said)
-        return dict(zip(WEIGHTS, values.T, strict=True))
-
-    def rules(self, f: Features) -> Array | float:
-        return sum(weight * f.get(name, 0.0) for name, weight in WEIGHTS.items())
+        return dict(zip(FEATURES, values.T, strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ml.ensemble import compounds
 from ml.ensemble.candidates import CandidateFinder
 from ml.ensemble.memory import Memory
 from ml.ensemble.model import Model
@@ -34,10 +35,14 @@ class Engine:
             raise ValueError(f"There is no ranker called {ranker!r}.")
         weights = self.model.weights_for(profile.group, self.weights)
         scorer = Scorer(self.indexes.index, weights, self.model.calibration, profile.group)
-        with self.indexes.lock:
-            tables = (
-                feature_table(found, self.memory) for found in self.finder.find(terms, profile, ranker, top, hints)
-            )
+
+        def ordered(terms: Sequence[Term], hints: Sequence[Hint] = ()) -> list[Ranked]:
+            searches = self.finder.find(terms, profile, ranker, top, hints)
             return [
-                scorer.order(table, ranker, top, hints[at].also if hints else ()) for at, table in enumerate(tables)
+                scorer.order(feature_table(search, self.memory), ranker, top, hints[at].also if hints else ())
+                for at, search in enumerate(searches)
             ]
+
+        with self.indexes.lock:
+            found = ordered(terms, hints)
+            return compounds.propose(terms, found, ordered) if ranker == "ensemble" else found

@@ -36,6 +36,7 @@ def _entries(index: Index) -> Callable[[int], Entry]:
             index.strings(index.text_ptr[row : row + 1])[0],
             partition.domain,
             partition.vocabulary,
+            index.label("class").values[index.label("class").of_row[row]],
             axes=axes if any(axes) else None,
             example_units=index.example_units[index.units[row]],
         )

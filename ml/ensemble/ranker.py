@@ -74,7 +74,7 @@ class Ranker:
         save_file(weights, path, {"ranker": json.dumps({"names": columns().names, "groups": self.groups})})
 
     def logits(self, inputs: Array, group: int = 0) -> Array:
-        """Log odds of each candidate against none. Every weight has the network as its first dimension."""
+        """Log odds of each candidate against none. A network's weights have its number as their first dimension."""
         w = self.weights
         own = w["list_bias"][:, [self.groups.index(group)]] if group in self.groups else 0
         hidden = np.maximum(inputs @ w["first"] + (w["first_bias"] + own), 0)
@@ -83,4 +83,9 @@ class Ranker:
         favour /= favour.sum(axis=1, keepdims=True)
         context = favour.transpose(0, 2, 1) @ hidden @ w["context"] + favour * w["favour"]
         late = np.maximum(hidden @ w["second"] + context + w["second_bias"], 0) @ w["late"]
-        return (early + late).mean(axis=0)[:, 0]
+        logits = (early + late).mean(axis=0)[:, 0]
+        if "leanings" not in w or group not in self.groups:
+            return logits
+        # A list's leaning reorders the candidates, and leaves the odds that none is right as they are.
+        leant = logits + inputs @ w["leanings"][self.groups.index(group)]
+        return leant + np.logaddexp.reduce(logits) - np.logaddexp.reduce(leant)

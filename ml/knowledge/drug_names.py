@@ -7,16 +7,18 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-_AMOUNT = r"\d+(?:\.\d+)? [A-Z%][A-Za-z%']*(?:/[A-Z]+)?"
+_AMOUNT = r"\d+(?:\.\d+)? (?:ML|L|HR|DAY|ACTUAT|MG|G|UNT|MEQ|SQCM)"
+# RxNorm puts an application's number or a packaging in front of a few names.
+_PREFIX = r"(?:(?:A?NDA|BLA)\d+ |Abuse-Deterrent |Once-Daily |Preservative-Free |Sensor |Sugar-Free )?"
 _NAME = re.compile(
-    rf"(?:(?P<quantity>{_AMOUNT}) )?(?P<body>.+?)(?: \[(?P<brand>[^\[\]]+)\])?"
+    rf"{_PREFIX}(?:(?P<quantity>{_AMOUNT}) )?(?P<body>.+?)(?: \[(?P<brand>[^\[\]]+)\])?"
     r"(?P<box> Box of \d+)?(?: by (?P<maker>[A-Z].*))?",
     re.DOTALL,
 )
-_STRENGTH = re.compile(r" (\d+(?:\.\d+)? (?:[A-Z%]+|SQ-HDM|CELLS)(?:/[A-Z]+)?)(?= |$)")
+_STRENGTH = re.compile(r" (\d+(?:\.\d+)? [A-Z%][A-Z-]*(?:/[A-Z]+)?)(?= |$)")
 # The words of RxNorm's dose forms.
 _FORM_WORDS = (
-    "Aerosol|Augmented|Auto-Injector|Bar|Buccal|Capsule|Cartridge|Chewable|Chewing|Cream|Delayed|Dental|Disintegrating|"
+    "Coated|Enteric|Aerosol|Augmented|Auto-Injector|Bar|Buccal|Capsule|Cartridge|Chewable|Chewing|Cream|Delayed|Dental|Disintegrating|"
     "Dose|Douche|Drug|Dry|Effervescent|Enema|Extended|Film|Flakes|Foam|Gas|Gel|Granules|Gum|Implant|Inhalant|"
     "Inhalation|Inhaler|Injectable|Injection|Injector|Insert|Intraperitoneal|Intratracheal|Intrauterine|Intravenous|"
     "Irrigation|Jet|Liquid|Lotion|Lozenge|Medicated|Metered|Mouthwash|Mucosal|Mucous|Membrane|Nasal|Oil|Ointment|"
@@ -25,6 +27,9 @@ _FORM_WORDS = (
     "Topical|Transdermal|Urethral|Vaginal|Wafer|for"
 )
 _FORM = re.compile(rf"(?: (?:{_FORM_WORDS}))+$")
+
+# OMOP's names end their ingredients so when they would pass 255 characters.
+CUT_SHORT = "..."
 
 
 class DrugName(NamedTuple):
@@ -44,7 +49,7 @@ def parse(name: str, concept_class: str = "") -> DrugName:
         return DrugName((name,))
     body, ingredients, strengths, form = parts["body"], [], [], ""
     if is_pack := body.startswith("{"):
-        body = re.sub(r"\d* ?\((?:\d[\d.]* [A-Z]+\) \()?|[{})]| Pack$| \[[^\]]*\]", " ", body)
+        body = re.sub(r"\d* ?\((?:\d[\d.]* [A-Z]+\) \()?|[{})]| Pack\b.*| \[[^\]]*\]", " ", body)
     for component in body.split(" / "):
         component = " ".join(component.split())
         if strength := _STRENGTH.search(component):
@@ -52,7 +57,8 @@ def parse(name: str, concept_class: str = "") -> DrugName:
             component, form = component[: strength.start()], component[strength.end() :].strip() or form
         elif found := _FORM.search(component):
             component, form = component[: found.start()], found[0].strip()
-        ingredients.append(component)
+        if component != CUT_SHORT:
+            ingredients.append(component)
     return DrugName(
         tuple(dict.fromkeys(ingredients)),
         tuple(strengths),

@@ -1,27 +1,32 @@
-"""Strengths in drug names, in one unit for each dimension so that 0.5 g equals 500 mg."""
+"""Strengths and quantities in drug names, in one unit for each dimension so that 0.5 g equals 500 mg."""
 
 import math
 import re
 from typing import NamedTuple
 
 from ml.knowledge import files
-from ml.text import MAX_CHARACTERS, fold
+from ml.text import MAX_CHARACTERS, fold, sound, words
 
 _FACTORS = {"g": ("mg", 1000.0), "gm": ("mg", 1000.0), "gram": ("mg", 1000.0), "mg": ("mg", 1.0), "ng": ("mg", 1e-6)}
-_FACTORS |= dict.fromkeys(("mcg", "ug", "microgram", "micrograms"), ("mg", 1e-3))
-_FACTORS |= dict.fromkeys(("unt", "unit", "units", "iu", "ie", "ui", "u"), ("unit", 1.0))
+_FACTORS |= dict.fromkeys(("gr", "grams", "г"), ("mg", 1000.0)) | dict.fromkeys(("milligram", "мг"), ("mg", 1.0))
+_FACTORS |= dict.fromkeys(("mcg", "ug", "microg", "mikrog", "microgram", "micrograms", "мкг"), ("mg", 1e-3))
+_FACTORS |= dict.fromkeys(("unt", "unit", "units", "iu", "ie", "ui", "u", "e", "ед", "ме"), ("unit", 1.0))
+_FACTORS |= dict.fromkeys(("miu", "mie", "mui", "mu", "million units", "million iu"), ("unit", 1e6))
 _FACTORS |= {"meq": ("meq", 1.0), "mmol": ("mmol", 1.0)}
 _PER = {"ml": 1.0, "l": 1000.0, "mg": 1e-3, "g": 1.0, "gm": 1.0}  # A gram of cream counts as a millilitre.
+_HOUR, _DOSE = "h|hr|hrs|hour|hours|uur|u|std|hora|heure", "actuat|actuation|dose|dosis|dos|do|puff|spray|inh|hub"
 
 _NUMBER = r"\d{1,9}(?:[.,]\d{1,9}){0,3}|\.\d{1,9}"
 _STRENGTH = re.compile(
-    rf"(?<![\d.,])(?P<amounts>(?:{_NUMBER})(?: ?[-/] ?(?:{_NUMBER})){{0,4}}) ?"
+    rf"(?<![\d.,])(?P<amounts>(?:{_NUMBER})(?: ?[-/+] ?(?:{_NUMBER})){{0,4}}) ?"
     rf"(?:%|(?P<unit>{'|'.join(_FACTORS)})\b"
-    rf"(?: ?/ ?(?P<size>{_NUMBER})? ?(?P<per>ml|l|(?<![\d ])(?:mg|gm|g))\b|(?P<rate> ?/ ?\d* ?(?:h|hr|day)\b))?)"
+    rf"(?: ?(?:[/=]|per|in) ?(?:(?P<size>{_NUMBER})? ?(?P<per>ml|l|(?<![\d ])(?:mg|gm|g))"
+    rf"|(?P<hours>[1-9]\d?)? ?(?P<hour>{_HOUR})|(?P<day>day)|(?P<dose>{_DOSE}))\b)?)"
 )
 _VOLUME = re.compile(rf"(?<![\d.,])({_NUMBER}) ?(ml|l)\b")
+_QUANTITY = re.compile(rf"(?<![\d.,])({_NUMBER}) ?(ml|l|mg|g|gr|{_DOSE})\b")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
-_ROUNDING = 0.03  # RxNorm rounds concentrations, so strengths within this share of each other are equal.
+ROUNDING = 0.03  # RxNorm rounds concentrations, so strengths within this share of each other are equal.
 
 
 class Strength(NamedTuple):
@@ -35,7 +40,7 @@ class Strength(NamedTuple):
 
     def equals(self, other: "Strength") -> bool:
         return any(
-            mine == theirs and math.isclose(value, other_value, rel_tol=_ROUNDING)
+            mine == theirs and math.isclose(value, other_value, rel_tol=ROUNDING)
             for mine, value in self.readings
             for theirs, other_value in other.readings
         )
@@ -52,13 +57,31 @@ def strengths(name: str) -> tuple[Strength, ...]:
     )
 
 
+def quantities(name: str) -> list[float]:
+    """What a container may hold, in millilitres, grams or doses."""
+    found = _QUANTITY.findall(fold(name[:MAX_CHARACTERS]))
+    return [value * _PER.get(unit, 1) for size, unit in found for value in _values(size) if value]
+
+
+def states_volume(name: str) -> bool:
+    return _VOLUME.search(fold(name[:MAX_CHARACTERS])) is not None
+
+
+def numbers(name: str) -> list[float]:
+    """Every number in the name but a volume, whatever its unit: a strength is often typed without one."""
+    found = re.findall(_NUMBER, _VOLUME.sub(" ", fold(name[:MAX_CHARACTERS])))
+    return [value for number in found for value in _values(number) if value]
+
+
 def _readings(value: float, match: re.Match[str], volumes: list[float]) -> list[tuple[str, float]]:
     if not match["unit"]:
         return [("mg/ml", value * 10)]
     unit, factor = _FACTORS[match["unit"]]
     value *= factor
-    if match["rate"]:
-        return [(unit + match["rate"].replace(" ", "").removesuffix("r"), value)]
+    if match["hour"] or match["day"]:
+        return [(f"{unit}/h", value / (24 if match["day"] else int(match["hours"] or 1)))]
+    if match["dose"]:
+        return [(f"{unit}/dose", value)]
     if not match["per"]:
         return [(unit, value), *((f"{unit}/ml", value / volume) for volume in volumes)]
     concentrations = [value / (size * _PER[match["per"]]) for size in _values(match["size"] or "1") if size]
@@ -71,3 +94,26 @@ def _values(number: str) -> list[float]:
     values = [float(re.sub("[.,]", "", number))] if _THOUSANDS.fullmatch(number) else []
     decimal = number.replace(",", ".")
     return [*values, float(decimal)] if decimal.count(".") <= 1 else values
+
+
+@files.cached
+def standard_strength(text: str) -> tuple[str, float]:
+    """The dimension and value of one strength in a concept's name, where a full stop is always a decimal point."""
+    readings = [reading for strength in strengths(text) for reading in strength.readings if reading[1]]
+    return readings[-1] if readings else ("other", float(text.split()[0]) or 1.0)
+
+
+@files.cached
+def salts() -> frozenset[str]:
+    return frozenset(word for word, kind in files.pairs("drug_words.tsv") if kind == "salt")
+
+
+@files.cached
+def _generic_ending() -> re.Pattern[str]:
+    stems = "|".join(sound(stem.removesuffix("e")) for stem, kind in files.pairs("drug_words.tsv") if kind == "stem")
+    return re.compile(rf"\w{{2,}}(?:{stems})(?:[aeio]|um)?")
+
+
+def generic_names(name: str) -> list[str]:
+    """The words that end as the international names of ingredients do, in any European spelling."""
+    return [word for word in words(name[:MAX_CHARACTERS]) if _generic_ending().fullmatch(sound(word))]

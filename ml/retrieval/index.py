@@ -52,11 +52,19 @@ class RowRange(NamedTuple):
     stop: int
 
 
+class Label(NamedTuple):
+    """One fact about every concept, such as its class. Value 0 is the empty string."""
+
+    of_row: Array
+    values: list[str]
+
+
 class Scope(NamedTuple):
     """Where a list looks. Its vocabularies are a filter; its domains are only a hint."""
 
     domains: tuple[str, ...] = ()
     vocabularies: tuple[str, ...] = ()
+    drug_level: str = ""  # one of `ml.types.DRUG_LEVELS`; empty leaves it to the codes and the decisions
 
     def allows(self, partition: RowRange) -> bool:
         return not self.vocabularies or partition.vocabulary in self.vocabularies
@@ -72,6 +80,7 @@ class Index:
         self.words: list[str] = meta["words"]
         self.axis_values: list[list[str]] = meta["axis_values"]
         self.example_units: list[str] = meta["example_units"]
+        self._labels = {name: Label(data[f"label_{name}"], values) for name, values in meta["labels"].items()}
         # By row.
         self.keys, self.facts, self.axes, self.units = data["keys"], data["facts"], data["axes"], data["units"]
         self.by_name, self.name_order = data["by_name"], data["name_order"]
@@ -100,6 +109,12 @@ class Index:
     def idf(self) -> Array:
         return np.ascontiguousarray(self.weights[:, 0])
 
+    def label(self, name: str) -> Label:
+        """The concept's `class`, or a label that a domain gives."""
+        if name not in self._labels:
+            self._labels[name] = Label(np.zeros(len(self), np.int8), [""])
+        return self._labels[name]
+
     def rows(self, keys: Iterable[int]) -> Array:
         """-1 for a key that is not a valid standard concept."""
         return arrays.look_up(self._sorted_keys, self._key_rows, np.fromiter(keys, np.int64), -1)
@@ -116,6 +131,15 @@ class Index:
     def strings(self, texts: Array) -> list[str]:
         starts, stops = self._string_ptr[texts].tolist(), self._string_ptr[texts + 1].tolist()
         return [str(self._strings[a:b], "utf-8") for a, b in zip(starts, stops, strict=True)]
+
+    def name_words(self, rows: Array) -> tuple[Array, Array]:
+        """The words of these rows' own names, and how many each has."""
+        at, counts = arrays.gather(self.word_ptr, self.text_ptr[rows])
+        return self.text_words[at], counts
+
+    def names_have(self, rows: Array, words: Array) -> Array:
+        found, counts = self.name_words(rows)
+        return np.logical_or.reduceat(np.isin(found, words), arrays.pointers(counts)[:-1])
 
     def parents_of(self, rows: Array) -> tuple[Array, Array]:
         """The parents of these rows, and how many each has."""

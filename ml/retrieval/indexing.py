@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from ml import arrays
+from ml import arrays, plugins
 from ml.arrays import Array
 from ml.progress import Progress, silent
 from ml.retrieval.commonness import estimate
@@ -46,6 +46,7 @@ class _Collector:
     def __init__(self) -> None:
         self.words, self.units = _numbering(), _numbering()
         self.axis_values = [_numbering() for _ in Axes._fields]
+        self.label_values: defaultdict[str, defaultdict[str, int]] = defaultdict(_numbering)
         self.partitions: list[list] = []
         self.names: list[str] = []
         self.strings = bytearray()
@@ -69,6 +70,9 @@ class _Collector:
             ints["loinc_numbers"].append(int(number[0]) if (number := _LOINC_NUMBER.match(entry.code)) else 0)
         ints["units"].append(self.units[entry.example_units])
         ints["axes"].extend([n[value] for n, value in zip(self.axis_values, entry.axes or Axes(), strict=True)])
+        for labels in ({"class": entry.concept_class}, *(domain.labels(entry) for domain in plugins.domains())):
+            for name, value in labels.items():
+                ints[f"label_{name}"].extend((row, self.label_values[name][value]))
         texts, sizes = texts_of(entry), [0] * len(TextKind)
         ints["text_counts"].append(len(texts))
         for kind, string, found in texts:
@@ -92,6 +96,12 @@ class _Collector:
 
     def int_array(self, name: str) -> Array:
         return np.frombuffer(self.ints[name], np.int32)
+
+    def label_array(self, name: str) -> Array:
+        rows, values = self.int_array(f"label_{name}").reshape(-1, 2).T
+        of_row = np.zeros(len(self.longs["keys"]), np.int32)
+        of_row[rows] = values
+        return of_row
 
     def long_array(self, name: str) -> Array:
         return np.frombuffer(self.longs[name], np.int64)
@@ -201,6 +211,7 @@ def build(entries: Iterable[Entry], folder: Path, total: int = 0, progress: Prog
         "word_ptr": arrays.pointers(text[:, 3]),
         "text_words": found.int_array("text_words"),
     }
+    data |= {f"label_{name}": found.label_array(name) for name in found.label_values}
     data |= _family_arrays(data, found)
     data |= _word_arrays(data, list(found.words))
     with arrays.building(folder) as scratch:
@@ -211,4 +222,5 @@ def build(entries: Iterable[Entry], folder: Path, total: int = 0, progress: Prog
             words=list(found.words),
             axis_values=[list(values) for values in found.axis_values],
             example_units=list(found.units),
+            labels={name: list(values) for name, values in found.label_values.items()},
         )

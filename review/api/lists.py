@@ -13,7 +13,7 @@ from mapper import gate
 from mapper.codelists import keys, vocabulary_ids
 from mapper.codelists.columns import LABELS
 from mapper.codelists.forms import NewListForm
-from mapper.codelists.models import CodeList, Policy, Role
+from mapper.codelists.models import CodeList, DrugLevel, Policy, Role
 from mapper.errors import UserError
 from ml.types import RANKERS
 from review.api.base import Endpoint, HeavyEndpoint, PageQuery, UploadEndpoint, page_of, row_id
@@ -37,7 +37,7 @@ class ListSerializer(serializers.ModelSerializer):
         fields = (
             *("id", "name", "source_vocabulary_id", "target_vocabularies", "target_domains", "ranker", "policy"),
             *("auto_accept", "required_precision", "trains", "archived", "key_columns", "extra_columns", "created_at"),
-            *("project_id", "coded_in", "linked_column", "linked_role"),
+            *("project_id", "coded_in", "linked_column", "linked_role", "drug_level"),
         )
 
 
@@ -85,6 +85,7 @@ class SharedSettingsSerializer(serializers.Serializer):
     name = serializers.CharField(required=False)
     target_vocabularies = serializers.ListField(child=serializers.CharField(), max_length=100, required=False)
     target_domains = serializers.ListField(child=serializers.CharField(), max_length=100, required=False)
+    drug_level = serializers.ChoiceField(DrugLevel.choices, required=False)
     ranker = serializers.ChoiceField(RANKERS, required=False)
     policy = serializers.ChoiceField(Policy.choices, required=False)
     auto_accept = serializers.BooleanField(required=False)

@@ -17,7 +17,7 @@ from review.decisions import assessment, counters, visibility
 from review.learning import rank_jobs, triggers
 from review.lists import coded
 
-_RANKING_SETTINGS = {"ranker", "target_domains", "target_vocabularies", "coded_in"}
+_RANKING_SETTINGS = {"ranker", "target_domains", "target_vocabularies", "coded_in", "drug_level"}
 _LEARNING_SETTINGS = {"trains", "auto_accept", "required_precision"}
 
 

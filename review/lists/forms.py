@@ -32,8 +32,10 @@ class ListSettingsForm(TargetsForm):
 
     class Meta:
         fields: tuple[str, ...] = (
-            *("target_vocabularies", "target_domains", "ranker", "policy", "auto_accept", "required_precision"),
+            *("target_vocabularies", "target_domains", "drug_level"),
+            *("ranker", "policy", "auto_accept", "required_precision"),
         )
+        help_texts = {"drug_level": "How much a drug's first candidates may say."}
         labels = {"policy": "Review policy", "auto_accept": "Auto-accept the codes that the machine is sure of"}
 
     def __init__(self, stored: CodeList | Project, data: Any = None) -> None:

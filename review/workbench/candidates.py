@@ -11,6 +11,7 @@ from mapper.ranking.models import Candidates
 from mapper.vocabulary import lookup, source_codes
 from mapper.vocabulary.models import Concept
 from mapper.vocabulary.search.service import Hit
+from ml.knowledge import drug_names
 from ml.text import words
 from ml.types import MAPS_TO, Link
 from review.decisions.answers import Answer
@@ -20,7 +21,7 @@ from review.learning import training_set
 from review.lists import upgrade
 from review.models import Decision, Equivalence, Status, TargetRole
 
-# The candidates that fit on the screen at first. A LOINC row has one more line, for its axes.
+# The candidates that fit on the screen at first. A LOINC term or a drug has one more line, for its parts.
 SHOWN, SHOWN_WITH_AXES = 8, 5
 _ROLE_BY_DOMAIN = {
     "Meas Value": TargetRole.MAPS_TO_VALUE.value,
@@ -75,6 +76,14 @@ class Option:
     @property
     def approvable(self) -> bool:
         return all(part.concept.is_target for part in self.parts)
+
+    @property
+    def drug_columns(self) -> list[str]:
+        """A drug's ingredients, strengths, form, brand and quantity. Empty for any other concept."""
+        if self.concept.domain != "Drug":
+            return []
+        name = drug_names.parse(self.concept.name, self.concept.concept_class)
+        return [" / ".join(name.ingredients), " / ".join(name.strengths), name.form, name.brand, name.quantity]
 
     @property
     def synonym(self) -> str:
@@ -150,7 +159,7 @@ def candidates(ranking: Candidates | None, limit: int | None = SHOWN, besides: C
 def screenful(ranking: Candidates | None) -> tuple[list[Option], int]:
     """The candidates that a code opens with, and how many more it has."""
     best = candidates(ranking)
-    size = SHOWN_WITH_AXES if any(option.concept.axes for option in best[:SHOWN_WITH_AXES]) else SHOWN
+    size = SHOWN_WITH_AXES if any(o.concept.axes or o.drug_columns for o in best[:SHOWN_WITH_AXES]) else SHOWN
     return best[:size], max(len(ranking.ranked) - size, 0) if ranking else 0
 
 

@@ -1,6 +1,6 @@
 """Fits the ranker's networks with a listwise loss: from nothing, or onward from given weights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from ml.ensemble.ranker import KEPT, Ranker, columns
 # The sizes, rates and shares here were chosen on the benchmark's lab and condition sets.
 FIRST, SECOND, BATCH, DROPOUT = 96, 48, 64, 0.1
 FIRST_PASS_WEIGHT, LIST_RATE_FACTOR = 0.2, 8
+LEAST_SCALE = 0.15  # Standardising does not magnify a feature that varies less than this.
+SCOUT_NOISE = 1.5  # in log odds; it lets some easy candidates in among the hard ones
 # Athena alone has none of these, so some questions are shown without them.
 FROM_LOINC_TABLE = ("common", "ranked", "below_best_sibling", "example_unit_fit")
 # A corpus holds only codes that have a concept, so some of its questions are shown without theirs.
@@ -26,7 +28,7 @@ class Question(NamedTuple):
     inputs: Array  # from `Columns.matrix`
     right: Array
     group: int = 0
-    rules: Array | None = None  # log odds that are added to the network's
+    rules: Array | float = 0.0  # log odds that are added to the network's
 
 
 class _Schedule(NamedTuple):
@@ -41,20 +43,20 @@ FITTING, ADAPTING = _Schedule(6, 4e-3, 0.15, without_table=0.12), _Schedule(3, 2
 
 
 class _Packed:
-    """Questions as equal-sized tensors, each cut down to its right candidates and those of highest priority."""
+    """Questions of at most `KEPT` candidates, as equal-sized tensors."""
 
-    def __init__(self, questions: Sequence[Question], priorities: Sequence[Array], groups: Sequence[int] = ()) -> None:
+    def __init__(self, questions: Sequence[Question], groups: Sequence[int] = ()) -> None:
         inputs = np.zeros((len(questions), KEPT, questions[0].inputs.shape[1]), np.float16)
         right, offsets = np.zeros(inputs.shape[:2], bool), np.full(inputs.shape[:2], -1e4, np.float32)
-        for at, (question, priority) in enumerate(zip(questions, priorities, strict=True)):
-            kept = np.argsort(-(priority + 1e3 * question.right))[:KEPT]
-            inputs[at, : len(kept)], right[at, : len(kept)] = question.inputs[kept], question.right[kept]
-            offsets[at, : len(kept)] = 0 if question.rules is None else question.rules[kept]
+        for at, question in enumerate(questions):
+            size = len(question.right)
+            inputs[at, :size], right[at, :size] = question.inputs, question.right
+            offsets[at, :size] = question.rules
         self.inputs, self.right, self.offsets = map(torch.from_numpy, (inputs, right, offsets))
         self.lists = torch.tensor([groups.index(question.group) if groups else 0 for question in questions])
         step = max(1, len(inputs) // 3000)
         sample = self.inputs[::step][self.offsets[::step] > -1e3].float()
-        self.mean, self.scale = sample.mean(dim=0), sample.std(dim=0, correction=0).clamp(min=0.15)
+        self.mean, self.scale = sample.mean(dim=0), sample.std(dim=0, correction=0).clamp(min=LEAST_SCALE)
 
 
 def _mask(like: torch.Tensor) -> torch.Tensor:
@@ -123,13 +125,23 @@ def _stacked(networks: list[dict[str, Array]], groups: Sequence[int] = ()) -> Ra
     return Ranker({name: np.stack([weights[name] for weights in networks]) for name in networks[0]}, groups)
 
 
-def fit(questions: Sequence[Question], networks: int = 3, seed: int = 0) -> Ranker:
-    """A first, quick network picks each question's hard candidates for the real ones."""
+def _cut(question: Question, priority: Array) -> Question:
+    kept = np.argsort(-np.where(question.right, np.inf, priority))[:KEPT]
+    return Question(question.inputs[kept].astype(np.float16), question.right[kept], question.group)
+
+
+def hardest(questions: Iterable[Question], sample: Iterable[Question], seed: int = 0) -> Iterator[Question]:
+    """Cuts each question down to its right candidates and those that fool a quick network, fitted on the sample."""
     random = torching.generator(seed)
-    packed = _Packed(questions[::2], [random.random(len(question.right)) for question in questions[::2]])
-    scout = _stacked([_train(_untrained(packed), packed, FITTING._replace(epochs=1))])
-    priorities = [scout.logits(q.inputs.astype(np.float32)) + 1.5 * random.gumbel(size=len(q.right)) for q in questions]
-    packed = _Packed(questions, priorities)
+    packed = _Packed([_cut(question, random.random(len(question.right))) for question in sample])
+    scout = _stacked([_train(_untrained(packed), packed, FITTING._replace(epochs=2))])
+    return (_cut(q, scout.logits(q.inputs) + SCOUT_NOISE * random.gumbel(size=len(q.right))) for q in questions)
+
+
+def fit(questions: Sequence[Question], networks: int = 3, seed: int = 0) -> Ranker:
+    """The questions come from `hardest`."""
+    torching.generator(seed)
+    packed = _Packed(questions)
     return _stacked([_train(_untrained(packed), packed, FITTING) for _ in range(networks)])
 
 
@@ -137,7 +149,7 @@ def adapt(ranker: Ranker, questions: Sequence[Question], seed: int = 0) -> Ranke
     """The ranker, trained further on a site's own questions, with a bias for each list's conventions."""
     torching.generator(seed)
     groups = sorted({question.group for question in questions})
-    packed = _Packed(questions, [np.zeros(len(question.right)) for question in questions], groups)
+    packed = _Packed(questions, groups)
     networks = []
     for number in range(len(ranker.weights["first"])):
         start = {name: torch.from_numpy(values[number]) for name, values in ranker.weights.items()}

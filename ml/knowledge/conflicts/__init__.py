@@ -29,6 +29,8 @@ _CHECKS: dict[str, Callable[[Term, Entry], str]] = {
     "number": wording.number,
     "type": wording.kind,
     "retired": wording.retired,
+    "ingredient": drugs.ingredient,
+    "brand": drugs.brand,
     "strength": drugs.strength,
     "form": drugs.form,
 }

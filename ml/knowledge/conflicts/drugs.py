@@ -1,8 +1,75 @@
 """Checks in the Drug domain. Each returns a sentence for the reviewer, or an empty string."""
 
-from ml.knowledge import drugs, phrases
+import re
+from collections.abc import Iterable
+
+from rapidfuzz import fuzz
+
+from ml.knowledge import drug_names, drugs, files, phrases
 from ml.knowledge.conflicts.wording import listed
+from ml.knowledge.words import meanings_in
+from ml.text import MAX_CHARACTERS, SMALL_WORDS, sound, words
 from ml.types import Entry, Term
+
+# Two spellings of one name have this similarity in percent, or one starts the other and has this many letters.
+SAME_NAME, SHORTENED = 84, 4
+_COMBINATION = re.compile(r"[+&]|[a-z]{3}\.? ?[/-] ?[a-z]{3}|\b(?:and|with|plus|co|comp|comb\w*)\b", re.I)
+
+
+@files.cached
+def _sounds(text: str) -> frozenset[str]:
+    """The words of a code, and what the glossary makes of them."""
+    return frozenset(sound(word) for said in (text, *meanings_in(text)) for word in words(said))
+
+
+def _text(term: Term) -> str:
+    return f"{term.name[:MAX_CHARACTERS]} ; {term.local_name[:MAX_CHARACTERS]}"
+
+
+@files.cached
+def _says(text: str, name: str) -> bool:
+    """Whether the text has a word of this name, other than a salt, in any spelling."""
+    telling = [word for word in words(name) if word not in drugs.salts() | SMALL_WORDS] or words(name)
+    return any(_same(ours, sound(theirs)) for theirs in telling for ours in _sounds(text))
+
+
+def _same(ours: str, theirs: str) -> bool:
+    if min(len(ours), len(theirs)) < SHORTENED:
+        return ours == theirs
+    return theirs.startswith(ours) or theirs[:-1] in ours or fuzz.ratio(ours, theirs) >= SAME_NAME
+
+
+def _joined(names: Iterable[str]) -> str:
+    return " and ".join(names)
+
+
+def ingredient(term: Term, entry: Entry) -> str:
+    """A word that is no known ingredient may be a brand of the concept's, so only a generic name contradicts it."""
+    if entry.domain != "Drug":
+        return ""
+    text, name = _text(term), drug_names.parse(entry.name, entry.concept_class)
+    if any(_says(text, other) for other in (name.brand, *entry.synonyms)) or name.is_pack:
+        return ""
+    ingredients = list(filter(words, name.ingredients))
+    unsaid = [own for own in ingredients if not _says(text, own)]
+    if unsaid and unsaid == ingredients:
+        generic = drugs.generic_names(term.name)
+        if generic and not any(_says(text, source) for _, source in entry.sources):
+            return f"The code names {_joined(generic)}, and the concept has {_joined(unsaid)}."
+    elif unsaid and len(drugs.strengths(term.name)) < 2 and not _COMBINATION.search(term.name):
+        return f"The concept also has {_joined(unsaid)}, which the code does not name."
+    return ""
+
+
+def brand(term: Term, entry: Entry) -> str:
+    if entry.domain != "Drug":
+        return ""
+    name = drug_names.parse(entry.name, entry.concept_class)
+    # In a brand such as "Ramipril Acme", only the maker's name tells it from the others.
+    own = [word for word in words(name.brand) if not any(_says(word, other) for other in name.ingredients)]
+    if own and not _says(_text(term), " ".join(own)):
+        return f"The concept is the brand {name.brand}, which the code does not name."
+    return ""
 
 
 def strength(term: Term, entry: Entry) -> str:

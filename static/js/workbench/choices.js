@@ -70,9 +70,11 @@ export function select(row = null) {
   row?.setAttribute("aria-current", "true");
   row?.scrollIntoView({ block: "nearest" });
   spoken.textContent = row?.innerText ?? "";
-  const axes = row?.querySelector(".axes")?.children;
-  for (const other of list().querySelectorAll(".axes")) {
-    [...other.children].forEach((cell, i) => cell.classList.toggle("differs", Boolean(axes) && cell.title !== axes[i].title));
+  for (const kind of [".axes", ".drug-parts"]) {
+    const own = row?.querySelector(kind)?.children;
+    for (const other of list().querySelectorAll(kind)) {
+      [...other.children].forEach((cell, i) => cell.classList.toggle("differs", Boolean(own) && cell.title.toLowerCase() !== own[i].title.toLowerCase()));
+    }
   }
   choices.dispatchEvent(new CustomEvent("selected", { bubbles: true }));
   showConcept(row).catch(report);

@@ -58,6 +58,12 @@ def test_a_reused_decision_brings_all_its_targets_and_a_near_one_casts_doubt(sam
     assert "more_targets" in row.doubts
 
 
+def test_a_compound_name_is_offered_all_its_parts_for_a_person_to_confirm(sample, code_list):
+    mapping, row = _mapping(sample, code_list, "Asthma and hypothyroidism")
+    assert mapping == {("Asthma", "MAPS_TO"), ("Hypothyroidism", "MAPS_TO")}
+    assert "more_targets" in row.doubts
+
+
 def test_a_conflict_with_any_target_of_a_mapping_counts(sample, code_list):
     targets = ("Glucose [Mass/volume] in Serum or Plasma", "Glucose [Moles/volume] in Urine")
     corpus = [sample.example("Glucose", *targets, group=code_list.pk, unit="mg/dL")]

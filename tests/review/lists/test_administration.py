@@ -3,7 +3,10 @@ from django.urls import reverse
 
 from mapper.accounts import people
 from mapper.accounts.models import User
+from mapper.codelists.models import DrugLevel
 from mapper.jobs.models import Job
+from mapper.ranking.service import scope_of
+from ml.types import DRUG_LEVELS
 from review.browse import filters, queue
 from review.decisions.selectors import states_of
 from tests.review.decisions.helpers import give_codes
@@ -36,6 +39,16 @@ def test_the_api_changes_only_the_settings_that_it_names(patch):
     assert [job.kind for job in Job.objects.all()] == ["learn"]
     patch(target_domains=["Condition"])
     assert Job.objects.filter(kind="rank").exists()
+
+
+def test_a_drug_level_ranks_the_list_again_at_that_level(patch, code_list):
+    assert list(patch(drug_level="brand").json()["fields"]) == ["drug_level"]
+    assert patch(drug_level="ingredient").json()["drug_level"] == "ingredient"
+    assert Job.objects.filter(kind="rank").exists()
+    code_list.refresh_from_db()
+    assert scope_of(code_list).drug_level == "ingredient"
+    assert patch(drug_level="").json()["drug_level"] == ""
+    assert set(DrugLevel.values) == {"", *DRUG_LEVELS}
 
 
 @pytest.mark.parametrize("precision", [95, 1, 0, -0.9, "nan", "inf", None])

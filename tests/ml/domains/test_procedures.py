@@ -1,0 +1,77 @@
+from itertools import product
+
+import pytest
+
+from ml.ensemble.compounds import split
+from ml.retrieval import clinical_parts
+from ml.types import Entry, Term
+
+SITES = ("kidney", "spleen", "stomach", "knee", "lower limb", "liver", "ovary", "tendon")
+METHODS = ("Excision of", "Biopsy of", "Repair of", "Operation on", "MRI of", "CT of", "Ultrasonography of")
+CONDITIONS = ("Fracture of tibia", "Fracture of fibula", "Gout", "Psoriasis", "Nausea", "Nausea and vomiting")
+CONDITIONS += ("Vomiting", "Injury of head", "Injury of chest")
+FLOWSHEET = ("Bladder pressure", "Bladder temperature", "Bladder volume", "Bladder finding")
+
+
+@pytest.fixture(scope="module")
+def concepts(indexed):
+    named = [(f"{method} {site}", "Procedure") for method, site in product(METHODS, SITES)]
+    named += [(name, "Condition") for name in CONDITIONS] + [(name, "Measurement") for name in FLOWSHEET]
+    return indexed([Entry(key, name, domain, "SNOMED") for key, (name, domain) in enumerate(named)])
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("Laparoscopic nephrectomy", "approach:laparoscopic method:excision site:kidney"),
+        ("Cholecystojejunostomy", "method:stoma site:gallbladder site:small_intestine"),
+        ("Osteotomy", "method:incision site:bone"),
+        ("CT lumbar spine without contrast", "modality:ct site:lumbar_spine detail:no_contrast"),
+        ("Protocol colour", ""),
+    ],
+)
+def test_a_name_is_read_into_its_parts(name, parts):
+    assert clinical_parts.of(name).stated == set(parts.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("Splenectomy", "Excision of spleen"),
+        ("Gastroplasty", "Repair of stomach"),
+        ("Hepatic sonography", "Ultrasonography of liver"),
+        ("Magnetic resonance examination, ankle", "MRI of lower limb"),
+    ],
+)
+def test_a_procedure_is_matched_by_its_parts_or_goes_uphill(concepts, name, expected):
+    assert concepts.first(name) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("Fracture of tibia and fibula", ["Fracture of tibia", "Fracture of fibula"]),
+        ("Head/chest injury", ["Head injury", "chest injury"]),
+        ("Biopsy and excision of ovary", ["Biopsy of ovary", "excision of ovary"]),
+        ("Gout with or without tophi", []),
+        ("Gout", []),
+    ],
+)
+def test_the_parts_of_a_compound_name_share_its_other_words(name, parts):
+    assert split(name) == parts
+
+
+def test_a_compound_name_gets_a_target_for_each_part_and_is_left_to_a_person(concepts):
+    ranked = concepts.rank("Gout; psoriasis")
+    assert {concepts.names[link.key] for link in ranked.together} == {"Gout", "Psoriasis"}
+    assert "more_targets" in ranked.doubts
+
+
+@pytest.mark.parametrize("name", ["Nausea and vomiting", "No gout and psoriasis", "Gout and qwertz"])
+def test_a_name_stays_whole_if_one_concept_covers_it_or_a_part_is_unsure(concepts, name):
+    assert not concepts.rank(name).together
+
+
+@pytest.mark.parametrize(("unit", "expected"), [("mmHg", "pressure"), ("°C", "temperature"), ("mL", "volume")])
+def test_a_flowsheet_item_with_a_unit_gets_that_quantity(concepts, unit, expected):
+    assert concepts.first(Term("Bladder", unit=unit)) == f"Bladder {expected}"
