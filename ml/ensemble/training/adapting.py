@@ -1,7 +1,7 @@
 """Scores decisions with models that did not see them, and learns from that how to rank and trust each list."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
@@ -13,7 +13,7 @@ from ml.ensemble.model import Model
 from ml.ensemble.ranker import KEPT, Ranker
 from ml.ensemble.scoring import FeatureTable, Scorer, feature_table
 from ml.ensemble.search import ListProfile
-from ml.ensemble.training import fitting, networks
+from ml.ensemble.training import fitting, leaning, networks
 from ml.ensemble.training.fitting import Answer
 from ml.ensemble.training.networks import Question
 from ml.indexes import Indexes
@@ -23,13 +23,14 @@ from ml.types import Example
 FOLDS, PARTS = 5, 3
 # Out-of-fold answers are wanted for about this many decisions, and for at least this many of each list.
 IN_ALL, PER_LIST = 10_000, 200
-# With fewer decisions than these, in all and in one list, the shipped ranker stays as it is.
-LEAST_IN_ALL, LEAST_IN_LIST = 300, 50
-# It also stays unless adapting adds this much to the mean reciprocal rank. Less than that is chance.
+# A list gets a leaning from this many decisions. The networks are trained further from this many in all such lists.
+LEAST_IN_LIST, LEAST_IN_ALL = 20, 300
+# The trained networks are kept if they add this much to the mean reciprocal rank. Less than that is chance.
 LEAST_GAIN = 0.005
 
 Scored = tuple[Example, FeatureTable]
 Judged = tuple[Example, FeatureTable, Ranker]  # with a ranker that has not seen it
+Method = Callable[[Ranker, Sequence[Question]], Ranker]
 
 
 def folds(examples: Sequence[Example]) -> Iterator[tuple[list[Example], list[Example]]]:
@@ -55,16 +56,16 @@ def _score(engine: Engine, asked: Sequence[Example], profiles: Mapping[int, List
                 yield example, table.take(arrays.largest(logits, KEPT))
 
 
-def _adapted(indexes: Indexes, weights: Ranker, scored: Sequence[Scored]) -> Ranker:
+def _adapted(method: Method, indexes: Indexes, weights: Ranker, scored: Sequence[Scored]) -> Ranker:
     rights = (np.isin(table.rows, indexes.index.rows(example.concepts)) for example, table in scored)
     questions = [Question(s.inputs, right, e.group, s.rules) for (e, s), right in zip(scored, rights, strict=True)]
-    return networks.adapt(weights, questions) if questions else weights
+    return method(weights, questions) if questions else weights
 
 
-def _crossed(indexes: Indexes, weights: Ranker, scored: Sequence[Scored]) -> list[Judged]:
+def _crossed(method: Method, indexes: Indexes, weights: Ranker, scored: Sequence[Scored]) -> list[Judged]:
     """Each decision with a ranker that was adapted to the other parts."""
     parts = [(int(1000 * fitting.draw(pair[0])) % PARTS, pair) for pair in scored]
-    rankers = [_adapted(indexes, weights, [pair for part, pair in parts if part != own]) for own in range(PARTS)]
+    rankers = [_adapted(method, indexes, weights, [p for part, p in parts if part != own]) for own in range(PARTS)]
     return [(*pair, rankers[part]) for part, pair in parts]
 
 
@@ -84,19 +85,22 @@ def adapt(
     weights: Ranker,
     progress: Progress = silent,
 ) -> list[Answer]:
-    """Gives the model its calibration, and its own ranker if that does better. Returns the out-of-fold answers."""
+    """Gives the model its calibration, and a ranker that is adapted to its lists. Returns the out-of-fold answers."""
     scored: list[Scored] = []
     for fold, (known, asked) in enumerate(folds(examples)):
         progress(fold, FOLDS + 1, "Scoring decisions out of fold")
         scored += _score(Engine(indexes, fitting.fit(indexes, known, toki=None), known, weights), asked, profiles)
     sizes = Counter(example.group for example, _ in scored)
     large = [pair for pair in scored if sizes[pair[0].group] >= LEAST_IN_LIST]
-    judged = [(*pair, weights) for pair in large]
+    method: Method = leaning.lean
+    judged = _crossed(method, indexes, weights, large)
     if len(large) >= LEAST_IN_ALL:
         progress(FOLDS, FOLDS + 1, "Adapting the ranker to these lists")
-        crossed = _crossed(indexes, weights, large)
+        crossed = _crossed(networks.adapt, indexes, weights, large)
         if _quality(indexes, crossed) > _quality(indexes, judged) + LEAST_GAIN:
-            judged, model.ranker = crossed, _adapted(indexes, weights, large)
+            judged, method = crossed, networks.adapt
+    if large:
+        model.ranker = _adapted(method, indexes, weights, large)
     judged += [(*pair, weights) for pair in scored if sizes[pair[0].group] < LEAST_IN_LIST]
     found = _answers(indexes, judged, Calibration())
     if not found:
