@@ -1,6 +1,7 @@
 """The lookup that an ETL joins its source rows to: one row for each code and event, whatever the code's status."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import IO
 
 from mapper.codelists.rows import EXTRA
@@ -17,14 +18,18 @@ ROLES = {
     TargetRole.MAPS_TO_OPERATOR: "operator_concept_id",
 }
 ANSWER = ("source_concept_id", "target_concept_id", "domain_id", *ROLES.values(), "status")
-DATED = "Warning: codes whose targets hold only between dates, which only SOURCE_TO_CONCEPT_MAP has"
+DATED = "Codes whose targets hold only between dates, which only SOURCE_TO_CONCEPT_MAP has"
+# The status of a code whose events hold in different periods.
+CHANGES_BY_DATE = "changes_by_date"
+BY_DATE = "Warning: codes with other targets in other years, which have target 0. Map them by SOURCE_TO_CONCEPT_MAP"
+SPLIT = "Warning: meanings that share their code. A join on source_code alone multiplies their rows, so also compare {}"
 
 
 def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: ExportSummary) -> None:
     headers = _key_headers(heading)
     with csv_rows(out, (*SOURCE, *headers.values(), *ANSWER)) as add:
-        for record in records:
-            own = heading.of(record)
+        for given in records:
+            record, own = _without_changing_targets(given, summary), heading.of(given)
             key = [record.row.value(column) if column in own.key_columns else "" for column in headers]
             source = (own.source_vocabulary_id, record.row.code, *key, record.source_concept_id)
             events = {target.concept_id: target.domain for target in record.events} or {0: own.domain}
@@ -32,7 +37,15 @@ def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: 
             for event in events.items():
                 add((*source, *event, *others, record.status))
             summary.count(record, len(events))
-            _add_notes(record, [headers[column] for column in own.key_columns], own, summary)
+            _add_notes(record, headers, own, summary)
+
+
+def _without_changing_targets(record: Record, summary: ExportSummary) -> Record:
+    """The lookup has no dates, so a join would give each source row the targets of every period."""
+    if len({tuple(cdm.periods(record, target.concept_id)) for target in record.events}) < 2:
+        return record
+    summary.notes[BY_DATE] += 1
+    return replace(record, status=CHANGES_BY_DATE, targets=())
 
 
 def _key_headers(heading: Heading) -> dict[str, str]:
@@ -55,10 +68,12 @@ def _only_target(record: Record, role: TargetRole, summary: ExportSummary) -> in
     return ids.pop() if len(ids) == 1 else None
 
 
-def _add_notes(record: Record, key: list[str], own: Heading, summary: ExportSummary) -> None:
+def _add_notes(record: Record, headers: dict[str, str], own: Heading, summary: ExportSummary) -> None:
     note_formulas(summary, record.row.code, *map(record.row.value, own.key_columns))
-    if key:
-        summary.notes[f"Codes to join on source_code and also on {', '.join(key)}"] += 1
+    if key := ", ".join(headers[column] for column in own.keying.columns):
+        summary.notes[f"Codes to join on source_code and also on {key}"] += 1
+    if split_by := ", ".join(headers[column] for column in record.row.split_by):
+        summary.notes[SPLIT.format(split_by)] += 1
     if any(cdm.periods(record, target.concept_id) != [cdm.ALWAYS] for target in record.events):
         summary.notes[DATED] += 1
     for target in record.targets:

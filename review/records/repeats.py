@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from mapper.codelists.columns import listing
 from mapper.errors import UserError
+from review.models import Status
 from review.records.types import ExportSummary, Heading, Record
 
 WRITTEN_ONCE = "codes that another list has with the same source vocabulary id and the same answer"
@@ -28,7 +29,8 @@ def once_each(heading: Heading, records: Iterable[Record], summary: ExportSummar
         if lists[vocabulary] < 2:
             yield record
             continue
-        answer = (record.mapping, record.row.code, [record.row.value(column) for column in sorted(own.key_columns)])
+        key = [record.row.value(column) for column in sorted(own.key_columns)]
+        answer = (_what_an_etl_does(record), record.row.code, key)
         first, its_answer = answers.setdefault((vocabulary, record.code), (own, answer))
         # The lookup has the bare code, which two lists can share only if the same columns tell their rows apart.
         first_with_code = keys.setdefault((vocabulary, record.row.code), own)
@@ -48,3 +50,8 @@ def once_each(heading: Heading, records: Iterable[Record], summary: ExportSummar
             f"“{first.source_vocabulary_id}”, and differ on these codes: {codes}. An ETL's join would double their "
             "rows. Give one list another source vocabulary id in its Settings, or archive the codes in one of them."
         )
+
+
+def _what_an_etl_does(record: Record) -> object:
+    """Codes without targets differ too: a no-match is in every format, and a code that is not clinical is skipped."""
+    return record.status if record.status in (Status.NO_MATCH, Status.NOT_CLINICAL) else record.mapping

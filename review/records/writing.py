@@ -15,6 +15,7 @@ from mapper.csv_writing import starts_like_formula
 from mapper.errors import UserError
 from ml.types import MAPS_TO
 from review.models import Status
+from review.models.decisions import DONE
 from review.records import repeats
 from review.records.types import MAPPED, ExportSummary, Heading, Record
 
@@ -86,10 +87,10 @@ class ExportFormat:
         """The mappings and no-matches that an ETL may use. The summary counts the rest by reason."""
         for record in records:
             status = record.status
-            if status not in MAPPED and status != Status.NO_MATCH:
-                reason = f"codes with the status “{Status(status).label}”"
-            elif not (record.settled or unsettled):
+            if status in DONE and not (record.settled or unsettled):
                 reason, status = "codes whose answer still awaits its check", AWAITING_CHECK
+            elif status not in MAPPED and status != Status.NO_MATCH:
+                reason = f"codes with the status “{Status(status).label}”"
             elif self.needs_omop_ids and not all(target.concept_id for target in record.targets):
                 reason, status = "codes with a target that has no OMOP id yet", Status.INVALID_TARGET.value
             else:

@@ -10,7 +10,7 @@ from django.db import IntegrityError, connection, transaction
 
 from mapper.vocabulary import sample
 from review.formats.concept import LINKS
-from tests.review.formats.helpers import GLUCOSE, STCM, UNIT, VALUE, A, bring, exported, members, whole
+from tests.review.formats.helpers import GLUCOSE, STCM, UNIT, VALUE, A, B, C, bring, exported, members, whole
 
 VALIDITY = "valid_start_date date NOT NULL, valid_end_date date NOT NULL, invalid_reason varchar(1)"
 TO_CONCEPT, TO_VOCABULARY = "integer NOT NULL REFERENCES concept", "varchar(20) NOT NULL REFERENCES vocabulary"
@@ -95,9 +95,17 @@ MEASUREMENT = f"""measurement_id integer PRIMARY KEY, person_id integer NOT NULL
     unit_source_value varchar(50)"""
 
 
-def test_the_manuals_sql_fills_measurement(cdm, settings):
-    manual = Path(settings.BASE_DIR, "docs", "etl.md").read_text(encoding="utf-8")
-    create, insert = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+@pytest.fixture
+def manual(settings):
+    return Path(settings.BASE_DIR, "docs", "etl.md").read_text(encoding="utf-8")
+
+
+def statements(manual):
+    return re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+
+
+def test_the_manuals_sql_fills_measurement(cdm, manual):
+    create, insert, _ = statements(manual)
     bring(
         "source_code,source_name,unit,mapping_status,target_concept_id,target_role\n"
         f"GLU,Glucose,mg/dL,approved,{GLUCOSE.id},MAPS_TO\nGLU,Glucose,mg/dL,approved,{UNIT},MAPS_TO_UNIT\n"
@@ -131,3 +139,15 @@ def test_the_manuals_sql_fills_measurement(cdm, settings):
         ("ODD|", 0, None, None),
         ("", 0, None, None),
     ]
+
+
+def test_the_manuals_join_tells_two_names_of_a_code_apart_and_loses_no_other_code(cdm, manual):
+    create, _, select = statements(manual)
+    bring(f"source_code,source_name,target_concept_id\nS,Sepsis,{C}\nS,Spasm,{B}\nW,Wheeze,{A}\n", "Dx")
+    cdm.execute(create.replace("unit text", "name text"))
+    load(cdm, "lookup", whole("lookup")[0])
+    cdm.execute("CREATE TEMPORARY TABLE diagnosis (diagnosis_id integer, code text, name text)")
+    given = [(1, "S", "SEPSIS"), (2, "S", "Spasm"), (3, "S", "Stroke"), (4, "W", "Wheezing"), (5, "W", None)]
+    cdm.executemany("INSERT INTO diagnosis VALUES (%s, %s, %s)", given)
+    cdm.execute(select)
+    assert sorted(cdm.fetchall()) == [(1, C), (2, B), (3, 0), (4, A), (5, A)]

@@ -2,7 +2,7 @@ import pytest
 
 from mapper.codelists.models import CodeList
 from mapper.codelists.rows import CodeRow
-from review.formats.lookup import DATED
+from review.formats.lookup import BY_DATE, DATED, SPLIT
 from tests.review.decisions.helpers import auto_accept, new_list
 from tests.review.formats.helpers import GLUCOSE, TABLE, UNIT, VALUE, A, B, bring, exported, members, rows, rows_of
 
@@ -69,6 +69,7 @@ def test_key_columns_stand_beside_the_bare_code_under_headers_of_their_own(vocab
 def test_a_code_with_two_meanings_brings_the_column_that_tells_them_apart(vocabulary):
     bring(f"source_code,source_name,unit,target_concept_id\nG,Glucose,mg/dL,{A}\nG,Glucose,mmol/L,{B}\nK,K,mM,{A}\n")
     assert cells(rows("lookup"), "source_code", "unit") == [("G", "mg/dL"), ("G", "mmol/L"), ("K", "mM")]
+    assert exported("lookup")[1].notes == {SPLIT.format("unit"): 2}
 
 
 def test_two_values_are_never_cut_down_to_one_in_silence(vocabulary):
@@ -79,9 +80,21 @@ def test_two_values_are_never_cut_down_to_one_in_silence(vocabulary):
     assert any(line.startswith("Warning: codes with several value targets") for line in summary.lines())
 
 
-def test_targets_that_hold_between_dates_are_warned_of(vocabulary):
+def test_a_code_whose_meaning_changed_never_gets_both_meanings(vocabulary):
     header = (
         "source_code,source_vocabulary_id,source_code_description,target_concept_id,valid_start_date,valid_end_date"
     )
-    bring(f"{header}\n1,Lab,One,{A},2001-01-01,2009-12-31\n2,Lab,Two,{B},,\n")
-    assert exported("lookup")[1].notes[DATED] == 1
+    changed = f"3,Lab,Three,{A},2001-01-01,2009-12-31\n3,Lab,Three,{B},2010-01-01,\n"
+    bring(f"{header}\n1,Lab,One,{A},2001-01-01,2009-12-31\n2,Lab,Two,{B},,\n" + changed)
+    data, summary = exported("lookup")
+    assert cells(rows_of(data), "target_concept_id", "status") == [
+        (str(A), "approved"),
+        (str(B), "approved"),
+        ("0", "changes_by_date"),
+    ]
+    assert summary.notes == {DATED: 1, BY_DATE: 1}
+
+
+def test_a_machines_not_clinical_that_is_held_back_drops_no_rows(vocabulary):
+    bring("source_code,source_name,mapping_status,author,target_concept_id\n1,One,IGNORED,etl,\n", hold_machines=True)
+    assert cells(rows("lookup"), "status") == [("awaiting_check",)]

@@ -133,3 +133,13 @@ def test_an_admin_freezes_on_the_page_and_an_etl_pulls_by_the_api(two, project_a
     job = client.post(f"{page}export/", {"format": "usagi", "release": "v1"}, follow=True).context["job"]
     reply = client.get(f"{page}export/{job.pk}/")
     assert (reply["Content-Type"], len(members(reply.getvalue()))) == ("application/zip", 2)
+
+
+@pytest.mark.parametrize("status", ["no_match", "not_clinical"])
+def test_two_lists_without_a_target_for_a_code_can_still_disagree(vocabulary, status):
+    """Otherwise the first list's row would hide the second's, whose id SOURCE_TO_CONCEPT_MAP may have."""
+    bring(f"{TABLE}1,One,\n2,Two,{A}\n", "Ward")
+    bring(f"source_code,source_name,mapping_status,target_concept_id\n1,One,{status},\n", "Twin")
+    CodeList.objects.update(source_vocabulary_id="Ward")
+    with pytest.raises(UserError, match="differ on these codes"):
+        whole("lookup")
