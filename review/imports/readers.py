@@ -7,6 +7,7 @@ from mapper.codelists import reading, tables, vocabulary_ids
 from mapper.codelists.models import CodeList
 from mapper.codelists.tables import Table
 from mapper.codelists.text_files import TextFile
+from mapper.vocabulary.models import LOCAL_IDS
 from review.decisions.targets import LiveTargets, TargetSpec
 from review.formats import fhir, redcap, snap2snomed, sssom, stcm, usagi
 from review.formats import table as plain_table
@@ -86,18 +87,27 @@ def _choose_source_vocabulary(found: ParsedFile, wanted: str, code_list: CodeLis
 def _flag_two_concepts(page: list[Record], found: ParsedFile) -> None:
     """People correct a target's code in a spreadsheet and leave its id, or the reverse. Nothing shows which."""
     both = [(record, t) for record in page for t in record.targets if t.concept_id and t.code not in ("", record.code)]
-    live = LiveTargets(target for _, target in both)
+    local = [_by_code(target) for _, target in both if (target.concept_id or 0) in LOCAL_IDS]
+    live = LiveTargets((*(target for _, target in both), *local))
     for record, target in both:
         concept = live.concept(target)
-        if concept is None or _is_same_code(target.code, concept.code):
+        if concept and not _is_same_code(target.code, concept.code):
+            by_id, example = TargetSpec.of(concept, target.role), f"is {concept.code}"
+        # An admin may have corrected a local concept's code since, so only a code of the release contradicts its id.
+        elif not concept and (target.concept_id or 0) in LOCAL_IDS and live.concept(_by_code(target)):
+            by_id, example = TargetSpec(target.role, target.concept_id), "is a local concept"
+        else:
             continue
-        by_code = TargetSpec.named(target.code)
-        if not by_code.vocabulary:
-            by_code = TargetSpec(vocabulary=target.vocabulary, code=target.code)
-        record.targets = (TargetSpec.of(concept, target.role), by_code._replace(role=target.role))
-        found.problems.add(TWO_CONCEPTS, record.row.line, f"{target.concept_id} is {concept.code}, not {target.code}")
+        record.targets = (by_id, _by_code(target))
+        found.problems.add(TWO_CONCEPTS, record.row.line, f"{target.concept_id} {example}, not {target.code}")
         if record.status != Status.NOT_REVIEWED:
             record.status = Status.FLAGGED.value
+
+
+def _by_code(target: TargetSpec) -> TargetSpec:
+    """The target that its code names, whatever its id says."""
+    named = TargetSpec.named(target.code)
+    return named._replace(role=target.role) if named.vocabulary else target._replace(concept_id=None, name="")
 
 
 def _is_same_code(written: str, code: str) -> bool:

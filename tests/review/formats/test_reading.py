@@ -95,6 +95,13 @@ def test_a_target_code_corrected_in_excel_without_its_id_is_a_conflict():
     assert standing() == {"1": ("flagged", [A, B]), "2": ("approved", [A])}
 
 
+def test_a_loinc_code_beside_a_local_id_is_a_conflict_but_the_concepts_own_code_is_not():
+    header = "source_code,source_name,target_concept_id,target_vocabulary,target_code\n"
+    report = bring(f"{header}1,One,2000000001,Local,{GLUCOSE.code}\n2,Two,2000000001,Local,W1\n")
+    assert readers.TWO_CONCEPTS in titles(report)
+    assert standing() == {"1": ("flagged", [2000000001, GLUCOSE.id]), "2": ("invalid_target", [2000000001])}
+
+
 def test_snap2snomed_approves_only_accepted_rows():
     bring(
         "Source code,Source display,Target code,Target display,Relationship type code,No map flag,Status\n"
