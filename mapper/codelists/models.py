@@ -173,6 +173,11 @@ class CodeList(ListSettings):
     def keying(self) -> Keying:
         return Keying(tuple(self.key_columns), self.key_separator, self.short_codes)
 
+    def telling_columns(self) -> tuple[str, ...]:
+        """The key's columns, then those that tell the meanings of any one code apart."""
+        splits = self.codes().exclude(split_by=[]).values_list("split_by", flat=True).distinct()
+        return tuple(dict.fromkeys((*self.key_columns, *sorted({column for each in splits for column in each}))))
+
 
 class Membership(models.Model):
     """A role on one list. Someone who also has a role in its project gets the higher of the two."""

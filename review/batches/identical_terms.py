@@ -34,7 +34,8 @@ class Pairing(NamedTuple):
 
 
 def pair(code_list: CodeList, source: CodeList) -> Pairing:
-    key_columns = sorted({*_telling_apart(code_list), *_telling_apart(source)})
+    telling = {*code_list.telling_columns(), *source.telling_columns()}
+    key_columns = sorted(column.removeprefix(EXTRA) for column in telling if column.startswith(EXTRA))
     settled = states_of(source).filter(visibility.in_the_open(source), settled=True, status__in=DONE)
     theirs = defaultdict(list)
     for term in _terms(settled, key_columns):
@@ -46,13 +47,6 @@ def pair(code_list: CodeList, source: CodeList) -> Pairing:
         else:
             name_only += term.key[0] in names
     return Pairing(pairs, name_only)
-
-
-def _telling_apart(code_list: CodeList) -> set[str]:
-    """The extra columns without which two of the list's codes would be the same."""
-    splits = code_list.codes().exclude(split_by=[]).values_list("split_by", flat=True)
-    columns = {*code_list.key_columns, *(column for split_by in splits for column in split_by)}
-    return {column.removeprefix(EXTRA) for column in columns if column.startswith(EXTRA)}
 
 
 def _terms(states: QuerySet[CodeState], key_columns: list[str]) -> Iterator[KeyedCode]:

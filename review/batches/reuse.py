@@ -11,6 +11,7 @@ from mapper.accounts.models import User
 from mapper.bulk import chunks
 from mapper.codelists.models import CodeList, Role, SourceCode
 from mapper.errors import UserError
+from ml.types import MAPS_TO_VALUE
 from review.batches import identical_terms
 from review.batches.identical_terms import KeyedCode
 from review.decisions import bulk_actions, copying, visibility
@@ -18,9 +19,11 @@ from review.decisions.bulk_actions import BulkAction
 from review.decisions.selectors import states_of
 from review.models import Batch, CodeState, Decision, Status
 from review.models.decisions import DONE
+from review.records import linked, snapshot
 
 NAME_ONLY = "with the same name but another unit, specimen or the like"
 SPLIT = "that the other list answers in more than one way"
+LOSES_VALUE = "There it also has a value from a linked list, which would not come with it."
 
 
 class OfferKind(TextChoices):
@@ -76,10 +79,16 @@ def preview(code_list: CodeList, source: CodeList, user: User) -> ReusePreview:
     for page in chunks({term.decision_id for _, theirs in pairs for term in theirs}):
         decisions |= visibility.with_targets(Decision.objects.filter(pk__in=page).defer("seen", "before")).in_bulk()
     chosen = list(_chosen(pairs, decisions, found))
+    # A value that comes from a linked list is no part of a decision, and "Smoker" without its "No" says the opposite.
+    loses_values = not linked.lists_of(code_list).filter(linked_role=MAPS_TO_VALUE).exists()
     for chunk in chunks(chosen):
         states = CodeState.objects.filter(pk__in=[ours.code_id for ours, *_ in chunk])
         shown = {each.code.pk: each for each in visibility.show(code_list, user, states)}
-        offers = [_offer(shown[ours.code_id], theirs, decision) for ours, theirs, decision in chunk]
+        extras = snapshot.linked_extras(source, [theirs.code_id for _, theirs, _ in chunk]) if loses_values else {}
+        valued = {pk for pk, parts in extras.items() if any(part.role == MAPS_TO_VALUE for part in parts)}
+        offers = [
+            _offer(shown[ours.code_id], theirs, decision, theirs.code_id in valued) for ours, theirs, decision in chunk
+        ]
         offered = {offer.code.pk: offer for offer in offers if offer}
         # The list's policy has the last word, through the very function that will store the answers.
         planned = bulk_actions.preview(code_list, states.filter(pk__in=offered), user, _action(offered.values()))
@@ -138,9 +147,9 @@ def _chosen(
             found.left_alone[SPLIT] += 1
 
 
-def _offer(shown: visibility.Shown, theirs: KeyedCode, decision: Decision) -> ReuseOffer | None:
+def _offer(shown: visibility.Shown, theirs: KeyedCode, decision: Decision, loses_value: bool) -> ReuseOffer | None:
     """None if the code is settled on that very answer."""
-    current, doubt = shown.answer, _doubt(shown, theirs, decision)
+    current, doubt = shown.answer, LOSES_VALUE if loses_value else _doubt(shown, theirs, decision)
     kind = OfferKind.DOUBTFUL if doubt else OfferKind.OPEN
     if current and shown.status in (*DONE, Status.PROPOSED):
         if not copying.answer_from(current).agrees_with(copying.answer_from(decision)):

@@ -77,9 +77,7 @@ def _accepted(code_ids: Sequence[int]) -> dict[int, set[int]]:
 
 def write_look_up(out: IO[bytes], code_list: CodeList) -> None:
     """What each exported code stands for. An ETL joins on these cells, so they are written exactly as they are."""
-    own = code_list.keying.columns
-    splits = code_list.codes().exclude(split_by=[]).values_list("split_by", flat=True)
-    key = (*own, *sorted({column for split_by in splits for column in split_by}))
+    own, key = code_list.keying.columns, code_list.telling_columns()
     header = ["export_code", "source_vocabulary_id", "code", *(spreadsheet_safe(c.removeprefix(EXTRA)) for c in key)]
     with csv_rows(out, header) as write:
         for export_code, *values in code_list.codes().order_by("id").values_list("export_code", *FIELDS).iterator(2000):

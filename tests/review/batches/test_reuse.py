@@ -1,9 +1,12 @@
 """Applying another list's decisions, and what the ranker makes of a term that another list has approved."""
 
+import io
+
 import pytest
+from django.core.management import call_command
 from django.urls import reverse
 
-from mapper.codelists.models import Policy, Project, Role
+from mapper.codelists.models import CodeList, Policy, Project, Role
 from mapper.codelists.rows import CodeRow
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import sample
@@ -159,3 +162,14 @@ def test_a_term_that_one_list_approved_is_ranked_first_on_the_next(vocabulary, s
     assert migraine.ranked[0][0] == glucose.ranked[0][0] == sample.key(C) != urine.ranked[0][0]
     assert "near_tie" in migraine.doubts
     assert wheeze.ranked[0][0] == sample.key(A)
+
+
+def test_an_event_whose_value_comes_from_a_linked_list_is_not_ticked(vocabulary, site_admin):
+    rows = [CodeRow("1", "Smoker", extra={"answer": "No"}), CodeRow("2", "Wheeze", extra={"answer": ""})]
+    old, new = new_list("Old", rows), new_list("New", rows)
+    CodeList.objects.update(extra_columns=["answer"])
+    call_command("link_column", list="Old", column="answer", holds="answer", stdout=io.StringIO())
+    answer(old[0].linked_lists.get().codes().get().pk, site_admin, approval("Negative"))
+    for pk in old[1]:
+        answer(pk, site_admin, approval(A))
+    assert kinds(new, old, site_admin) == {"1": "doubtful", "2": "open"}
