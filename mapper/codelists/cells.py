@@ -14,6 +14,7 @@ _DECIMAL = re.compile(r"\+?\d{1,20}(?:[.,]\d{1,20})?(?:e[+-]?\d{1,2})?")
 _SUPPRESSED = re.compile(
     r"(n ?)?([<>≤≥]=?|(less|fewer) than|under|below) ?\d[\d,. ]*\*?|\d+ ?(-|–|to|\.\.) ?\d+|\d+ or (less|fewer)"
     r"|\[?(\*+|\.+|[xcs]|suppressed|masked|redacted|censored|hidden)\]?"
+    r"|\d\d?-jan|jan-\d\d?|0?1-(apr|may|sep|oct)"  # A spreadsheet makes a date of `1-4`, `1-5`, `1-9` and `1-10`.
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")

@@ -60,7 +60,9 @@ SPELLINGS = {
     "source_vocabulary": "source_vocabulary_id source_vocabulary",
     "status": """mapping_status review_status approval_status map_status match_status validation_status qa_status
         mapping_state review_state status decision""",
-    "approval": "approved is_approved accepted verified validated confirmed reviewed",
+    "approval": "approved is_approved accepted verified validated confirmed reviewed checked correct ok",
+    "objection": """rejected is_rejected wrong incorrect needs_review to_review to_check to_verify unsure uncertain
+        flagged ignore exclude excluded do_not_use""",
     "role": "target_role mapping_type role",
     "relationship": "relationship_id relationship relationship_type predicate_id predicate",
     "equivalence": "equivalence",
@@ -82,8 +84,11 @@ CHOOSABLE = {name: label for name, label in columns.LABELS.items() if name != "t
 LIST_HEADERS, OTHER_COLUMNS = ("list", "source_vocabulary_id"), "other_columns"
 EXCEL_ROWS = 1_048_576
 # A status of the source's own, such as `test_status`, says whether the code is in use and is not meant here.
-_STATUS_HEADER = re.compile(r"(status|statut|estado).*|state|verdict|review|(map|review|approv|check|final|qc).*status")
-_SAMPLE_ROWS = 1000
+_STATUS_HEADER = re.compile(
+    r"(status|statut|estado).*|state|verdict|review|qa|check|(map|review|approv|check|final|qc).*status"
+)
+# A column with more different values than this holds no verdicts.
+_MAX_VERDICTS = 50
 
 
 def read(table: Table, options: ImportOptions) -> ParsedFile:
@@ -123,12 +128,10 @@ def choose_columns(table: Table, given: Columns) -> Columns:
     if "machine" in guessed:
         guessed |= parsing.guess(free, {"rank": "rank", "score": "confidence", "raw_score": "score"})
     guessed = columns.guess([header for header in free if header not in guessed.values()]) | guessed
-    if not {"status", "approval"} & guessed.keys():
-        others = (header for header in free if header not in guessed.values())
-        if header := next((header for header in others if _holds_statuses(table, header)), ""):
-            guessed["status"] = header
     if "status" in given:  # The user has said where the statuses are, or that there are none.
-        guessed.pop("approval", None)
+        guessed = {name: header for name, header in guessed.items() if name not in ("approval", "objection")}
+    else:
+        guessed |= _unusual_statuses(table, [header for header in free if header not in guessed.values()], guessed)
     if "target_code" in named:  # The user's choice must not lose to a guessed id column.
         guessed.pop("target", None)
     return {name: header for name, header in guessed.items() if name not in given} | named
@@ -142,12 +145,21 @@ def _fits(table: Table, name: str, header: str) -> bool:
     return any(fold(value) in words.ROLES for value in {cells[index] for cells in table.rows})
 
 
-def _holds_statuses(table: Table, header: str) -> bool:
-    """Whether a column with an unusual header judges the rows. Overlooking it would approve every one of them."""
-    if _STATUS_HEADER.fullmatch(fold(header)):
-        return True
+def _unusual_statuses(table: Table, headers: Sequence[str], taken: Columns) -> Columns:
+    """Those of these columns that judge the rows. Overlooking one would approve rows that the file does not."""
+    verdicts, found = [header for header in headers if _holds_verdicts(table, header)], {}
+    likely = [header for header in headers if header in verdicts or _STATUS_HEADER.fullmatch(fold(header))]
+    if likely and not {"status", "approval"} & taken.keys():
+        found["status"] = likely[0]
+    if second := next((header for header in reversed(verdicts) if header not in found.values()), ""):
+        found["second_status"] = second
+    return found
+
+
+def _holds_verdicts(table: Table, header: str) -> bool:
     index = table.headers.index(header)
-    values = set(map(fold, {cells[index] for cells in table.rows[:_SAMPLE_ROWS]})) - {""}
+    written = {cells[index] for cells in table.rows}
+    values = set(map(fold, written)) - {""} if len(written) <= _MAX_VERDICTS else set()
     return 2 * len(values & words.VERDICTS) >= len(values) > 0
 
 

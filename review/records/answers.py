@@ -16,7 +16,7 @@ from review.decisions.targets import TargetSpec
 from review.models import Status, TargetRole
 from review.models.decisions import DONE, MACHINE_NAME
 from review.records.types import Record
-from review.records.words import EQUIVALENCES, REJECTED, ROLES, STATUSES, is_yes
+from review.records.words import DOUBTS, EQUIVALENCES, NOT_RELATED, REJECTED, ROLES, STATUSES, is_no, is_yes
 
 # The cells of one row, by field.
 Cells = Mapping[str, str]
@@ -26,6 +26,7 @@ UNKNOWN_STATUS = (
     "Write “approved” in the rows that are, or say that the file has no status column."
 )
 NOT_TICKED = "The file's column of approvals does not say yes for a row, so its target is only a suggestion."
+DOUBTED = "Another column of the file rejects or doubts a row, so its target is only a suggestion."
 REJECTED_TARGET = "The file rejects a row's target, so it is left out."
 NOT_A_MAPPING = "A row's relationship is not “Maps to” or “Maps to value”, so its target is left out."
 SPOILED_TARGET = (
@@ -114,11 +115,23 @@ def _status(record: Record, given: Cells, problems: Problems) -> str:
         if record.targets:
             problems.add(NOT_TICKED, record.row.line, f"{record.code}: {given['approval'].strip() or 'empty'}")
         return Status.NOT_REVIEWED.value
+    if status in DONE and (doubt := _doubt(given)):
+        problems.add(DOUBTED, record.row.line, f"{record.code}: {doubt}")
+        return Status.NOT_REVIEWED.value
     approves = status in (Status.APPROVED, Status.AUTO_ACCEPTED)
-    if record.targets and (status == Status.NO_MATCH or (approves and is_zero)):
+    unrelated = "status" not in given and _word(given.get("equivalence", "")) in NOT_RELATED
+    if record.targets and (status == Status.NO_MATCH or (approves and (is_zero or unrelated))):
         problems.add(TARGET_WITHOUT_MATCH, record.row.line, f"{record.code}: {record.targets[0]}")
         return Status.FLAGGED.value
     return Status.NO_MATCH.value if approves and not record.targets else status
+
+
+def _doubt(given: Cells) -> str:
+    """The cell beside the status that speaks against the row, if there is one."""
+    objection, second = given.get("objection", "").strip(), given.get("second_status", "").strip()
+    if objection and not is_no(objection):
+        return objection
+    return second if _word(second) in DOUBTS else ""
 
 
 def _approves(cell: str) -> bool:

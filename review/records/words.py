@@ -10,11 +10,15 @@ def _all_mean(meaning: str, words: str) -> dict[str, str]:
 
 # The file has turned this row's target down, so it is not even a suggestion.
 REJECTED = frozenset(("rejected", "reject", "declined", "refused", "incorrect", "wrong"))
-# Words that show a column to be about the mappings, whatever its header.
-VERDICTS = REJECTED | {
-    *("approved", "accepted", "unchecked", "unreviewed", "flagged", "inreview", "notreviewed", "needsreview"),
-    *("verify", "verified", "unverified", "ignore", "maybe", "unsure", "todo", "tbd", "draft", "pending"),
+# Equivalences which say that the row's target is no match at all.
+NOT_RELATED = frozenset(("unmatched", "nomatch", "disjoint", "notrelatedto"))
+# The row's target is turned down, or nobody has confirmed it yet.
+DOUBTS = REJECTED | {
+    *("unchecked", "unreviewed", "unverified", "flagged", "inreview", "notreviewed", "needsreview"),
+    *("verify", "ignore", "maybe", "unsure", "todo", "tbd", "draft", "pending"),
 }
+# Words that show a column to be about the mappings, whatever its header.
+VERDICTS = DOUBTS | {"approved", "accepted", "verified"}
 # A word is here only if it cannot be meant otherwise: `ignore` may be about the row or about the code.
 STATUSES: dict[str, str] = (
     {fold(str(word)): status.value for status in Status for word in (status.value, status.label)}
@@ -39,8 +43,13 @@ EQUIVALENCES: dict[str, str] = (
     | _all_mean(Equivalence.NARROWER, "target_narrower narrow_match skos:narrowMatch")
     | _all_mean(Equivalence.INEXACT, "target_inexact related_match skos:relatedMatch")
 )
-_YES = frozenset(("1", "1.0", "true", "yes", "y", "x"))
+_YES = frozenset(("1", "1.0", "true", "yes", "y", "x", "ok"))
+_NO = frozenset(("0", "0.0", "false", "no", "n", "-", "na", "n/a", "null"))
 
 
 def is_yes(cell: str) -> bool:
     return cell.strip().lower() in _YES
+
+
+def is_no(cell: str) -> bool:
+    return cell.strip().lower() in _NO
