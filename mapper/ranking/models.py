@@ -24,7 +24,7 @@ class Candidates(models.Model):
     confidence = models.FloatField(default=0.0)
     # Ids of the conflict checks that any target of that mapping fails.
     conflicts = models.JSONField(default=list)
-    # Other reasons why the first candidate needs a person: "near_tie", "more_targets", "context".
+    # Other reasons why the first candidate needs a person: "near_tie", "more_targets", "context", "own_code".
     doubts = models.JSONField(default=list)
     # [word, meanings]: how the ranker read the code, from which pages tell what a concept lacks and adds.
     readings = models.JSONField(default=list)

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from mapper.codelists.models import CodeList, SourceCode
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
-from mapper.ranking import artifacts, histories
+from mapper.ranking import artifacts, histories, own_codes
 from mapper.ranking.models import Candidates, ModelVersion
 from mapper.ranking.top_mapping import top_mappings
 from mapper.vocabulary import entries, lookup, releases, source_codes
@@ -120,9 +120,12 @@ class Session:
             source_codes.nearest_parents(code_list.coded_in, {c.code for c in codes}) if code_list.coded_in else {}
         )
         uphill = {code: parent.events for code, parent in parents.items()}
-        hints = [Hint(keys(code.supplied), keys(code.suggested) + uphill.get(code.code, [])) for code in codes]
+        own = own_codes.mappings(code_list, codes)
+        wanted = uphill | {code: [mapping[0].key] for code, mapping in own.items()}
+        hints = [Hint(keys(code.supplied), keys(code.suggested) + wanted.get(code.code, [])) for code in codes]
         terms = [code.term() for code in codes]
-        found = self._rank(terms, ranker, top, profile, hints)
+        by_name = self._rank(terms, ranker, top, profile, hints)
+        found = [own_codes.put_first(each, own.get(code.code, ())) for code, each in zip(codes, by_name, strict=True)]
         rows = [
             Candidates(
                 code=code,

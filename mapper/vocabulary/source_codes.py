@@ -78,7 +78,7 @@ def _spellings(code: str) -> list[list[str]]:
     return [[code], [tidy], [f"{tidy[:at]}.{tidy[at:]}" for at in range(2, len(tidy)) if dotless]]
 
 
-def _readings(codes: Iterable[str], vocabulary: str = "") -> dict[str, dict[str, list[Concept]]]:
+def readings(codes: Iterable[str], vocabulary: str = "") -> dict[str, dict[str, list[Concept]]]:
     """By vocabulary and code, the concepts of the code's closest spelling that the vocabulary has."""
     spellings = {code: _spellings(code) for code in codes}
     concepts = defaultdict(list)
@@ -97,7 +97,7 @@ def _readings(codes: Iterable[str], vocabulary: str = "") -> dict[str, dict[str,
 
 def find(vocabulary: str, codes: Iterable[str]) -> dict[str, Concept]:
     """The concept that each code is. A code that the vocabulary lacks, or has more than once, is absent."""
-    return {code: found[0] for code, found in _readings(codes, vocabulary)[vocabulary].items() if len(found) == 1}
+    return {code: found[0] for code, found in readings(codes, vocabulary)[vocabulary].items() if len(found) == 1}
 
 
 def maps_to(concepts: Collection[Concept]) -> dict[int, Targets]:
@@ -155,7 +155,7 @@ def offers(values: Iterable[str]) -> list[VocabularyMatch]:
     distinct = list(dict.fromkeys(filter(None, map(str.strip, values))))
     sample = distinct[:: len(distinct) // SAMPLE + 1]
     found = []
-    for vocabulary, known in _readings(sample).items():
+    for vocabulary, known in readings(sample).items():
         if len(known) > len(sample) / 2:
             code, (concept, *_) = next(iter(known.items()))
             found.append(VocabularyMatch(vocabulary, len(known) / len(sample), code, concept.name))

@@ -31,6 +31,7 @@ REASONS = {
     "near_tie": "Another candidate is nearly as good",
     "more_targets": "The code may need more targets",
     "context": "The code is a suspicion, a history, a denial or a screening",
+    "own_code": "The code is in a vocabulary, but its name points to another concept",
     "heavy": f"The code carries over {HEAVY_SHARE:.1%} of the list's records",
     "repeated": "Many codes have this name, and no person has mapped one of them this way",
     "in_hand": "A person has opened, skipped or taken back the code",

@@ -24,6 +24,7 @@ from review.decisions import derived
 from review.decisions.answers import Answer
 from review.decisions.signals import settled
 from review.imports import staging
+from review.learning import triggers
 from review.lists import administration
 from review.models import Batch, Status, TargetRole
 from review.records import linked, snapshot
@@ -160,7 +161,8 @@ def unlink(linked_list: CodeList, *, user: User | None = None) -> None:
     if user:
         require_right(first, user)
     first.require_open()
-    CodeList.objects.filter(pk=linked_list.pk).update(linked_from=None, linked_column="", linked_role="")
+    with triggers.following_access():  # The first list's own members can no longer open it.
+        CodeList.objects.filter(pk=linked_list.pk).update(linked_from=None, linked_column="", linked_role="")
     follow_questions_soon(first.pk, delay=0)
 
 

@@ -21,6 +21,7 @@ from review.imports import diff, new_lists, previews, readers, staging, upload_u
 from review.imports.diff import ImportPlan
 from review.imports.previews import Preview, StalePreview
 from review.imports.report import Report
+from review.lists import coded
 from review.models import Batch, Carried, CodeState, Status
 from review.records.parsing import ImportOptions, NeedsColumns, ParsedFile
 from review.records.types import Record
@@ -162,6 +163,8 @@ def import_parsed(
         report.overtaken = len(_record(batch, shown, progress))
     # A failed import would not take these back, so they wait for the commit.
     _carry(batch, carrying, people, silent)
+    if coded.needs_settling(code_list):
+        coded.settle(code_list)
     report.list_id, report.batch_id = code_list.pk, batch.pk
     return report
 

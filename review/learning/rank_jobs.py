@@ -14,7 +14,7 @@ from mapper.jobs.models import ACTIVE, Job
 from review.browse import queue
 from review.decisions.derived import SETTLED_BY_VOCABULARY
 from review.decisions.selectors import states_of
-from review.models import CodeState, Phase, Status
+from review.models import CodeState, Decision, Phase, Status
 from review.models.decisions import UNANSWERED
 
 # The kinds of job that rank a list and learn from it. Stopping one loses nobody's work.
@@ -27,15 +27,23 @@ _OPEN = (*UNANSWERED, Status.FLAGGED)
 _RANKED = Q(code__candidates__isnull=False)
 
 
-def rank_list(code_list: CodeList, *, user: User | None = None, prepared: bool = False) -> Job:
+def rank_list(
+    code_list: CodeList, *, user: User | None = None, prepared: bool = False, states: QuerySet[CodeState] | None = None
+) -> Job:
     """Rank in the background, most frequent codes first, then auto-accept.
 
     Unless `prepared`, a ranking that had to start without the slow indexes is repeated once they are built.
     """
     params = {"title": "Rank codes", "prepared": prepared, "next_url": reverse("workbench", args=[code_list.pk])}
-    return runner.start(
-        "rank", params, user=user, code_list=code_list, chunks=_job_chunks(_in_order(rankable(code_list)))
-    )
+    code_ids = _in_order(rankable(code_list) if states is None else states)
+    return runner.start("rank", params, user=user, code_list=code_list, chunks=_job_chunks(code_ids))
+
+
+def rank_returned(code_list: CodeList, decisions: QuerySet[Decision]) -> None:
+    """A code that its vocabulary settled was never ranked, so it needs candidates if these decisions reopen it."""
+    returned = states_of(code_list).filter(~_RANKED, status__in=_OPEN, pk__in=decisions.values("code"))
+    if code_list.coded_in and returned.exists():
+        rank_list(code_list, states=returned)
 
 
 def rank_list_now(code_list: CodeList, code_ids: Sequence[int], *, ranker: str | None = None, top: int = 100) -> None:
@@ -47,11 +55,16 @@ def rank_list_now(code_list: CodeList, code_ids: Sequence[int], *, ranker: str |
 
 def rank_all_again(list_ids: Collection[int], *, now: bool = False) -> None:
     """Give these lists' unanswered codes the candidates of the model that has just gone live, then auto-accept."""
-    for job in Job.objects.filter(kind="rerank", status__in=ACTIVE, code_list__in=list_ids):
-        if not job.params.get("every_code"):
-            runner.cancel(job)
+    cancel(Job.objects.filter(kind="rerank", code_list__in=list_ids))
     for code_list in CodeList.objects.filter(stage=Stage.OPEN, pk__in=list_ids):
         rank_again(code_list, now=now)
+
+
+def cancel(jobs: QuerySet[Job]) -> None:
+    """A job that ranks every code again goes on, because it may be removing what a list must no longer show."""
+    for job in jobs.filter(status__in=ACTIVE):
+        if not (job.kind == "rerank" and job.params.get("every_code")):
+            runner.cancel(job)
 
 
 def rank_again(code_list: CodeList, *, every_code: bool = False, now: bool = False) -> None:

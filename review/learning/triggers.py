@@ -9,7 +9,7 @@ from django.db.models import Max, QuerySet
 from django.dispatch import receiver
 
 from mapper.accounts.models import User
-from mapper.codelists.models import CodeList, Stage
+from mapper.codelists.models import CodeList
 from mapper.jobs import runner
 from mapper.jobs.models import Job
 from mapper.ranking import corpora
@@ -99,13 +99,13 @@ def _kept(corpus: Corpus, training: Training) -> int:
 
 @contextmanager
 def following_access() -> Iterator[None]:
-    """Wrap a change of members, sharing or a list's project. Afterwards, the lists whose corpus changed rank again."""
-    before = _corpus_by_list()
+    """Wrap any change to what lists may learn from in this, and the lists that it concerns are ranked again."""
+    before, teaching = _corpus_by_list(), training_set.lists()
     yield
-    after, teaching = _corpus_by_list(), training_set.lists()
-    for code_list in CodeList.objects.filter(stage=Stage.OPEN, pk__in=before.keys() & after.keys()):
+    after, teaching = _corpus_by_list(), teaching | training_set.lists()
+    for code_list in CodeList.objects.filter(pk__in=before.keys() & after.keys()):
         old, new = before[code_list.pk].lists & teaching, after[code_list.pk].lists & teaching
-        if old != new:
+        if old - new or (new - old and not code_list.archived):
             # Answered codes keep their candidates too, and those must not show a newcomer what they may not know.
             rank_jobs.rank_again(code_list, every_code=bool(old - new))
     train_if_due()

@@ -1,6 +1,7 @@
 """Changing a list's settings, and starting the work that follows from a change, such as ranking again."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from django.template.defaultfilters import pluralize
@@ -38,7 +39,7 @@ def settings_change(
     """
     stored = gate.get_list(user, code_list.pk, Role.ADMIN)
     changes = {name: value for name, value in settings.items() if _differs(value, getattr(stored, name))}
-    with counters.locked(code_list.pk):
+    with triggers.following_access() if "trains" in changes else nullcontext(), counters.locked(code_list.pk):
         if not reveal and (hidden := visibility.revealed_by(stored, changes.get("policy", stored.policy))):
             raise WouldReveal(hidden)
         # Only the changed fields are written, because an import may be writing the list's others.

@@ -8,7 +8,7 @@ import uuid
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, QuerySet
 from django.urls import reverse
 
 from mapper import bulk, gate
@@ -70,7 +70,7 @@ def list_archive(code_list: CodeList, *, user: User) -> None:
     code_list = gate.get_list_to_archive(user, code_list.pk)
     require_idle(code_list)
     CodeList.objects.filter(pk=code_list.pk, stage=Stage.OPEN).update(stage=Stage.ARCHIVED)
-    _cancel_jobs(code_list, Q(kind__in=rank_jobs.KINDS))
+    rank_jobs.cancel(code_list.jobs.filter(kind__in=rank_jobs.KINDS))
     triggers.train_if_due()  # A cancelled job may have been about to ask for this.
 
 
@@ -84,6 +84,7 @@ def list_bring_back(code_list: CodeList, *, user: User) -> None:
 
 
 @transaction.atomic
+@triggers.following_access()
 def list_delete(code_list: CodeList, *, user: User, confirmation: str) -> Job:
     """The list disappears and frees its name at once, and a job removes its rows. `confirmation` is its name."""
     code_list = gate.get_list_to_archive(user, code_list.pk)
@@ -94,10 +95,10 @@ def list_delete(code_list: CodeList, *, user: User, confirmation: str) -> Job:
         raise UserError(f"This deletes for good: {list_contents(code_list)}. To confirm, give the list's exact name.")
     if code_list.linked_from_id:
         raise UserError("Another list's exports take targets from this one. Unlink it in that list's settings first.")
-    _cancel_jobs(code_list, Q())
+    for job in code_list.jobs.filter(status__in=ACTIVE):
+        runner.cancel(job)
     code_list.linked_lists.update(linked_from=None, linked_column="", linked_role="")
     archived.update(stage=Stage.DELETED, trains=False, name=f"Deleted {uuid.uuid4().hex}", source_vocabulary_id="")
-    triggers.train_if_due()
     params = {"title": f"Delete {code_list.name}", "list": code_list.pk, "next_url": reverse("home")}
     return runner.start("delete_list", params, user=user)
 
@@ -114,8 +115,3 @@ def list_purge(code_list: CodeList, progress: Progress = silent) -> None:
         upload.path.unlink(missing_ok=True)
         upload.problems_path.unlink(missing_ok=True)
     code_list.delete()
-
-
-def _cancel_jobs(code_list: CodeList, which: Q) -> None:
-    for job in code_list.jobs.filter(which, status__in=ACTIVE):
-        runner.cancel(job)

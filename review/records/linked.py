@@ -22,6 +22,8 @@ from review.models import Batch, CodeState, Decision, Status
 from review.models.decisions import DONE
 from review.records.types import MAPPED, Record
 
+_DOMAINS_WITH_VALUES = ("Measurement", "Observation")
+
 
 @dataclass(frozen=True)
 class LinkedAnswer:
@@ -84,13 +86,22 @@ def combine(code_list: CodeList, page: Mapping[int, Record]) -> dict[int, list[L
 
 
 def _take_question(record: Record, question: LinkedAnswer, parts: Sequence[LinkedAnswer]) -> bool:
-    """A mapped question waits for its answer, since "Smoker" without its "No" would say the opposite."""
-    if question.answer is None:
-        return False
-    if question.targets and any(part.role == MAPS_TO_VALUE and part.answer is None for part in parts):
+    answers = (part for part in parts if part.role == MAPS_TO_VALUE)
+    if question.answer is None or (question.targets and not all(_can_carry(question, part) for part in answers)):
         return False
     _set_answer(record, question.answer, question.code_list.name, question.decided_at)
     return True
+
+
+def _can_carry(question: LinkedAnswer, answer: LinkedAnswer) -> bool:
+    """Whether the answer would reach the CDM with the question, since "Smoker" without its "No" says the opposite.
+
+    It would not if it has no concept, if the question has a value of its own, or if the event's table has no value.
+    """
+    return bool(answer.targets) and all(
+        target.domain in _DOMAINS_WITH_VALUES if target.role == MAPS_TO else target.role != MAPS_TO_VALUE
+        for target in question.targets
+    )
 
 
 def _set_answer(record: Record, answer: Answer, author: str, decided_at: int) -> None:
@@ -101,10 +112,13 @@ def _set_answer(record: Record, answer: Answer, author: str, decided_at: int) ->
 
 
 def _take(record: Record, part: LinkedAnswer) -> bool:
-    """A value or a unit joins a mapped code, unless a person has set one for that very code."""
+    """A value or a unit joins a mapped code, unless it has one from a person, or a value from anywhere.
+
+    In "History of event" the value is the disease, which a "Yes" must not replace.
+    """
     others = tuple(target for target in record.targets if target.role != part.role)
-    set_by_a_person = others != record.targets and not record.machine
-    if record.status not in MAPPED or not part.targets or set_by_a_person:
+    keeps_its_own = others != record.targets and (not record.machine or part.role == MAPS_TO_VALUE)
+    if record.status not in MAPPED or not part.targets or keeps_its_own:
         return False
     record.targets, record.linked_roles = (*others, *part.targets), (*record.linked_roles, part.role)
     return True

@@ -33,6 +33,7 @@ def learn(run: Run) -> dict[str, Any]:
     newer = Decision.objects.filter(pk__gt=followed.through, code__code_list=code_list)
     followed.through = newer.aggregate(newest=Max("pk"))["newest"] or followed.through
     newer = newer.filter(pk__lte=followed.through)
+    rank_jobs.rank_returned(code_list, newer)
     helped = _rank_similar(code_list, newer)
     taken_back.reconsider(taken_back.answers_ended_by(newer), code_list)
     followed.save()

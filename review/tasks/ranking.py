@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from mapper.codelists.models import SourceCode
+from mapper.codelists.models import CodeList, SourceCode
 from mapper.jobs.runner import Run, finisher, handler, start
 from mapper.ranking import corpora
+from mapper.vocabulary import lookup
 from review.auto_accept import accepting
 from review.decisions.selectors import states_sync
-from review.learning import rank_jobs, taken_back, triggers
+from review.learning import rank_jobs, taken_back, training_set, triggers
 from review.learning.rank_jobs import list_of
 
 
@@ -66,6 +67,19 @@ def judge_suspects(run: Run) -> dict[str, Any]:
     returned = accepting.withdraw(code_list, ranked.intersection(later.values_list("pk", flat=True)))
     triggers.follow_soon(code_list.pk)
     return {"returned": returned}
+
+
+@handler("rank_within_access", queue="train")
+def rank_within_access(run: Run) -> None:
+    """After an upgrade from before projects, ranks each list again that may not learn from all the others."""
+    from mapper.ranking import service
+
+    teaching = training_set.lists()
+    narrowed = [pk for corpus, list_ids in corpora.every().items() if teaching - corpus.lists for pk in list_ids]
+    for code_list in CodeList.objects.filter(pk__in=narrowed) if lookup.live_release() else ():
+        if code_list.codes().exclude(candidates=None).exists():
+            service.prepare_for(code_list, progress=run.progress)
+            rank_jobs.rank_again(code_list, every_code=True)
 
 
 @handler("prepare", queue="train", needs=None)

@@ -3,13 +3,16 @@ from django.core.management import CommandError, call_command
 from django.urls import reverse
 
 from mapper.codelists.models import CodeList, SourceCode
+from mapper.ranking import own_codes
+from mapper.ranking.models import Candidates
 from mapper.vocabulary import loading, lookup, releases, sample, source_codes
+from review.auto_accept import eligibility
 from review.batches import listing, undoing
 from review.decisions import services
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
 from review.decisions.targets import targets_for
-from review.learning import rank_jobs, training_set
+from review.learning import rank_jobs, training_set, triggers
 from review.lists import coded, upgrade
 from review.models import Batch, Decision, Status
 from tests.mapper.vocabulary.helpers import GLUCOSE, add, athena, retire
@@ -112,6 +115,49 @@ def test_a_renamed_code_stays_settled_and_a_file_without_names_keeps_them(load, 
     map_codes("code,name\nZZ10,Raised\n")
     first = map_codes("code,count\nZZ10,4\nZZ119,3\n")
     assert {code: r.name for code, r in records(first).items() if r.settled} == {"ZZ10": "Raised", "ZZ119": ZZ119}
+
+
+def test_new_codes_in_a_file_of_mappings_are_settled(load, map_codes, ranked, tmp_path):
+    first = map_codes("code\nZZ10\n", *ICD)
+    (tmp_path / "more.csv").write_text(f"code,name,concept_id\nZZ45.9,Wheeze,\nZZ119,Sugar,{sample.key('Sepsis')}\n")
+    call_command("import_mappings", tmp_path / "more.csv", "--list", "First")
+    mapped = settled(first)
+    assert (mapped["ZZ45.9"], mapped["ZZ119"]) == ([("", "Asthma")], [("", "Sepsis")])
+
+
+def test_a_settled_code_that_is_cleared_gets_candidates(load, map_codes, decide, run_jobs):
+    first = map_codes("code,name\nZZ45.9,Sepsis\nZZ10,High\n", *ICD)
+    decide(first, "ZZ45.9", status=Status.NOT_REVIEWED)
+    triggers.follow_soon(first.pk)
+    run_jobs()
+    run_jobs()
+    (row,) = Candidates.objects.all()
+    assert row.mapping == [[sample.key("Asthma"), "MAPS_TO"]]
+    assert not state_of(first, "ZZ45.9").settled
+
+
+def test_without_the_setting_a_code_still_comes_before_its_name(load, map_codes, rows):
+    first = map_codes("code,name\nZZ45.9,Sepsis\nzz85.3,Migraine\nZZ11.9,Type 2 diabetes mellitus\nLOCAL,Sepsis\n")
+    found = {row.code.code: row for row in Candidates.objects.all()}
+    assert found["ZZ45.9"].ranked[0][0] == sample.key("Asthma")
+    assert [role for _, role in found["zz85.3"].mapping] == ["MAPS_TO", "MAPS_TO_VALUE"]
+    assert [code for code in sorted(found) if "own_code" in found[code].doubts] == ["ZZ45.9", "zz85.3"]
+    for typed in (None, eligibility.Typed("lexical", 0.01)):
+        free = {option.code_id: option.mapping for option in eligibility.options(first, typed).free}
+        assert free.keys().isdisjoint({found["ZZ45.9"].pk, found["zz85.3"].pk})
+        assert free[found["LOCAL"].pk] == [[sample.key("Sepsis"), "MAPS_TO"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "vocabulary"),
+    [
+        ("ZZ459,Wheezy asthma\nZZ119,Diabetes\nX,Sepsis\n", "ICD10"),
+        ("ZZ459,Sodium\nZZ119,Potassium\n389,Urea\n", ""),
+        ("ZZ45.9,Sepsis\nX,Asthma\n", ""),
+    ],
+)
+def test_local_codes_that_look_like_a_vocabularys_are_not_taken_for_them(load, map_codes, ranked, content, vocabulary):
+    assert own_codes.vocabulary_of(map_codes(f"code,name\n{content}")) == vocabulary
 
 
 def test_each_release_is_followed(load, map_codes, ranked, decide, rows):

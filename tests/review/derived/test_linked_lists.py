@@ -114,6 +114,30 @@ def test_questions_and_answers_combine(map_codes, decide, site_admin, django_cap
     assert state_of(first, "Q1|yes").status == Status.NOT_REVIEWED
 
 
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        (["Asthma"], {}),
+        (["History of event", ("Asthma", "MAPS_TO_VALUE")], {}),
+        (["History of event"], {"status": Status.NO_MATCH}),
+        (["History of event"], {"status": Status.NOT_CLINICAL}),
+    ],
+)
+def test_a_question_that_would_lose_its_answer_is_left_to_a_person(map_codes, decide, question, answer):
+    first = map_codes(SURVEY, "--key", "answer")
+    questions, answers = link("code", "question"), link("answer", "answer")
+    decide(questions, "Q1", *question)
+    decide(answers, "no", *([] if answer else ["Negative"]), **answer)
+    linking.follow_questions(first)
+    assert (settled(first), state_of(first, "Q1|no").status) == ({}, Status.NOT_REVIEWED)
+
+
+def test_an_answer_does_not_replace_the_vocabularys_value(map_codes, decide):
+    first = map_codes("code,answer\nZZ85.3,yes\n", "--coded-in", "ICD10")
+    decide(link("answer", "answer"), "yes", "Positive")
+    assert settled(first) == {"ZZ85.3": [("", "History of event"), ("VALUE", "Malignant tumor of breast")]}
+
+
 def test_unlinking_takes_back_what_the_link_gave(map_codes, decide):
     first, questions = map_codes(SURVEY, "--key", "answer"), link("code", "question")
     decide(questions, "Q1", "Asthma")

@@ -20,8 +20,10 @@ from mapper.jobs.models import Job, JobStatus
 from mapper.ranking import artifacts, corpora
 from mapper.ranking.models import Candidates, ModelVersion
 from mapper.vocabulary import sample
+from review.decisions.answers import Answer
 from review.learning import rank_jobs, ranker_cache, training_set, triggers
-from review.lists import members, projects
+from review.lists import administration, archive, members, projects
+from review.models import Status
 from tests.mapper.work import RELEASES
 from tests.review.decisions.helpers import C, answer, approval, new_list
 
@@ -97,6 +99,26 @@ def test_a_guest_is_not_shown_what_the_projects_other_lists_taught(client, priva
     assert "that outsider1 cannot open" in client.get(reverse("list-settings", args=[code_list.pk])).text
     members.member_set(north, member=outsider, role=Role.VIEWER, by=lead)
     assert private.pk in corpora.of_list(code_list).lists
+
+
+@pytest.mark.parametrize("change", ["untrained", "deleted", "archived learner", "upgrade"])
+def test_answered_codes_forget_a_list_that_may_no_longer_teach(private, north, site_admin, outsider, settle, change):
+    code_list, code_id = asking(north)
+    answer(code_id, site_admin, Answer(Status.NO_MATCH))
+    assert is_steered(code_id)
+    if change == "untrained":
+        administration.settings_change(private, {"trains": False}, user=site_admin)
+    elif change == "deleted":
+        archive.list_archive(private, user=site_admin)
+        archive.list_delete(private, user=site_admin, confirmation="Private")
+    elif change == "archived learner":
+        members.member_set(code_list, member=outsider, role=Role.VIEWER, by=site_admin)
+        archive.list_archive(code_list, user=site_admin)
+    else:
+        code_list.memberships.create(user=outsider, role=Role.VIEWER)
+        runner.start("rank_within_access", {})
+    settle()
+    assert not is_steered(code_id)
 
 
 def test_a_model_stops_at_once_when_a_list_that_taught_it_moves_away(private, north, south, site_admin, settle):
@@ -222,3 +244,4 @@ def test_an_install_from_before_projects_gains_no_reader_and_goes_on_learning(tm
     assert [corpora.of_list(each).lists for each in (first, twin, private)] == [both, both, both | {private.pk}]
     assert [artifacts.active_version(corpora.of_list(each)) for each in (twin, private)] == [None, model]
     assert model.corpus == corpora.of_list(private).key
+    assert Job.objects.filter(kind="rank_within_access", status=JobStatus.WAITING, chunks__finished=False).exists()
