@@ -15,9 +15,25 @@ document.addEventListener("click", (event) => {
   }
 });
 
+// A double click would send a form twice, and the user would see only the refusal of the second.
+const DOUBLE_CLICK_MS = 1000;
+let lastSent = {};
+
+function isRepeat({ target: form, submitter, timeStamp: at }) {
+  const values = new URLSearchParams(new FormData(form)).toString();
+  const same = lastSent.form === form && lastSent.submitter === submitter && lastSent.values === values;
+  const soon = at - lastSent.at < DOUBLE_CLICK_MS;
+  lastSent = { form, submitter, values, at };
+  return same && soon;
+}
+
 document.addEventListener("submit", (event) => {
+  if (!event.defaultPrevented && isRepeat(event)) return event.preventDefault();
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  if (question && !confirm(question)) {
+    event.preventDefault();
+    lastSent = {};
+  }
   if (event.target.matches("[data-sign-out]")) forgetAll();
 });
 

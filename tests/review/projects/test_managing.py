@@ -90,3 +90,15 @@ def test_a_move_that_would_clash_or_reveal_is_refused(north, south, site_admin, 
     with pytest.raises(UserError, match=why):
         projects.list_move(ward, to=south, user=site_admin)
     assert north.lists.get() == ward
+
+
+def test_a_double_click_sends_a_form_once(new_page, site_admin):
+    page, sent = new_page(site_admin), []
+    page.goto("/projects/")
+    # A reply of 204 leaves the page in place, as a slow server does.
+    page.route("**/projects/", lambda route: sent.append(route.request.post_data) or route.fulfill(status=204))
+    for name in ("East", "West"):
+        page.get_by_label("Name of the new project").fill(name)
+        with page.expect_response(lambda reply, name=name: name in reply.request.post_data):
+            page.get_by_role("button", name="New project").dblclick(delay=50)
+    assert [body.split("name=")[1] for body in sent] == ["East", "West"]
