@@ -7,7 +7,6 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from mapper import gate
 from mapper.codelists.models import Role
 from mapper.codelists.projects import MAX_NAME
 from review.api.base import Endpoint, HeavyEndpoint
@@ -40,7 +39,5 @@ class Unlink(Endpoint):
     @extend_schema(operation_id="unlink_list", request=None, responses=ListSerializer)
     def post(self, request: Request, **path: Any) -> Response:
         """End this list's link to the list that it was made from. This needs an admin of the project."""
-        linked_list = self.code_list()
-        gate.get_project(self.user, linked_list.project_id, Role.ADMIN)
-        linking.unlink(linked_list, user=self.user)
+        linking.unlink(self.code_list(), user=self.user)
         return Response(ListSerializer(self.code_list()).data)

@@ -133,7 +133,7 @@ class ProjectOverview(Endpoint):
         """What is left, across the project's lists that you can open. Archived lists do not count."""
         figures = overview.of_lists(gate.lists_for(self.user).filter(project=self.project(None), stage=Stage.OPEN))
         lists = [{"list": code_list, "progress": progress} for code_list, progress in figures.items()]
-        return Response(OverviewSerializer({"total": overview.total(figures.values()), "lists": lists}).data)
+        return Response(OverviewSerializer({"total": overview.total(figures), "lists": lists}).data)
 
 
 class QueueQuery(serializers.Serializer):

@@ -18,7 +18,7 @@ from review.auto_accept.evidence import approval_of, mapping_for, people_decided
 from review.browse import queue
 from review.decisions.selectors import states_of
 from review.decisions.targets import COLUMNS, TargetSpec
-from review.models.decisions import Decision, Status
+from review.models.decisions import Decision, Status, TargetRole
 
 # A wrong mapping of a code with over this share of the list's records would do too much harm to leave to the machine.
 HEAVY_SHARE = 0.005
@@ -32,6 +32,7 @@ REASONS = {
     "more_targets": "The code may need more targets",
     "context": "The code is a suspicion, a history, a denial or a screening",
     "own_code": "The code is in a vocabulary, but its name points to another concept",
+    "answer": "The code's answer may deny the concept",
     "heavy": f"The code carries over {HEAVY_SHARE:.1%} of the list's records",
     "repeated": "Many codes have this name, and no person has mapped one of them this way",
     "in_hand": "A person has opened, skipped or taken back the code",
@@ -110,6 +111,7 @@ def options(
             reason = "more_targets" if len(mapping) > 1 else next(iter(doubts), reason)
             rivals[pk] = RankedCode(pk, score, 0.0, mapping_for(key, mapping), reason)
     found += _examined(code_list, rivals) if rivals else []
+    found = _minding_answers(code_list, found)
     unvouched = _unvouched(code_list, [option for option in found if not option.reason], names)
     found = [option._replace(reason="repeated") if option.code_id in unvouched else option for option in found]
     found.sort(key=lambda option: (-option.score, option.code_id))
@@ -121,6 +123,15 @@ def heaviest_allowed(code_list: CodeList) -> float:
     codes = code_list.codes().exclude(state__status=Status.ARCHIVED)
     known = codes.aggregate(total=Sum("frequency"), least=Min("frequency"), most=Max("frequency"))
     return math.inf if known["least"] == known["most"] else HEAVY_SHARE * float(known["total"])
+
+
+def _minding_answers(code_list: CodeList, found: list[RankedCode]) -> list[RankedCode]:
+    """The ranker does not read a linked answer. A test was done whatever its result, but "Asthma: no" is no asthma."""
+    if not code_list.linked_lists.filter(linked_role=TargetRole.MAPS_TO_VALUE).exists():
+        return found
+    concepts = lookup.by_keys({option.mapping[0][0] for option in found})
+    tests = {key for key, concept in concepts.items() if concept.domain == "Measurement"}
+    return [each if each.mapping[0][0] in tests else each._replace(reason=each.reason or "answer") for each in found]
 
 
 def _unvouched(code_list: CodeList, free: list[RankedCode], names: Mapping[int, tuple[str, ...]]) -> set[int]:

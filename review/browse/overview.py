@@ -1,6 +1,6 @@
 """Progress across lists, from their running totals."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from mapper.codelists.models import CodeList
@@ -33,9 +33,17 @@ def of_lists(code_lists: Iterable[CodeList]) -> dict[CodeList, WorkLeft]:
     return dict(sorted(found, key=lambda pair: (-pair[1].left.records, -pair[1].left.codes)))
 
 
-def total(parts: Collection[WorkLeft]) -> WorkLeft:
+def total(figures: Mapping[CodeList, WorkLeft]) -> WorkLeft:
+    """A linked list's records are those of its first list, so they count once."""
+    ids = {code_list.pk for code_list in figures}
+    parts = [_codes_only(each) if code_list.linked_from_id in ids else each for code_list, each in figures.items()]
     left, *coverage = (_sum([each.parts[at] for each in parts]) for at in range(1 + len(Coverage._fields)))
     return WorkLeft(sum(each.codes for each in parts), sum(each.records for each in parts), Coverage(*coverage), left)
+
+
+def _codes_only(figures: WorkLeft) -> WorkLeft:
+    left, *coverage = (Amount(amount.codes, 0) for amount in figures.parts)
+    return WorkLeft(figures.codes, 0, Coverage(*coverage), left)
 
 
 def _overview(figures: ListStats) -> WorkLeft:

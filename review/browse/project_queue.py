@@ -9,7 +9,10 @@ from django.utils import timezone
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Policy
 from review.browse import queue
-from review.models.decisions import Claim, CodeState, Lane
+from review.models.decisions import Claim, CodeState, Lane, TargetRole
+
+# The urgency of the codes that are neither checks nor assigned to the user. The lowest comes first.
+_ANYONES = 2
 
 
 class _QueueSection(NamedTuple):
@@ -46,8 +49,8 @@ def _parts(user: User, exclude: Collection[int]) -> list[_QueueSection]:
     return [
         _QueueSection(0, answerable.filter(lane=Lane.CHECK)),
         _QueueSection(1, states.filter(lane=Lane.FIRST_ANSWER, assignee=user)),
-        _QueueSection(2, states.filter(lane=Lane.FIRST_ANSWER, assignee=None)),
-        _QueueSection(2, answerable.filter(lane=Lane.SECOND_ANSWER)),
+        _QueueSection(_ANYONES, states.filter(lane=Lane.FIRST_ANSWER, assignee=None)),
+        _QueueSection(_ANYONES, answerable.filter(lane=Lane.SECOND_ANSWER)),
     ]
 
 
@@ -60,8 +63,10 @@ def _waiting(lists: QuerySet[CodeList], user: User, limit: int, exclude: Collect
     parts = _parts(user, exclude)
     visible = {"code_list": OuterRef("pk"), "pk__lte": OuterRef("visible_through")}
     firsts = [Subquery(part.states.filter(**visible).values("frequency")[:1]) for part in parts]
+    # Most codes of a list whose questions are linked are settled once those are, so they wait for the other lists.
+    later = set(lists.filter(linked_role=TargetRole.MAPS_TO).values_list("linked_from", flat=True))
     starts = sorted(
-        (part.urgency, -frequency, list_id, at, through)
+        (part.urgency + (part.urgency == _ANYONES and list_id in later), -frequency, list_id, at, through)
         for list_id, through, *frequencies in lists.order_by().values_list("pk", "visible_through", *firsts)
         for at, (part, frequency) in enumerate(zip(parts, frequencies, strict=True))
         if frequency is not None

@@ -38,6 +38,8 @@ def of(subject: Subject, code_lists: Sequence[CodeList], vocabulary: Release, re
     lists = {each.pk: _of_list(each, shared, checks[each.pk]) for each in code_lists}
     if isinstance(subject, CodeList):
         return replace(lists[subject.pk], codes_of_other_lists=_codes_of_other_lists(subject))
+    linked = [each.pk for each in code_lists if each.linked_from_id in lists]
+    lists |= {pk: replace(lists[pk], repeats_records=True) for pk in linked}
     return replace(
         shared,
         lists=lists,

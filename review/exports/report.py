@@ -48,9 +48,9 @@ class Tally:
     codes: Counter[str] = field(default_factory=Counter)
     records: Counter[str] = field(default_factory=Counter)
 
-    def add(self, label: str, record: Record) -> None:
+    def add(self, label: str, records: int) -> None:
         self.codes[label] += 1
-        self.records[label] += record.row.frequency or 0
+        self.records[label] += records
 
     def share(self, *labels: str) -> Share:
         """These labels' part of all that is clinical."""
@@ -99,19 +99,20 @@ class Figures:
                 yield Settled.of(record, own)
 
     def _add(self, record: Record, own: Heading) -> None:
-        outcome = _outcome(record)
-        for tally in (self.whole, self.lists[own.name]):
-            tally.add(outcome, record)
+        outcome, records = _outcome(record), record.row.frequency or 0
+        in_total = 0 if own.repeats_records else records
+        self.whole.add(outcome, in_total)
+        self.lists[own.name].add(outcome, records)
         if outcome == NOT_CLINICAL:
             return
         self.without_frequency += record.row.frequency is None
         domains = {target.domain for target in record.events} if outcome in (STANDARD, LOCAL) else set()
         for domain in domains or {own.domain}:
-            self.domains[domain].add(outcome, record)
+            self.domains[domain].add(outcome, in_total)
         if outcome != OPEN:
-            self.deciders.add(_decider(record), record)
+            self.deciders.add(_decider(record), in_total)
             if not record.machine:
-                self.people.add(record.author or "Not named", record)
+                self.people.add(record.author or "Not named", in_total)
         if outcome in (NO_MATCH, OPEN):
             why = "Awaiting its check" if record.status in MAPPED else Status(record.status).label
             code = Unmapped(record.row.frequency, own.name, record.code, record.name, why)

@@ -156,10 +156,11 @@ def fill_start(linked_list: CodeList, user: User) -> Job:
 
 def unlink(linked_list: CodeList, *, user: User | None = None) -> None:
     """The list and its decisions stay, and the first list takes nothing from it any more."""
-    if (first := linked_list.linked_from) is None:
-        raise UserError(f"{linked_list} is not linked to another list.")
+    first = linked_list.linked_from
     if user:
-        require_right(first, user)
+        require_right(first or linked_list, user)
+    if first is None:
+        raise UserError(f"{linked_list} is not linked to another list.")
     first.require_open()
     with triggers.following_access():  # The first list's own members can no longer open it.
         CodeList.objects.filter(pk=linked_list.pk).update(linked_from=None, linked_column="", linked_role="")

@@ -13,6 +13,6 @@ def rank_again(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("jobs", "0002_projects"), ("review", "0014_keep_source_ids")]
+    dependencies = [("jobs", "0002_projects"), ("review", "0015_undo_mappings_imports")]
 
     operations = [migrations.RunPython(rank_again, migrations.RunPython.noop)]

@@ -120,6 +120,8 @@ class Heading:
     domain: str = ""
     policy: str = ""
     checks: tuple[Check, ...] = ()
+    # The list is made from a column of another list in the file, so its records are that one's.
+    repeats_records: bool = False
     # Only where a list is exported alone: see `repeats`.
     codes_of_other_lists: frozenset[str] = frozenset()
     # Only for a project, which has at least one: its lists by id, in the order of the records.

@@ -49,7 +49,6 @@ def link(request: HttpRequest, list_id: int) -> HttpResponse:
 def unlink(request: HttpRequest, list_id: int) -> HttpResponse:
     """`list_id` is the linked list's."""
     linked_list, user = gate.get_list(request.user, list_id), gate.person(request.user)
-    gate.get_project(user, linked_list.project_id, Role.ADMIN)
     first = linked_list.linked_from_id
     linking.unlink(linked_list, user=user)
     messages.success(request, f"{linked_list} is no longer linked.")

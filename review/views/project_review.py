@@ -63,7 +63,7 @@ def next_code(request: HttpRequest, project_id: int) -> HttpResponse:
         "project": project,
         "code_list": state and state.code_list,
         "may_decide": reviewing,
-        "progress": overview.total(overview.of_lists(lists).values()),
+        "progress": overview.total(overview.of_lists(lists)),
         "held_by_colleague": reviewing and wanted and state and not project_queue.claim(lists, user, state),
     }
     return workbench.parts(context, user, state, waiting)

@@ -50,9 +50,9 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def _index(request: HttpRequest) -> HttpResponse:
-    by_project = defaultdict(list)
+    by_project: dict[int, dict[CodeList, WorkLeft]] = defaultdict(dict)
     for code_list, figures in overview.of_lists(gate.lists_for(request.user).filter(stage=Stage.OPEN)).items():
-        by_project[code_list.project_id].append(figures)
+        by_project[code_list.project_id][code_list] = figures
     rows = [
         (project, len(by_project[project.pk]), overview.total(by_project[project.pk]))
         for project in gate.projects_for(request.user, None)
@@ -72,7 +72,7 @@ def _overview(request: HttpRequest, project: Project) -> HttpResponse:
     active = gate.jobs_for(user).filter(status__in=ACTIVE, code_list__project=project).defer("result")
     busy = {job.code_list_id: job for job in active}
     figures = overview.of_lists(code_list for code_list in everything if not code_list.archived)
-    total = overview.total(figures.values())
+    total = overview.total(figures)
     context: dict[str, Any] = {
         "project": project,
         "may_add": gate.role_on(user, project) == Role.ADMIN,

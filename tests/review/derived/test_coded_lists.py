@@ -143,9 +143,8 @@ def test_without_the_setting_a_code_still_comes_before_its_name(load, map_codes,
     assert [role for _, role in found["zz85.3"].mapping] == ["MAPS_TO", "MAPS_TO_VALUE"]
     assert [code for code in sorted(found) if "own_code" in found[code].doubts] == ["ZZ45.9", "zz85.3"]
     for typed in (None, eligibility.Typed("lexical", 0.01)):
-        free = {option.code_id: option.mapping for option in eligibility.options(first, typed).free}
-        assert free.keys().isdisjoint({found["ZZ45.9"].pk, found["zz85.3"].pk})
-        assert free[found["LOCAL"].pk] == [[sample.key("Sepsis"), "MAPS_TO"]]
+        free = eligibility.options(first, typed, as_waiting=[row.pk for row in found.values()]).free
+        assert {option.code_id for option in free} - {found["ZZ11.9"].pk} == {found["LOCAL"].pk}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,9 @@ from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Policy, Project, Role
 from mapper.errors import UserError
 from mapper.ranking import corpora
+from mapper.ranking.models import Candidates
 from mapper.vocabulary import sample
+from review.auto_accept import eligibility
 from review.decisions import services
 from review.decisions.answers import Answer
 from review.decisions.builders import Recorded
@@ -21,6 +23,7 @@ from review.lists import archive, projects
 from review.models import Batch, Decision, Status
 from tests.mapper.vocabulary.helpers import GLUCOSE
 from tests.review.derived.conftest import csv_file, settled, state_of
+from tests.review.exports.test_report import table
 
 MG, MMOL = "milligram per deciliter", "millimole per liter"
 LABS = "code,name,unit,count\nA,Glucose,mg/dl,5\nB,Sugar,mg/dl,7\nC,Other,mU,1\nD,More,MU,2\nE,Plain,,9\n"
@@ -136,6 +139,27 @@ def test_an_answer_does_not_replace_the_vocabularys_value(map_codes, decide):
     first = map_codes("code,answer\nZZ85.3,yes\n", "--coded-in", "ICD10")
     decide(link("answer", "answer"), "yes", "Positive")
     assert settled(first) == {"ZZ85.3": [("", "History of event"), ("VALUE", "Malignant tumor of breast")]}
+
+
+def test_only_a_test_may_be_auto_accepted_whatever_its_answer(map_codes):
+    first = map_codes("code,name,answer\nQ1,Asthma,no\nQ2,Glucose,high\n")
+    for code, concept in (("Q1", "Asthma"), ("Q2", GLUCOSE)):
+        mapping = [[sample.key(concept), "MAPS_TO"]]
+        Candidates.objects.create(code_id=state_of(first, code).pk, mapping=mapping, confidence=0.99)
+    assert len(eligibility.options(first).free) == 2
+    link("answer", "answer")
+    assert [option.code_id for option in eligibility.options(first).free] == [state_of(first, "Q2").pk]
+
+
+def test_a_project_counts_linked_records_once_and_asks_the_questions_first(map_codes, client, site_admin, tmp_path):
+    first = map_codes(SURVEY, "--key", "answer")
+    link("code", "question"), link("answer", "answer")
+    client.force_login(site_admin)
+    assert "13 of 13 records" in client.get(reverse("home")).text
+    waiting = client.get(reverse("api-project-queue", args=[first.project_id])).json()
+    assert [each["list_id"] == first.pk for each in waiting] == [False] * 4 + [True] * 3
+    call_command("export_mappings", "--project", first.project.name, "--format", "report", "--out", tmp_path / "r")
+    assert [row[6] for row in table((tmp_path / "r").read_text(), "lists")] == ["13"] * 4
 
 
 def test_unlinking_takes_back_what_the_link_gave(map_codes, decide):
