@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mapper.codelists import ambiguous, changes, coded_files, columns, keys, reading, vocabulary_ids
+from mapper.codelists import ambiguous, cells, changes, coded_files, columns, keys, reading, vocabulary_ids
 from mapper.codelists.columns import Columns
 from mapper.codelists.keys import CDM_CODE_LENGTH, Keying
 from mapper.codelists.models import CodeList
@@ -133,10 +133,12 @@ def read(table: Table, choices: Choices, code_list: CodeList | None) -> CodeFile
     source_vocabulary, offered, header = "", list[str](), vocabulary_ids.header_in(table.headers)
     # If the column is part of the key, it keeps the vocabularies apart, so all rows can be read.
     if EXTRA + header not in keying.columns:
-        offered = vocabulary_ids.distinct(row.extra.get(header, "") for row in rows)
+        offered = vocabulary_ids.distinct(cells.text(row.extra.get(header, "")) for row in rows)
         source_vocabulary = vocabulary_ids.choose(offered, choices.source_vocabulary, code_list, problems)
         if source_vocabulary:
-            rows = [row for row in rows if row.extra[header].casefold() in ("", source_vocabulary.casefold())]
+            rows = [
+                row for row in rows if cells.text(row.extra[header]).casefold() in ("", source_vocabulary.casefold())
+            ]
     _check_concepts(rows, problems)
     rows = _split(rows, keying, choices, code_list, problems)
     rows = reading.merge(rows, keying, problems)

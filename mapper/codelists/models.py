@@ -127,8 +127,10 @@ class CodeList(ListSettings):
     extra_columns = models.JSONField(default=list, blank=True)
     # The header that each field had in the last upload, which is the first guess for the next.
     last_columns = models.JSONField(default=dict, blank=True)
-    # The path of the file that a project's import last made or updated this list from. See `review.imports.placing`.
+    # The path of the file that a project's import takes this list from, and a digest of what that file last said.
+    # See `review.imports.placing`.
     origin = models.TextField(blank=True, default="")
+    origin_digest = models.TextField(blank=True, default="")
     # The columns that join the code in each key, and how exports write it: see keys.Keying.
     key_columns = models.JSONField(default=list, blank=True)
     key_separator = models.CharField(max_length=1, default="|")

@@ -28,6 +28,10 @@ from review.records.types import counted
 
 CONFLICTS_SHOWN = 5
 SKIPPED_SHOWN = 50
+LOOKALIKE = (
+    "The list “{0}” has most of these codes, but came from another folder, so the two stay apart. "
+    "To update that list instead, import this file on its Import tab, or with --list."
+)
 
 
 @dataclass
@@ -108,6 +112,7 @@ def bring(
                 _check(part, project, its_options, result, step)
             else:
                 _import(part, project, its_options, result, user, step)
+            result.warnings[:0] = [LOOKALIKE.format(each.name) for each in part.lookalikes[:1]]
             outcome.lists.append(result)
         except UserError as error:
             outcome.failed.append((part.label + (f", {part.vocabulary}" if part.vocabulary else ""), str(error)))
@@ -204,7 +209,7 @@ def _import(
     vocabulary = part.found.source_vocabulary
     with new_lists.named(part.name, project, vocabulary, origin=part.origin, **settings) as code_list:
         report = mappings.import_parsed(part.found, code_list, user, options, part.path.name, progress)
-    CodeList.objects.filter(pk=code_list.pk).update(origin=part.origin)
+    placing.remember(part, code_list)
     _fill(result, report, code_list)
     # An ETL joins on the id, so the user must hear of one that had to change, or that two lists share.
     if result.is_new and vocabulary and vocabulary_ids.lists_with(vocabulary, project) != [code_list.name]:

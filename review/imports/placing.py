@@ -1,22 +1,25 @@
 """Which of a project's lists each file goes to, and what a new list is called.
 
-A file goes to the list that came from the same path. Failing that, it goes to a list that has its name and mostly the
-same codes, which finds a folder again after it was moved or zipped. So two files that only share a name stay apart.
+Two sites may each have a `gender.csv` with the same codes and other answers, and mixing them would corrupt both. So an
+equal name and equal codes are not enough: a file joins an earlier file's list only with a sign that it is that file.
 """
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, count, takewhile
+from dataclasses import dataclass, field
+from itertools import chain, count, groupby, takewhile
 from pathlib import PurePosixPath
 
 from mapper.codelists import projects
 from mapper.codelists.columns import fold
 from mapper.codelists.models import CodeList, Project
+from review.imports import previews
 from review.records.parsing import ParsedFile
 
 _SUFFIX = re.compile(r"(\.(usagi|sssom))?\.\w{3,4}$", re.IGNORECASE)
+_ZIP = re.compile(r"\.zip$", re.IGNORECASE)
 
 
 @dataclass
@@ -30,6 +33,10 @@ class Part:
     vocabulary: str = ""
     name: str = ""
     code_list: CodeList | None = None
+    # Stands for its codes and answers, in any order.
+    digest: str = ""
+    # The lists that have its name and mostly its codes, but that came from another file.
+    lookalikes: list[CodeList] = field(default_factory=list)
 
     @property
     def origin(self) -> str:
@@ -48,37 +55,78 @@ def place(parts: Sequence[Part], project: Project) -> None:
         names = (code_list.name, code_list.source_vocabulary_id, _stem(PurePosixPath(code_list.origin).name))
         for key in filter(None, (code_list.origin, *map(fold, names))):
             known_as[key].add(code_list)
-    fits = [
-        (fit, -number, -code_list.pk, part, code_list)
-        for number, part in enumerate(parts)
-        for code_list in known_as[part.origin] | known_as[fold(part.own_name)]
-        if (fit := _fit(part, code_list))
-    ]
+    fits = []
+    for number, part in enumerate(parts):
+        said = ((r.row.code, r.row.name, str(r.status), sorted(r.mapping)) for r in part.found.records)
+        part.digest = previews.digest(sorted(said))
+        for code_list in known_as[part.origin] | known_as[fold(part.own_name)]:
+            if fit := _fit(part, code_list):
+                fits.append((fit, -number, -code_list.pk, part, code_list))
     claimed = set()
     for *_, part, code_list in sorted(fits, key=lambda found: found[:3], reverse=True):
         if part.code_list is None and code_list not in claimed:
             part.code_list, part.name = code_list, code_list.name
             claimed.add(code_list)
     _name([part for part in parts if part.code_list is None], {code_list.name.casefold() for code_list in lists})
+    for part in parts:
+        part.lookalikes = [] if part.code_list else [each for each in part.lookalikes if each not in claimed]
+
+
+def remember(part: Part, code_list: CodeList) -> None:
+    """Store what finds the list again. A copy of its file, such as a zipped one, does not take the file's place."""
+    if code_list.origin and part.found.is_our_export and part.origin != code_list.origin:
+        return
+    has_moved = _is_on_disk(part.origin) and not _is_on_disk(code_list.origin)
+    origin = part.origin if has_moved or not code_list.origin else code_list.origin
+    CodeList.objects.filter(pk=code_list.pk).update(origin=origin, origin_digest=part.digest)
 
 
 def _stem(file_name: str) -> str:
     return _SUFFIX.sub("", file_name) or file_name
 
 
-def _fit(part: Part, code_list: CodeList) -> tuple[bool, bool, int, float] | None:
+def _fit(part: Part, code_list: CodeList) -> tuple[bool, bool, int, bool, float] | None:
     """How surely the part is this list's, or None if it is not."""
-    same_path = code_list.origin == part.origin
-    vocabulary = part.found.source_vocabulary.casefold()
-    same_vocabulary = vocabulary == code_list.source_vocabulary_id.casefold()
+    # An upload's path starts at the folder that the user chose, so it may be the same for two different files.
+    same_path = code_list.origin == part.origin and part.path.is_absolute()
+    same_vocabulary = part.found.source_vocabulary.casefold() == code_list.source_vocabulary_id.casefold()
     stored = set(code_list.codes().values_list("code", "name"))
     in_file = {(record.row.code, record.row.name) for record in part.found.records}
     shared = len(stored & in_file)
-    if not (same_path or same_vocabulary or not stored or 2 * shared > min(len(stored), len(in_file))):
-        return None
+    if stored and not (same_path or same_vocabulary):
+        if 2 * shared <= min(len(stored), len(in_file)):
+            return None
+        if not _may_be_its_file(part, code_list):
+            part.lookalikes.append(code_list)
+            return None
     from_the_end = zip(reversed(code_list.origin.split("/")), reversed(part.origin.split("/")), strict=False)
     same_folders = list(takewhile(lambda names: names[0] == names[1], from_the_end))
-    return same_path, same_vocabulary, len(same_folders), shared / len(stored | in_file)
+    same_content = part.digest == code_list.origin_digest
+    return same_path, same_vocabulary, len(same_folders), same_content, shared / len(stored | in_file)
+
+
+def _may_be_its_file(part: Part, code_list: CodeList) -> bool:
+    """For a part that has the list's name and mostly its codes."""
+    if not code_list.origin or part.vocabulary or part.found.is_our_export:
+        return True
+    old, new = _unzipped(code_list.origin), _unzipped(part.origin)
+    # A bare file name says nothing of the folder that the list came from.
+    if old[-len(new) :] == new or (len(old) > 1 and new[-len(old) :] == old):
+        return True
+    are_two_files = all(origin.startswith("/") and os.path.isfile(origin) for origin in (code_list.origin, part.origin))
+    if are_two_files:
+        return os.path.samefile(code_list.origin, part.origin)
+    return part.digest == code_list.origin_digest
+
+
+def _unzipped(origin: str) -> list[str]:
+    """The path's names, in which `maps.zip/maps` and `maps.zip` are both `maps`."""
+    return [name for name, _ in groupby(_ZIP.sub("", name) for name in PurePosixPath(origin).parts)]
+
+
+def _is_on_disk(origin: str) -> bool:
+    """Whether the server has the file, or the zip that holds it. An upload's path is relative, and is never there."""
+    return origin.startswith("/") and any(map(os.path.isfile, (origin, *PurePosixPath(origin).parents)))
 
 
 def _name(parts: Sequence[Part], taken: set[str]) -> None:
@@ -95,7 +143,7 @@ def _name(parts: Sequence[Part], taken: set[str]) -> None:
 def _names(part: Part) -> Iterator[str]:
     """Its own name, and then that name after more and more of its folders."""
     folders = [*part.path.parent.parts, *([_stem(part.path.name)] if part.vocabulary else [])]
-    folders = [re.sub(r"\.zip$", "", folder, flags=re.IGNORECASE) for folder in folders if folder != "/"]
+    folders = [_ZIP.sub("", folder) for folder in folders if folder != "/"]
     for start in range(len(folders), -1, -1):
         yield _tidy("/".join([*folders[start:], part.own_name]))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from mapper.codelists import columns, reading
+from mapper.codelists import cells, columns, reading
 from mapper.codelists.columns import Columns, fold
 from mapper.codelists.files import Choices
 from mapper.codelists.keys import Keying
@@ -97,7 +97,7 @@ def rows(found: ParsedFile, prefix: str = "") -> Iterator[tuple[Record, Cells, m
         given = {name: raw[index] for name, index in at}
         row.extra = {names[header]: value for header, value in row.extra.items()}
         record, marks = Record(row.code, row), marker.read(given.get("marker", ""))
-        record.source_vocabulary = given.get("source_vocabulary", "").strip()
+        record.source_vocabulary = cells.text(given.get("source_vocabulary", ""))
         if marks:
             marker.restore(record, marks)
             found.keying = found.keying or marker.keying(marks)

@@ -85,6 +85,33 @@ def test_a_file_that_only_shares_a_name_with_an_earlier_import_gets_its_own_list
     assert targets() == {"dx": {"1": [ASTHMA]}, "south/dx": {"1": [SEPSIS]}}
 
 
+@pytest.mark.parametrize("south", [LUNGS, f"{HEADER}1,Asthma,{SEPSIS}\n"], ids=["same answers", "other answers"])
+def test_another_folders_file_with_the_same_codes_overwrites_nothing(write, run, south):
+    write({"north/maps/dx.csv": LUNGS, "south/maps/dx.csv": south})
+    run("north")
+    assert "came from another folder" in run("south", more=["--overwrite"])
+    assert targets()["dx"] == {"1": [ASTHMA]} and len(targets()) == 2
+
+
+def test_a_file_keeps_its_list_when_it_is_zipped_or_moved_and_then_changed(write, run, tmp_path):
+    write({"old/dx.csv": LUNGS, "copy.zip": zipped({"dx.csv": LUNGS})})
+    run("old")
+    run("copy.zip")
+    write({"old/dx.csv": f"{LUNGS}2,Sepsis,{SEPSIS}\n"})
+    run("old")
+    (tmp_path / "old").rename(tmp_path / "new")
+    run("new")
+    write({"new/dx.csv": f"{HEADER}3,Shock,{SEPSIS}\n"})
+    run("new")
+    assert targets() == {"dx": {"1": [ASTHMA], "2": [SEPSIS], "3": [SEPSIS]}}
+
+
+def test_a_source_vocabulary_in_two_unicode_forms_is_one_list(write, run):
+    write({"map.csv": f"{STCM}1,0,H\u00f4pital,Asthma,{ASTHMA}\n2,0,Ho\u0302pital,Sepsis,{SEPSIS}\n"})
+    run("map.csv")
+    assert targets() == {"H\u00f4pital": {"1": [ASTHMA], "2": [SEPSIS]}}
+
+
 def test_a_changed_file_updates_its_list_even_after_a_rename(write, run):
     write({"dx.csv": LUNGS})
     run("dx.csv")
@@ -244,6 +271,12 @@ def test_the_page_previews_a_folder_and_imports_the_ticked_lists(admin, leveret_
 def test_two_uploaded_files_of_one_name_find_their_lists_in_any_order(admin):
     answer(admin, send(admin, ("dx.csv", LUNGS), ("dx.csv", BLOOD)), "dx", "dx (2)")
     assert "2 unchanged" in send(admin, ("dx.csv", BLOOD), ("dx.csv", LUNGS)).text
+
+
+def test_two_uploads_that_only_share_a_name_stay_apart(admin):
+    answer(admin, send(admin, ("dx.csv", LUNGS)), "dx")
+    answer(admin, send(admin, ("dx.csv", BLOOD)), "dx", "dx (2)", overwrite="on")
+    assert targets() == {"dx": {"1": [ASTHMA]}, "dx (2)": {"1": [SEPSIS]}}
 
 
 def test_a_list_that_changed_after_the_preview_is_not_imported(admin):
