@@ -34,6 +34,14 @@ class ScanImportSerializer(ScanSerializer):
     field = serializers.ListField(
         child=serializers.CharField(max_length=400), min_length=1, max_length=1000, help_text="Each as TABLE.FIELD."
     )
+    coded_in = serializers.CharField(
+        required=False, max_length=100, help_text="The vocabulary, such as ICD10, that all these fields' codes are in."
+    )
+
+
+class VocabularyOfferSerializer(serializers.Serializer):
+    vocabulary = serializers.CharField()
+    share = serializers.FloatField(help_text="Of the field's values, from 0 to 1.")
 
 
 class ScannedFieldSerializer(serializers.Serializer):
@@ -48,6 +56,7 @@ class ScannedFieldSerializer(serializers.Serializer):
     why_not = serializers.CharField()
     truncation = serializers.CharField(help_text="Empty if the report has all its values.")
     sampling = serializers.CharField(help_text="Empty if the scan read the whole table.")
+    offers = VocabularyOfferSerializer(many=True, help_text="The vocabularies that have most of its values.")
 
 
 class ProjectImports(UploadEndpoint):
@@ -77,4 +86,5 @@ class ScanImports(UploadEndpoint):
         """Make or update one list for each field that you name, and rank it. Nothing of the others is kept."""
         project, body = self.project(Role.ADMIN), self.body(ScanImportSerializer)
         upload = uploads.store_several(files=[body["file"]], user=self.user, project=project)
-        return accepted(wizard.start_lists(upload, project, ImportOptions(holds="scan"), dict.fromkeys(body["field"])))
+        wanted = dict.fromkeys(body["field"], scans.Wanted(coded_in=body.get("coded_in")))
+        return accepted(wizard.start_lists(upload, project, ImportOptions(holds="scan"), wanted))

@@ -7,6 +7,7 @@ what it holds, and never when its name or its values look like those of an ident
 import re
 from typing import NamedTuple
 
+from mapper.codelists import limits
 from review.imports.scan_reports import Field
 
 # The first that matches a word of the name wins, so that `lab_unit` is a unit and `drug_route` a route.
@@ -79,6 +80,10 @@ def why_unmappable(field: Field) -> str:
     if not field.codes:
         hidden = field.is_truncated
         return "All its values are hidden by the minimum cell count." if hidden else "The report has no values for it."
+    if any(len(value) > limits.MAX_TERM_LENGTH for value, _ in field.codes):
+        return f"It has a value longer than the limit of {limits.MAX_TERM_LENGTH:,} characters."
+    if len(field.codes) > limits.MAX_ROWS:
+        return f"It has more than the limit of {limits.MAX_ROWS:,} values."
     return ""
 
 

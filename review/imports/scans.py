@@ -7,10 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mapper.accounts.models import User
-from mapper.codelists import cells, coded_files, columns, limits, projects, reading
+from mapper.codelists import cells, coded_files, columns, projects, reading
 from mapper.codelists.files import Choices, CodeFile
 from mapper.codelists.keys import Keying
 from mapper.codelists.models import CodeList, Project, Upload
@@ -18,7 +18,7 @@ from mapper.codelists.problems import Problems
 from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
-from mapper.vocabulary import lookup
+from mapper.vocabulary import lookup, source_codes
 from review.imports import codes, new_lists, previews, scan_reports, scan_suggestions
 from review.imports.previews import Preview
 from review.imports.scan_reports import Field, ScanReport
@@ -27,6 +27,15 @@ from review.records.parsing import ImportOptions
 from review.records.types import counted
 
 _FILE_SUFFIX = re.compile(r"\.(csv|tsv|txt|sas7bdat)$", re.IGNORECASE)
+
+
+class Wanted(NamedTuple):
+    """How a chosen field is imported. A job stores it as a JSON list."""
+
+    # A new list's target domains. Empty leaves the project's defaults, and None takes the suggested one.
+    domains: list[str] | None = None
+    # The vocabulary that the values are codes of. None leaves the list as it is.
+    coded_in: str | None = None
 
 
 @dataclass
@@ -61,9 +70,16 @@ def fields_of(report: ScanReport) -> list[dict[str, Any]]:
                 "why_not": suggestion.why_not,
                 "truncation": report.truncation(field) if mappable else "",
                 "sampling": _sampling(field),
+                "offers": _offers(field),
             }
         )
     return shown
+
+
+def _offers(field: Field) -> list[dict[str, Any]]:
+    """The vocabularies that have most of the field's values. No value is given as an example, as none may be kept."""
+    found = source_codes.offers(value for value, _ in field.codes)
+    return [{"vocabulary": offer.vocabulary, "share": offer.share} for offer in found]
 
 
 def describe(upload: Upload, options: ImportOptions, preview: Preview, progress: Progress) -> Problems:
@@ -77,9 +93,9 @@ def describe(upload: Upload, options: ImportOptions, preview: Preview, progress:
 def run(
     upload: Upload, project: Project, options: ImportOptions, ticked: Mapping[str, Any] | None, progress: Progress
 ) -> dict[str, Any]:
-    """`ticked` has each field's target domain. An empty one leaves the project's defaults, and None is suggested."""
+    """`ticked` has a `Wanted` for each field's name."""
     report = scan_reports.read(upload.path)
-    wanted = {name: None if domain is None else [domain] * bool(domain) for name, domain in (ticked or {}).items()}
+    wanted = {name: Wanted(*stored) for name, stored in (ticked or {}).items()}
     done = [each for each, _ in bring(report, project, wanted, upload.file_name, user=upload.user, progress=progress)]
     summary = f"{counted(len(done), 'list')} with {counted(sum(each.codes for each in done), 'code')}."
     return {"summary": summary, "lists": list(map(asdict, done))}
@@ -88,34 +104,30 @@ def run(
 def bring(
     report: ScanReport,
     project: Project,
-    wanted: Mapping[str, list[str] | None],
+    wanted: Mapping[str, Wanted],
     file_name: str,
     *,
     user: User | None = None,
-    coded_in: str | None = None,
     progress: Progress = silent,
 ) -> list[tuple[FieldOutcome, list[int]]]:
-    """Make or update the list of each wanted field, and return it with its codes' ids. All are checked first.
-
-    `wanted` has a new list's target domains, or None for the suggested one.
-    """
-    chosen = {field.full_name: (field, domains) for name, domains in wanted.items() for field in [find(report, name)]}
+    """Make or update the list of each wanted field, and return it with its codes' ids. All are checked first."""
+    chosen = {field.full_name: (field, how) for name, how in wanted.items() for field in [find(report, name)]}
     lists = {name: projects.find_list(name, project) for name in chosen}
-    files = {name: _code_file(field, lists[name], coded_in) for name, (field, _) in chosen.items()}
+    files = {name: _code_file(field, lists[name], how.coded_in) for name, (field, how) in chosen.items()}
     done: list[tuple[FieldOutcome, list[int]]] = []
-    for name, (field, domains) in chosen.items():
+    for name, (field, (domains, _)) in chosen.items():
         progress(len(done), len(chosen), f"Importing {name}")
         if domains is None:
             domains = [d for d in lookup.facets().domains if d == scan_suggestions.suggest(field).domain]
         with new_lists.named(name, project, target_domains=domains or project.target_domains) as code_list:
-            batch = Batch(author=user, note=f"Codes from {file_name}")
+            batch, was_coded_in = Batch(author=user, note=f"Codes from {file_name}"), code_list.coded_in
             ids, counts = codes.file_import(code_list, files[name], batch=batch)
         warnings = [report.truncation(field), _sampling(field), *map(str, files[name].problems.all())]
         outcome = FieldOutcome(
             name=name,
             list_id=code_list.pk,
             is_new=lists[name] is None,
-            changed=batch.pk is not None,
+            changed=batch.pk is not None or code_list.coded_in != was_coded_in,
             domains=code_list.target_domains,
             codes=counts["codes"],
             new_codes=counts["new"],
@@ -150,6 +162,15 @@ def ask_for_fields(report: ScanReport) -> str:
     return f"This is a WhiteRabbit scan report. Name its fields with --field TABLE.FIELD, in place of --list. {offer}"
 
 
+def why_closed(code_list: CodeList) -> str:
+    """Why a scan cannot update the list that its field has already, if it cannot."""
+    if code_list.archived:
+        return "Its list is archived."
+    if code_list.keying.columns:
+        return f"Its list has the key {code_list.keying.pattern}, but a scan report has no other columns."
+    return ""
+
+
 def _listing(fields: Iterable[Field]) -> str:
     return columns.listing((field.full_name for field in fields), 50)
 
@@ -165,15 +186,9 @@ def _code_file(field: Field, code_list: CodeList | None, coded_in: str | None) -
     """Each value is its own code and name. A scan may lack any code, so none of the list's counts as vanished."""
     if reason := scan_suggestions.why_unmappable(field):
         raise UserError(f"No list can be made from {field.full_name}. {reason}")
-    if any(len(value) > limits.MAX_TERM_LENGTH for value, _ in field.codes):
-        raise UserError(f"No list can be made from {field.full_name}. {reading.TOO_LONG}")
-    if len(field.codes) > limits.MAX_ROWS:
-        raise UserError(f"{field.full_name} has more than the limit of {limits.MAX_ROWS:,} values.")
+    if code_list and (reason := why_closed(code_list)):
+        raise UserError(f"{field.full_name} cannot be imported. {reason}")
     keying = code_list.keying if code_list else Keying()
-    if code_list:
-        code_list.require_open()
-    if keying.columns:
-        raise UserError(f"The list {code_list} has the key {keying.pattern}, but a scan report has no other columns.")
     counts, problems = Counter[str](), Problems()
     for value, count in field.codes:
         counts[code := cells.code(value)] += count or 0

@@ -18,7 +18,7 @@ from mapper.codelists import projects
 from mapper.codelists.models import Project, Role, Upload
 from mapper.jobs.models import ACTIVE, Job
 from mapper.vocabulary import lookup
-from review.imports import forms, scan_reports, uploads, wizard
+from review.imports import forms, scan_reports, scans, uploads, wizard
 from review.imports.project_forms import BundleForm, FilesForm
 from review.records.parsing import ImportOptions
 
@@ -54,7 +54,7 @@ def preview(request: HttpRequest, upload: Upload) -> HttpResponse:
         return redirect("upload", upload.pk)
     options = wizard.as_previewed(upload) if shown["ready"] else wizard.options_of(upload)
     if shown["holds"] == "scan":
-        ticked = _ticked_fields(request, shown)
+        ticked: dict[str, Any] = _ticked_fields(request, _fields(shown, project))
     else:
         keys, offered = set(request.POST.getlist("list")), shown.get("lists", ())
         ticked = {each["key"]: each["digest"] for each in offered if each["key"] in keys}
@@ -79,22 +79,33 @@ def preview(request: HttpRequest, upload: Upload) -> HttpResponse:
     return redirect("project-import", project.pk)
 
 
-def _ticked_fields(request: HttpRequest, shown: dict[str, Any]) -> dict[str, str]:
-    """Each ticked field's name, with its target domain."""
-    numbers, known = set(request.POST.getlist("field")), lookup.facets().domains
-    return {
-        field["name"]: domain if (domain := request.POST.get(f"domain-{number}", "")) in known else ""
-        for number, field in enumerate(shown.get("fields", ()))
-        if str(number) in numbers and field["mappable"]
-    }
+def _fields(shown: dict[str, Any], project: Project) -> list[dict[str, Any]]:
+    """The scan's fields, each with its number on the page and with its list if it has one."""
+    lists = {code_list.name: code_list for code_list in projects.lists_of(project)}
+    fields = [f | {"number": n, "list": lists.get(f["name"])} for n, f in enumerate(shown.get("fields", ()))]
+    for field in fields:
+        if field["list"] and (reason := scans.why_closed(field["list"])):
+            field |= {"mappable": False, "why_not": reason}
+    return fields
+
+
+def _ticked_fields(request: HttpRequest, fields: list[dict[str, Any]]) -> dict[str, scans.Wanted]:
+    numbers, known, ticked = set(request.POST.getlist("field")), lookup.facets().domains, {}
+    for field in fields:
+        if str(field["number"]) in numbers and field["mappable"]:
+            domain, vocabulary = (request.POST.get(f"{menu}-{field['number']}", "") for menu in ("domain", "coded"))
+            is_offered = any(offer["vocabulary"] == vocabulary for offer in field["offers"])
+            ticked[field["name"]] = scans.Wanted(
+                [domain] if domain in known else [], vocabulary if is_offered else None
+            )
+    return ticked
 
 
 def _show(request: HttpRequest, upload: Upload, project: Project) -> HttpResponse:
     shown = upload.preview or {}
     context = {"project": project, "upload": upload, "preview": shown, "release": lookup.live_release()}
     if shown["holds"] == "scan":
-        lists = set(projects.lists_of(project).values_list("name", flat=True))
-        fields = [f | {"number": n, "has_list": f["name"] in lists} for n, f in enumerate(shown.get("fields", ()))]
+        fields = _fields(shown, project)
         context["tables"] = [(table, list(own)) for table, own in groupby(fields, itemgetter("table"))]
         context |= {"domains": lookup.facets().domains, "hours": uploads.CONFIDENTIAL_HOURS}
     else:

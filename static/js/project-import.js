@@ -35,7 +35,9 @@ if (preview) {
     button.disabled = !ticked;
     if (all) all.checked = ticked === boxes.length;
     // A disabled menu is not sent, which keeps a report of thousands of fields within a request's limits.
-    for (const box of boxes) box.closest("tr").querySelector("select")?.toggleAttribute("disabled", !box.checked);
+    for (const box of boxes) {
+      for (const menu of box.closest("tr").querySelectorAll("select")) menu.disabled = !box.checked;
+    }
   }
 
   preview.addEventListener("change", ({ target }) => {

@@ -15,7 +15,7 @@ from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.files import check_writable, replacing
 from mapper.progress import StderrProgress
-from mapper.vocabulary import lookup
+from mapper.vocabulary import lookup, source_codes
 from ml.types import RANKERS
 from review.exports import code_files
 from review.imports import codes, scan_reports, scans, staging
@@ -82,12 +82,16 @@ class Command(LeveretCommand):
         if options["out"] and len(options["field"]) > 1:
             raise UserError("--out holds one list's candidates, so give one --field at a time with it.")
         path, targets = options["file"], _targets(options["domain"], options["vocabulary"])
-        report, wanted, imported = scan_reports.read(path), dict.fromkeys(options["field"]), []
-        for outcome, code_ids in scans.bring(report, project, wanted, path.name, coded_in=options["coded_in"]):
+        how = scans.Wanted(coded_in=options["coded_in"])
+        report, wanted, imported = scan_reports.read(path), dict.fromkeys(options["field"], how), []
+        for outcome, code_ids in scans.bring(report, project, wanted, path.name):
             CodeList.objects.filter(pk=outcome.list_id).update(**targets)
             code_list = CodeList.objects.get(pk=outcome.list_id)
             domains = f"Target domains: {', '.join(code_list.target_domains) or 'any'}."
             self.stderr.write(" ".join((f"{code_list}:", *outcome.lines, domains, *outcome.warnings)), style_func=str)
+            if how.coded_in is None and not code_list.coded_in:
+                for offer in source_codes.offers(value for value, _ in scans.find(report, outcome.name).codes)[:1]:
+                    self.stderr.write(_hint(offer), style_func=str)
             imported.append((code_list, code_ids))
         return imported
 
@@ -134,14 +138,17 @@ def _read(path: Path, choices: files.Choices, code_list: CodeList | None) -> tup
 
 
 def _hints(table: Table, choices: files.Choices, code_list: CodeList | None) -> list[str]:
-    """The preview's offer of a vocabulary, in the command's words."""
     if choices.coded_in is not None or (code_list and code_list.coded_in):
         return []
-    return [
+    return [_hint(offer) for offer in coded_files.offers(table, choices.columns_of(table, code_list))[:1]]
+
+
+def _hint(offer: source_codes.VocabularyMatch) -> str:
+    """The preview's offer of a vocabulary, in the command's words."""
+    return (
         f"{offer.vocabulary} has {offer.share:.0%} of these codes, such as {offer.code}: {offer.name}. If that is what "
         f"they mean, add --coded-in {shlex.quote(offer.vocabulary)}, and its own mappings settle them."
-        for offer in coded_files.offers(table, choices.columns_of(table, code_list))[:1]
-    ]
+    )
 
 
 def _targets(domains: Sequence[str] | None, vocabularies: Sequence[str] | None) -> dict[str, list[str]]:

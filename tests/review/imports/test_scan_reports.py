@@ -10,7 +10,8 @@ from django.db import connection
 from django.urls import reverse
 from openpyxl import Workbook
 
-from mapper.codelists.models import CodeList, Project, Upload
+from mapper.codelists import limits
+from mapper.codelists.models import CodeList, Project, Stage, Upload
 from mapper.jobs.models import Job
 from mapper.vocabulary import lookup, sample
 from review.imports import scan_reports, scan_suggestions
@@ -143,8 +144,10 @@ def test_the_command_makes_and_ranks_a_list_for_each_field(run, leveret_home):
 
 def test_a_coded_field_takes_its_vocabularys_names(run):
     concept = lookup.by_keys([sample.key("Asthma")]).popitem()[1]
-    run("--field", "dx.icd", "--coded-in", concept.vocabulary, content=workbook({"dx": {"icd": [(concept.code, 900)]}}))
+    content = workbook({"dx": {"icd": [(concept.code, 900)], "other": [(concept.code, 900)]}})
+    run("--field", "dx.icd", "--coded-in", concept.vocabulary, content=content)
     assert CodeList.objects.get().codes().get().name == concept.name and not run.ranked
+    assert f"add --coded-in {concept.vocabulary}" in run("--field", "dx.other", content=content)
 
 
 @pytest.mark.parametrize(
@@ -171,8 +174,8 @@ def admin(client, project_admin, vocabulary, monkeypatch):
     return client
 
 
-def send(client, page="project-import", name="files", pk=None, version=10, **more):
-    file = SimpleUploadedFile("scan.xlsx", workbook({"labs": LABS}, version=version))
+def send(client, page="project-import", name="files", pk=None, version=10, tables=None, **more):
+    file = SimpleUploadedFile("scan.xlsx", workbook(tables or {"labs": LABS}, version=version))
     return client.post(reverse(page, args=[pk or Project.default().pk]), {name: file, **more}, follow=True)
 
 
@@ -188,6 +191,27 @@ def test_the_page_imports_ticked_fields_and_keeps_nothing_of_the_others(admin, l
     assert frequencies() == {"labs.test": TESTS} and CodeList.objects.get().target_domains == ["Condition"]
     assert not secret_is_kept(leveret_home) and not uploaded_files(leveret_home) and SECRET not in caplog.text
     assert not Job.objects.filter(kind="delete_upload").exists()
+
+
+def test_the_page_offers_a_fields_vocabulary_without_keeping_a_value(admin):
+    concept = lookup.by_keys([sample.key("Asthma")]).popitem()[1]
+    page = send(admin, tables={"dx": {"icd": [(concept.code, 900)], "other": [(concept.code, 900)]}})
+    assert f"Yes, these codes are {concept.vocabulary}" in page.text
+    assert concept.code not in repr(Upload.objects.get().preview)
+    data = {"stamp": page.context["preview"]["stamp"], "field": ["0", "1"], "coded-0": concept.vocabulary}
+    admin.post(page.request["PATH_INFO"], data)
+    assert dict(CodeList.objects.values_list("name", "coded_in")) == {"dx.icd": concept.vocabulary, "dx.other": ""}
+    send(admin, "api-scan-imports", "file", field=["labs.test"], coded_in="loinc")
+    assert CodeList.objects.get(name="labs.test").coded_in == "LOINC"
+
+
+def test_a_field_that_cannot_be_imported_stops_no_other_on_the_page(admin):
+    send(admin, "api-scan-imports", "file", field=["labs.test"])
+    CodeList.objects.update(stage=Stage.ARCHIVED)
+    page = send(admin, tables={"labs": LABS | {"analyte": [("x" * (limits.MAX_TERM_LENGTH + 1), 900)]}})
+    assert "Its list is archived" in page.text and "longer than the limit" in page.text
+    admin.post(page.request["PATH_INFO"], {"stamp": page.context["preview"]["stamp"], "field": ["1", "2", "3"]})
+    assert set(frequencies()) == {"labs.test", "labs.unit"}
 
 
 def test_a_report_is_deleted_when_it_is_cancelled_or_left(admin, leveret_home, run_jobs):
