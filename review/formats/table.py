@@ -129,9 +129,12 @@ def choose_columns(table: Table, given: Columns) -> Columns:
         guessed |= parsing.guess(free, {"rank": "rank", "score": "confidence", "raw_score": "score"})
     guessed = columns.guess([header for header in free if header not in guessed.values()]) | guessed
     if "status" in given:  # The user has said where the statuses are, or that there are none.
-        guessed = {name: header for name, header in guessed.items() if name not in ("approval", "objection")}
+        guessed.pop("approval", None)
+    if given.get("status") == "":
+        guessed.pop("objection", None)
     else:
-        guessed |= _unusual_statuses(table, [header for header in free if header not in guessed.values()], guessed)
+        others = [header for header in free if header not in guessed.values()]
+        guessed |= _unusual_statuses(table, others, guessed | named)
     if "target_code" in named:  # The user's choice must not lose to a guessed id column.
         guessed.pop("target", None)
     return {name: header for name, header in guessed.items() if name not in given} | named

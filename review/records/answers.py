@@ -26,7 +26,10 @@ UNKNOWN_STATUS = (
     "Write “approved” in the rows that are, or say that the file has no status column."
 )
 NOT_TICKED = "The file's column of approvals does not say yes for a row, so its target is only a suggestion."
-DOUBTED = "Another column of the file rejects or doubts a row, so its target is only a suggestion."
+DOUBTED = (
+    "Another column of the file rejects or doubts a row, so its target is only a suggestion. "
+    "If that column is about something else, rename it or say that the file has no status column."
+)
 REJECTED_TARGET = "The file rejects a row's target, so it is left out."
 NOT_A_MAPPING = "A row's relationship is not “Maps to” or “Maps to value”, so its target is left out."
 SPOILED_TARGET = (

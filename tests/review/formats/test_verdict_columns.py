@@ -40,6 +40,11 @@ def test_a_verdict_far_down_the_file_counts(read):
     assert read(f"code,name,concept_id,Remark\n{rows}Z,Last,12,wrong\n").records[-1].status != "approved"
 
 
+def test_naming_the_status_column_does_not_silence_the_others(read):
+    (record,) = read("code,name,concept_id,Stand,rejected\n1,One,11,approved,x\n", status="Stand").records
+    assert record.status != "approved"
+
+
 def test_the_user_can_say_that_no_column_judges_the_rows(read):
     (record,) = read("code,name,concept_id,flagged,stage\n1,One,11,H,draft\n", status="").records
     assert (record.status, record.row.extra) == ("approved", {"flagged": "H", "stage": "draft"})
