@@ -13,12 +13,14 @@ from mapper.codelists.models import CodeList
 from mapper.errors import UserError
 from mapper.ranking.models import Candidates
 from mapper.vocabulary import entries, lookup
+from mapper.vocabulary.models import LOCAL_IDS
 from ml.knowledge import conflicts
 from review.auto_accept.evidence import approval_of, mapping_for, people_decided
 from review.browse import queue
 from review.decisions.selectors import states_of
 from review.decisions.targets import COLUMNS, TargetSpec
-from review.models.decisions import Decision, Status, TargetRole
+from review.learning import training_set
+from review.models.decisions import Decision, Status, TargetRole, folded
 
 # A wrong mapping of a code with over this share of the list's records would do too much harm to leave to the machine.
 HEAVY_SHARE = 0.005
@@ -35,6 +37,7 @@ REASONS = {
     "answer": "The code's answer may deny the concept",
     "heavy": f"The code carries over {HEAVY_SHARE:.1%} of the list's records",
     "repeated": "Many codes have this name, and no person has mapped one of them this way",
+    "local": "A person mapped this term to one of the project's local concepts",
     "in_hand": "A person has opened, skipped or taken back the code",
 }
 _NAME = ("name_key", "code__specimen", "code__unit")
@@ -112,6 +115,11 @@ def options(
             rivals[pk] = RankedCode(pk, score, 0.0, mapping_for(key, mapping), reason)
     found += _examined(code_list, rivals) if rivals else []
     found = _minding_answers(code_list, found)
+    local = _mapped_to_local_concepts(code_list)
+    found = [
+        option._replace(reason=option.reason or "local") if _as_term(*names[option.code_id]) in local else option
+        for option in found
+    ]
     unvouched = _unvouched(code_list, [option for option in found if not option.reason], names)
     found = [option._replace(reason="repeated") if option.code_id in unvouched else option for option in found]
     found.sort(key=lambda option: (-option.score, option.code_id))
@@ -132,6 +140,21 @@ def _minding_answers(code_list: CodeList, found: list[RankedCode]) -> list[Ranke
     concepts = lookup.by_keys({option.mapping[0][0] for option in found})
     tests = {key for key, concept in concepts.items() if concept.domain == "Measurement"}
     return [each if each.mapping[0][0] in tests else each._replace(reason=each.reason or "answer") for each in found]
+
+
+def _mapped_to_local_concepts(code_list: CodeList) -> set[tuple[str, ...]]:
+    """The terms for which a person in the project found nothing standard. The ranker never learns of them."""
+    if not code_list.project.local_concepts.exists():
+        return set()
+    approved = training_set.approvals().filter(code_list__project=code_list.project_id)
+    local = approved.filter(
+        decision__targets__concept_id__gte=LOCAL_IDS.start, decision__targets__role=TargetRole.MAPS_TO
+    )
+    return {_as_term(*name) for name in local.values_list(*_NAME)}
+
+
+def _as_term(name_key: str, specimen: str, unit: str) -> tuple[str, ...]:
+    return name_key, folded(specimen), unit
 
 
 def _unvouched(code_list: CodeList, free: list[RankedCode], names: Mapping[int, tuple[str, ...]]) -> set[int]:

@@ -2,6 +2,7 @@ import pytest
 from django.core.exceptions import PermissionDenied
 
 from mapper.codelists.models import Policy
+from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
 from mapper.vocabulary import entries, lookup
 from review.auto_accept import accepting, evidence, planning
@@ -11,7 +12,10 @@ from review.browse import queue
 from review.decisions import services
 from review.decisions.selectors import states_of
 from review.learning import training_set
+from review.local_concepts.services import concept_add
 from review.models import CodeState, Phase, Status
+from tests.review.decisions.helpers import answer, new_list
+from tests.review.local_concepts.conftest import to_local
 
 
 def test_sure_codes_are_accepted_by_default_as_the_machines_and_not_settled(ranked):
@@ -157,6 +161,16 @@ def test_a_repeated_name_waits_until_a_person_has_mapped_it_that_way(ranked):
     assert ranked.follow() == 0
     ranked.answer(many[1:2], ranked.first)
     assert ranked.follow() == 6
+
+
+def test_a_term_mapped_to_a_local_concept_waits_on_every_list_of_the_project(ranked, site_admin):
+    project = ranked.list.project
+    key, _ = concept_add(project, user=site_admin, name="Ward score", parents=[ranked.first])
+    _, (twin,) = new_list("Other", [CodeRow("1", "WARD  score")])
+    answer(twin, site_admin, to_local(project, key))
+    sure, _ = ranked.add(3), ranked.add(1, name="Ward score")
+    ranked.follow()
+    assert {pk for (pk,) in ranked.batch().batch.decisions.values_list("code_id")} == set(sure)
 
 
 def test_a_bulk_answer_is_one_piece_of_evidence_whatever_its_note_says(ranked):
