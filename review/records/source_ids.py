@@ -35,7 +35,7 @@ def range_of(project_id: int) -> range:
 
 @transaction.atomic
 def range_set(project: Project, *, first: int, last: int, renumber: bool = False, user: User | None) -> None:
-    """Codes that have an id keep it, unless the admin asks to `renumber` them. A command has no user."""
+    """Codes that have an id keep it, unless the admin asks to `renumber`. A command has no user."""
     if user:
         gate.get_project(user, project.pk, Role.ADMIN)
     if not (first <= last and first in LOCAL_IDS and last in LOCAL_IDS):
@@ -46,7 +46,10 @@ def range_set(project: Project, *, first: int, last: int, renumber: bool = False
     _lock()
     IdRange.objects.update_or_create(project=project, defaults={"first": first, "last": last})
     if renumber:
-        IdBlock.objects.filter(code_list__project=project).update(code_list=None)
+        # A list that lies in the range already is left alone, so that running a set-up script again changes nothing.
+        blocks = IdBlock.objects.filter(code_list__project=project)
+        outside = blocks.exclude(first_id__gte=first, first_id__lte=last + 1 - F("size"))
+        blocks.filter(code_list__in=set(outside.values_list("code_list", flat=True))).update(code_list=None)
         # Numbering at once refuses a range that is too small while the old ids can still be kept.
         assign(list(project.lists.all()))
 

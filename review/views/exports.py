@@ -146,7 +146,7 @@ def id_range(request: HttpRequest, project_id: int) -> HttpResponse:
     if not form.is_valid():
         raise UserError("Give the first and the last id as whole numbers.")
     source_ids.range_set(project, **form.cleaned_data, user=gate.person(request.user))
-    kept = "Every code has a new id." if form.cleaned_data["renumber"] else "Codes that had an id keep it."
+    kept = "Every list is numbered from it." if form.cleaned_data["renumber"] else "Codes that had an id keep it."
     messages.success(request, f"The range is saved. {kept}")
     return redirect(reverse("project-export", args=[project_id]))
 

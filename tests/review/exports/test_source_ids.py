@@ -40,8 +40,9 @@ def test_a_new_range_is_for_new_codes_unless_all_are_renumbered(vocabulary):
     call_command("set_id_range", FIRST, FIRST + 9, project=Project.default().name)
     add("b")
     assert ids() == {"a": by_row, "b": FIRST}
-    set_range(10, renumber=True)
-    assert ids() == {"a": FIRST + 1, "b": FIRST + 2}
+    for _ in range(2):
+        set_range(3, renumber=True)
+        assert ids() == {"a": FIRST + 1, "b": FIRST + 2}
 
 
 def test_the_ids_that_version_0_2_0_exported_outlast_a_new_range(vocabulary):
