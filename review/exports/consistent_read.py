@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 
 from django.db import connection, connections, transaction
@@ -17,6 +18,7 @@ from review.decisions.selectors import half_applied
 from review.exports import headings
 from review.exports.stored import Subject
 from review.imports import staging
+from review.local_concepts import cdm_tables
 from review.records import linked, snapshot, source_ids
 from review.records.types import Heading, Record
 
@@ -45,12 +47,14 @@ def reading(
     *,
     drafts: bool = True,
     numbered: bool = False,
+    local_concepts: bool = False,
     only: Sequence[int] | None = None,
     release_name: str = "",
 ) -> Iterator[tuple[Heading, Iterator[Record]]]:
     """The heading and the records. Use the records inside the block, and write nothing to the database there.
 
-    With `numbered`, every record has a source concept id. `only` picks codes of a single list.
+    With `numbered`, every record has a source concept id, and with `local_concepts` the heading has their rows.
+    `only` picks codes of a single list.
     """
     for attempt in count(1):
         code_lists = lists_of(subject)
@@ -66,6 +70,8 @@ def reading(
             if not busy:
                 with releases.pinned(snapshot.live_release()) as vocabulary:
                     heading = headings.of(subject, code_lists, vocabulary, release_name)
+                    if local_concepts:
+                        heading = replace(heading, local_concepts=cdm_tables.rows(heading.project_id))
                     yield heading, _records(code_lists, report, drafts, only)
                 return
         resuming.refuse_if_stalled(busy[0])

@@ -49,7 +49,12 @@ def export(
         return releases.copy(release, chosen, out)
     only = None if view is None else _codes_in(view, format)
     with consistent_read.reading(
-        subject, progress, drafts=not chosen.etl, numbered=chosen.needs_source_ids, only=only
+        subject,
+        progress,
+        drafts=not chosen.etl,
+        numbered=chosen.needs_source_ids,
+        local_concepts=chosen.holds_local_concepts,
+        only=only,
     ) as (heading, records):
         return chosen.render(heading, records, out, unsettled=unsettled)
 

@@ -49,15 +49,13 @@ def of(subject: Subject, code_lists: Sequence[CodeList], vocabulary: Release, re
 
 
 def _of_list(code_list: CodeList, shared: Heading, checks: list[Check]) -> Heading:
-    splits = code_list.codes().exclude(split_by=[]).values_list("split_by", flat=True).distinct()
-    split_columns = sorted({column for split_by in splits for column in split_by})
     return replace(
         shared,
         name=code_list.name,
         source_vocabulary_id=code_list.source_vocabulary_id,
         extra_columns=tuple(code_list.extra_columns),
         keying=code_list.keying,
-        key_columns=tuple(dict.fromkeys((*code_list.key_columns, *split_columns))),
+        key_columns=code_list.telling_columns(),
         domain=_domain(code_list),
         policy=code_list.get_policy_display(),
         checks=tuple(checks),

@@ -45,7 +45,8 @@ def freeze(*, subject: Subject, name: str, user: User | None = None, progress: P
     """Read every list once, write every format from that reading, and store them all in one step."""
     check_name(subject, name)
     with tempfile.TemporaryFile() as spool, tempfile.TemporaryFile() as answers:
-        with consistent_read.reading(subject, progress, release_name=name, numbered=True) as (heading, records):
+        reading = consistent_read.reading(subject, progress, release_name=name, numbered=True, local_concepts=True)
+        with reading as (heading, records):
             for record in records:
                 spool.write(_json_line(_flat(record)))
                 if record.settled:

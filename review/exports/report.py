@@ -12,6 +12,7 @@ from mapper.vocabulary.models import LOCAL_IDS
 from review.exports import comparing
 from review.exports.stored import Settled
 from review.models import Batch, FrozenRelease, Status
+from review.models.decisions import DONE
 from review.records.types import MAPPED, ExportSummary, Heading, Record
 from review.records.writing import ExportFormat
 
@@ -99,7 +100,7 @@ class Figures:
                 yield Settled.of(record, own)
 
     def _add(self, record: Record, own: Heading) -> None:
-        outcome, records = _outcome(record), record.row.frequency or 0
+        outcome, records = _outcome(record, own), record.row.frequency or 0
         in_total = 0 if own.repeats_records else records
         self.whole.add(outcome, in_total)
         self.lists[own.name].add(outcome, records)
@@ -111,11 +112,10 @@ class Figures:
             self.domains[domain].add(outcome, in_total)
         if outcome != OPEN:
             self.deciders.add(_decider(record), in_total)
-            if not record.machine:
-                self.people.add(record.author or "Not named", in_total)
+            if record.author and not record.machine:
+                self.people.add(record.author, in_total)
         if outcome in (NO_MATCH, OPEN):
-            why = "Awaiting its check" if record.status in MAPPED else Status(record.status).label
-            code = Unmapped(record.row.frequency, own.name, record.code, record.name, why)
+            code = Unmapped(record.row.frequency, own.name, record.code, record.name, _why_unmapped(record, outcome))
             keep = heapq.heappush if len(self._unmapped) < SHOWN else heapq.heappushpop
             keep(self._unmapped, (record.row.frequency or 0, -record.id, code))
 
@@ -124,17 +124,28 @@ class Figures:
         return [code for *_, code in sorted(self._unmapped, reverse=True)]
 
 
-def _outcome(record: Record) -> str:
+def _outcome(record: Record, own: Heading) -> str:
     if record.settled and record.status in MAPPED:
-        return LOCAL if any((target.concept_id or 0) in LOCAL_IDS for target in record.events) else STANDARD
+        if own.has_omop_ids and not all(target.concept_id for target in record.targets):
+            return OPEN  # Only the LOINC table has the target, so an ETL gets concept 0.
+        ids = (target.concept_id or 0 for target in record.events or record.targets)
+        return LOCAL if any(number in LOCAL_IDS for number in ids) else STANDARD
     if record.settled and record.status in (Status.NO_MATCH, Status.NOT_CLINICAL):
         return NO_MATCH if record.status == Status.NO_MATCH else NOT_CLINICAL
     return OPEN
 
 
+def _why_unmapped(record: Record, outcome: str) -> str:
+    if outcome == OPEN and record.status in DONE:
+        return "Its target has no OMOP id yet" if record.settled else "Awaiting its check"
+    return Status(record.status).label
+
+
 def _decider(record: Record) -> str:
     if record.machine:
         return _MACHINES.get(record.batch_kind, record.author or "A program")
+    if record.batch_kind == Batch.Kind.IMPORT and not record.author:
+        return "An imported file that does not say who decided"
     return _PEOPLE.get(record.batch_kind, "A person, many codes at a time")
 
 
@@ -152,6 +163,7 @@ def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: 
         "lists": [(each, figures.lists[each.name].outcomes()) for each in sorted(heading.parts, key=_by_name)],
         "domains": [(name, tally.outcomes()) for name, tally in sorted(figures.domains.items())],
         "checks": [(each.name, check) for each in heading.parts for check in each.checks],
+        "has_linked_lists": any(each.repeats_records for each in heading.parts),
         "previous": previous,
         "totals": comparing.totals(changes),
         # An answer that changed or went alters data that a study already has, so those come first.

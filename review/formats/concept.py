@@ -11,7 +11,7 @@ from mapper.errors import UserError
 from mapper.vocabulary.models import LOCAL_IDS
 from review.local_concepts import cdm_tables
 from review.local_concepts.cdm_tables import HEADERS
-from review.models import LocalConcept, TargetRole
+from review.models import TargetRole
 from review.records import cdm
 from review.records.types import ExportSummary, Heading, Record
 from review.records.writing import ExportFormat, add_to_zip
@@ -36,7 +36,7 @@ def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: 
         with ExitStack() as writers:
             add = {name: writers.enter_context(csv_rows(files[name], HEADERS[name])) for name in HEADERS}
             targets = _add_codes(heading, records, add, summary)
-            local = cdm_tables.rows(heading.project_id, None if heading.lists else targets)
+            local = dict(heading.local_concepts) if heading.lists else cdm_tables.only(heading.local_concepts, targets)
             local["VOCABULARY"] = _vocabularies(heading, local["VOCABULARY"])
             for name, rows in local.items():
                 for row in rows:
@@ -62,8 +62,7 @@ def _vocabularies(heading: Heading, of_local_concepts: list[tuple[Any, ...]]) ->
 
 def _add_codes(heading: Heading, records: Iterable[Record], add: TableWriters, summary: ExportSummary) -> set[int]:
     """Returns the ids of the codes' targets."""
-    local_concepts = LocalConcept.objects.filter(project=heading.project_id)
-    owners, targets = dict(local_concepts.values_list("concept_id", "name")), set[int]()
+    owners, targets = {number: name for number, name, *_ in heading.local_concepts["CONCEPT"]}, set[int]()
     for record in cdm.fitting(records):
         own, number = heading.of(record), record.source_concept_id
         if number not in LOCAL_IDS:
@@ -100,12 +99,13 @@ EXPORTS = [
     ExportFormat(
         "concept",
         "CONCEPT and CONCEPT_RELATIONSHIP",
-        "Every code as a local concept, with its settled targets in every role.",
+        "Every code as a concept, with its settled targets in every role, and the local concepts.",
         write,
         "-concepts.zip",
         "application/zip",
         etl=True,
         every_code=True,
         needs_omop_ids=True,
+        holds_local_concepts=True,
     )
 ]

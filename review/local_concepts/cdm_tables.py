@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from django.http import FileResponse
@@ -32,21 +32,19 @@ HEADERS = {
 RowsByTable = dict[str, list[tuple[Any, ...]]]
 
 
-def rows(project_id: int, concept_ids: Collection[int] | None = None) -> RowsByTable:
-    """The rows of each table in `HEADERS`, for all the project's concepts, or for these and their local ancestors.
+def rows(project_id: int) -> RowsByTable:
+    """The rows of each table in `HEADERS`, for all the project's concepts.
 
     A concept that records an event must be standard, so each is marked S and maps to itself, as Athena's do.
     """
     own = {row.concept_id: row for row in LocalConcept.objects.filter(project=project_id).order_by("concept_id")}
     links = hierarchy.links_of(project_id)
     above = hierarchy.ancestors(own.keys(), links)
-    wanted = own.keys() if concept_ids is None else {key for each in concept_ids for key in above.get(each, ())}
-    chosen = [row for concept_id, row in own.items() if concept_id in wanted]
-    concepts = by_keys({key for row in chosen for key in above[row.concept_id]}, project_id)
+    concepts = by_keys({key for keys in above.values() for key in keys}, project_id)
     linkable = {key for key, concept in concepts.items() if is_in_hierarchy(concept)}
 
     tables: RowsByTable = {name: [] for name in HEADERS}
-    for key, c in ((row.concept_id, row.as_concept()) for row in chosen):
+    for key, c in ((row.concept_id, row.as_concept()) for row in own.values()):
         described = (key, c.name, c.domain, c.vocabulary, c.concept_class, c.standard, c.code)
         tables["CONCEPT"].append((*described, c.valid_start, c.valid_end, c.invalid_reason))
         if not c.is_target:
@@ -57,9 +55,22 @@ def rows(project_id: int, concept_ids: Collection[int] | None = None) -> RowsByT
         tables["CONCEPT_RELATIONSHIP"] += [(*pair, *cdm.ALWAYS, "") for pair in pairs]
         tables["CONCEPT_ANCESTOR"] += [(up, key, *steps) for up, steps in sorted(above[key].items()) if up in linkable]
     versions = {row.vocabulary: row.changed_at.date() for row in sorted(own.values(), key=lambda row: row.changed_at)}
-    for vocabulary in sorted({row.vocabulary for row in chosen}):
+    for vocabulary in sorted(versions):
         tables["VOCABULARY"].append((vocabulary, f"{vocabulary}: local concepts", "Leveret", versions[vocabulary], 0))
     return tables
+
+
+def only(tables: Mapping[str, list[tuple[Any, ...]]], concept_ids: Collection[int]) -> RowsByTable:
+    """Those of the `rows` that describe these concepts and their local ancestors."""
+    wanted = {ancestor for ancestor, key, *_ in tables["CONCEPT_ANCESTOR"] if key in concept_ids}
+    concepts = [row for row in tables["CONCEPT"] if row[0] in wanted]
+    vocabularies = {vocabulary for _, _, _, vocabulary, *_ in concepts}
+    return {
+        "CONCEPT": concepts,
+        "CONCEPT_RELATIONSHIP": [row for row in tables["CONCEPT_RELATIONSHIP"] if wanted.issuperset(row[:2])],
+        "CONCEPT_ANCESTOR": [row for row in tables["CONCEPT_ANCESTOR"] if row[1] in wanted],
+        "VOCABULARY": [row for row in tables["VOCABULARY"] if row[0] in vocabularies],
+    }
 
 
 def download(project_id: int) -> FileResponse:

@@ -122,6 +122,8 @@ class Heading:
     checks: tuple[Check, ...] = ()
     # The list is made from a column of another list in the file, so its records are that one's.
     repeats_records: bool = False
+    # Only for a format that holds them: the project's local concepts, as rows of each CDM table.
+    local_concepts: Mapping[str, list[tuple[Any, ...]]] = field(default_factory=dict)
     # Only where a list is exported alone: see `repeats`.
     codes_of_other_lists: frozenset[str] = frozenset()
     # Only for a project, which has at least one: its lists by id, in the order of the records.

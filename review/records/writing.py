@@ -40,6 +40,7 @@ class ExportFormat:
     # An ETL format whose writer is also given the other codes, without their targets.
     every_code: bool = False
     needs_omop_ids: bool = False
+    holds_local_concepts: bool = False
     # The format has no room for a second list, so a project is a zip of one file a list.
     zipped_for_project: bool = False
 

@@ -14,10 +14,12 @@ from review.decisions import services
 from review.decisions.selectors import states_of
 from review.exports import consistent_read, releases
 from review.exports.export import export
+from review.local_concepts.services import concept_add, concept_change
 from review.models import PendingAction
 from review.records import snapshot
 from tests.review.decisions.helpers import new_list
-from tests.review.formats.helpers import A, B, approval, exported, retire_asthma, rows_of
+from tests.review.formats.helpers import A, B, approval, exported, members, retire_asthma, rows_of
+from tests.review.local_concepts.conftest import to_local
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -59,6 +61,14 @@ def test_a_release_holds_one_moment(ward, site_admin):
     progress = after_first_page(lambda: map_all(ward, site_admin, B))
     release = releases.freeze(subject=ward, name="v1", progress=progress)
     assert targets(exported("table", release=release)[0]) == [A] * 6
+
+
+def test_a_release_holds_the_local_concepts_of_its_moment(ward, site_admin):
+    key, _ = concept_add(ward.project, user=site_admin, name="Ward score", parents=[A])
+    services.decide_many(code_list=ward, states=states_of(ward), user=site_admin, answer=to_local(ward.project, key))
+    progress = after_first_page(lambda: concept_change(ward.project, key, user=site_admin, retired=True))
+    files = members(exported("concept", release=releases.freeze(subject=ward, name="v1", progress=progress))[0])
+    assert [row["concept_id"] for row in rows_of(files["CONCEPT.csv"]) if row["standard_concept"] == "S"] == [str(key)]
 
 
 def test_an_export_keeps_to_one_vocabulary(ward, tmp_path):

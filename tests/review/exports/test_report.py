@@ -1,5 +1,8 @@
+import io
 import re
 from html import unescape
+
+from django.core.management import call_command
 
 from mapper.codelists.models import Project
 from review.exports import releases
@@ -69,3 +72,12 @@ def test_a_local_concept_does_not_count_as_a_standard_one(vocabulary):
     LocalConcept.objects.create(project=Project.default(), **ours)
     bring(f"{TABLE}1,One,{A}\n2,Two,2000000001\n")
     assert table(exported("report")[0].decode(), "lists") == [["Ward", "2", "1", "50.0%", "1", "0", "0", "–", "–"]]
+
+
+def test_a_linked_list_adds_no_records_and_a_file_without_authors_is_no_person(vocabulary):
+    bring(f"source_code,source_name,unit,frequency,target_concept_id\n1,One,mg,30,{A}\n2,Two,mg,10,\n")
+    call_command("link_column", list="Ward", column="unit", holds="unit", stdout=io.StringIO())
+    html = whole("report")[0].decode()
+    ward, units, total = table(html, "lists")
+    assert ward[6:] == total[6:] == ["40", "75.0%"] and units[6] == "40"
+    assert [row[:2] for row in table(html, "deciders")] == [["An imported file that does not say who decided", "1"]]

@@ -90,7 +90,7 @@ def test_ancestors_run_on_into_the_release_with_their_distances(add, project):
     group = add("Group", parents=[parent])
     child = add("Child", parents=[group, parent])
     add("Other")
-    tables = cdm_tables.rows(project.pk, [child])
+    tables = cdm_tables.only(cdm_tables.rows(project.pk), [child])
     assert [row[0] for row in tables["CONCEPT"]] == [group, child]
     above = {up: tuple(steps) for up, down, *steps in tables["CONCEPT_ANCESTOR"] if down == child}
     assert above.items() >= {child: (0, 0), group: (1, 1), parent: (1, 2), grandparent: (2, 3)}.items()
