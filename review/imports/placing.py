@@ -126,7 +126,7 @@ def _unzipped(origin: str) -> list[str]:
 
 def _is_on_disk(origin: str) -> bool:
     """Whether the server has the file, or the zip that holds it. An upload's path is relative, and is never there."""
-    return origin.startswith("/") and any(map(os.path.isfile, (origin, *PurePosixPath(origin).parents)))
+    return origin.startswith("/") and any(map(os.path.isfile, (origin, *map(str, PurePosixPath(origin).parents))))
 
 
 def _name(parts: Sequence[Part], taken: set[str]) -> None:

@@ -122,6 +122,7 @@ class Work(RuleBasedStateMachine):
     @initialize(policy=policies)
     def start(self, policy):
         self.set_policy(policy)
+        self.exports = self.ward.exports()  # The report names the policy.
 
     @rule(policy=policies)
     def change_policy(self, policy):
