@@ -15,6 +15,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 
+from mapper.progress import Progress
+
 # The number of rows in one transaction. A reviewer's save waits for at most one such chunk.
 CHUNK_SIZE = 500
 # A waiting SQLite writer polls at least this often at first, so no pause between turns is shorter.
@@ -90,6 +92,13 @@ def turn() -> Iterator[None]:
 def chunks(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:
     remaining = iter(items)
     while chunk := list(islice(remaining, size or CHUNK_SIZE)):
+        yield chunk
+
+
+def reported_chunks(items: Sequence[T], progress: Progress, message: str, size: int | None = None) -> Iterator[list[T]]:
+    """`chunks`, with a report of progress before each."""
+    for number, chunk in enumerate(chunks(items, size)):
+        progress(number * (size or CHUNK_SIZE), len(items), message)
         yield chunk
 
 

@@ -15,7 +15,7 @@ from review.api.codes import FILTERS
 from review.api.jobs import JobSerializer, accepted
 from review.browse import filters, pagination
 from review.exports import comparing, export, releases
-from review.exports.stored import Subject
+from review.exports.stored import ListOrProject
 from review.models import FrozenRelease
 from review.records import source_ids
 from review.tasks.exports import start_freeze
@@ -27,11 +27,11 @@ SUMMARY = OpenApiParameter("X-Leveret-Summary", str, OpenApiParameter.HEADER, re
 FILE = {(200, "application/octet-stream"): OpenApiTypes.BINARY}
 
 
-def _subject(endpoint: Endpoint, role: Role = Role.VIEWER) -> Subject:
+def _subject(endpoint: Endpoint, role: Role = Role.VIEWER) -> ListOrProject:
     return endpoint.code_list(role) if "list_id" in endpoint.kwargs else endpoint.project(role)
 
 
-def _release(subject: Subject, name: str) -> FrozenRelease:
+def _release(subject: ListOrProject, name: str) -> FrozenRelease:
     release = subject.releases.filter(name=name).first()
     if release is None:
         raise Http404("There is no such release.")

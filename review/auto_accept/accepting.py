@@ -8,7 +8,7 @@ from filelock import BaseFileLock, FileLock
 
 from mapper import gate
 from mapper.accounts.models import User
-from mapper.bulk import chunks
+from mapper.bulk import reported_chunks
 from mapper.codelists.models import CodeList, Policy, Role
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
@@ -116,13 +116,10 @@ def _batch_for(plan: planning.AcceptancePlan, user: User | None, waive: bool) ->
 
 def _rows(plan: planning.AcceptancePlan, acceptance: Acceptance, progress: Progress) -> Iterator[Recorded]:
     comment = acceptance.batch.note if acceptance.waived else ""
-    done = 0
-    for chunk in chunks(plan.accepted):
-        progress(done, plan.count, "Accepting")
+    for chunk in reported_chunks(plan.accepted, progress, "Accepting"):
         concepts = lookup.by_keys({key for option in chunk for key, _ in option.mapping})
         for option in chunk:
             if approval := approval_of(option.mapping, concepts):
                 answer = Answer(Status.AUTO_ACCEPTED, approval.targets, comment=comment)
                 seen = {"accepted": {"score": option.score, "confidence": option.confidence}}
                 yield Recorded(option.code_id, answer, machine=True, settled=acceptance.waived, seen=seen)
-        done += len(chunk)

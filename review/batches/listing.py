@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.template.defaultfilters import pluralize
 
 from mapper import gate
 from mapper.accounts.models import User
 from mapper.codelists.models import CodeList, Role
+from mapper.wording import counted
 from review.batches.undoing import KINDS
 from review.decisions import visibility
 from review.models import Batch, Decision
@@ -60,13 +60,9 @@ def summary(code_list: CodeList, batch: Batch, user: User) -> str:
     note, decided = visibility.note_of(code_list, batch, user), batch.size - batch.proposed
     if batch.kind not in FROM_THE_TABLE:
         title = TITLES.get(batch.kind, "{}").format(note) if note else batch.get_kind_display()
-        return f"{title}: {codes(batch.size)}" if batch.size else title
+        return f"{title}: {counted(batch.size, 'code')}" if batch.size else title
     if not batch.proposed:
-        return f"{note}: {codes(decided)}"
+        return f"{note}: {counted(decided, 'code')}"
     if not decided:
-        return f"Proposed ({note.lower()}): {codes(batch.proposed)}"
-    return f"{note}: {codes(decided)}, and proposed for {batch.proposed:,} more"
-
-
-def codes(count: int) -> str:
-    return f"{count:,} code{pluralize(count)}"
+        return f"Proposed ({note.lower()}): {counted(batch.proposed, 'code')}"
+    return f"{note}: {counted(decided, 'code')}, and proposed for {batch.proposed:,} more"

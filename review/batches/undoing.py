@@ -14,7 +14,7 @@ from mapper.jobs.models import Job
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
 from review.auto_accept import accepting
-from review.decisions import archiving, assignment, resuming, services
+from review.decisions import archiving, assignment, batch_jobs, services
 from review.imports import upload_undo
 from review.lists import administration, coded
 from review.models import Batch
@@ -77,16 +77,16 @@ def take_back(batch: Batch, user: User, *, wait: bool = False, next_url: str = "
         raise UserError("This kind of change cannot be undone.")
     if batch.undone_at:
         return TakenBack()
-    kind, here = KINDS[batch.kind], wait or resuming.is_small(batch.size)
+    kind, here = KINDS[batch.kind], wait or batch_jobs.is_small(batch.size)
     if not batch.undo_started_at:
         kind.check(batch)
     with transaction.atomic():
         services.undo_begin(batch)
-        job = resuming.queue(resuming.UNDO_JOB, batch, user, title=kind.title, next_url=next_url, standby=here)
+        job = batch_jobs.queue(batch_jobs.UNDO_JOB, batch, user, title=kind.title, next_url=next_url, standby=here)
     if not here:
         return TakenBack(job=job)
     count = finish(batch, user)
-    resuming.dismiss(job)
+    batch_jobs.dismiss(job)
     return TakenBack(count)
 
 

@@ -20,11 +20,11 @@ from review.decisions import (
     archiving,
     as_shown,
     assignment,
+    batch_jobs,
     builders,
     copying,
     counters,
     policy,
-    resuming,
     transitions,
 )
 from review.decisions.answers import Answer
@@ -151,13 +151,13 @@ def start(
             return earlier
         batch.save()
         PendingAction.objects.create(batch=batch, action=action.as_json(), code_ids=ids)
-        if resuming.is_small(len(ids)):
+        if batch_jobs.is_small(len(ids)):
             finish(batch)
             return batch
-        job = resuming.queue(resuming.APPLY_JOB, batch, user, title="Bulk action", next_url=next_url, standby=wait)
+        job = batch_jobs.queue(batch_jobs.APPLY_JOB, batch, user, title="Bulk action", next_url=next_url, standby=wait)
     if wait:
         finish(batch)
-        resuming.dismiss(job)
+        batch_jobs.dismiss(job)
     return batch
 
 

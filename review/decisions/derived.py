@@ -66,8 +66,7 @@ def changes(
 ) -> Iterator[Recorded]:
     """The rows that would bring the list into line with the source. Changes nothing."""
     ids = list(code_list.codes().order_by("pk").values_list("pk", flat=True))
-    for number, chunk in enumerate(bulk.chunks(ids)):
-        progress(number * bulk.CHUNK_SIZE, len(ids), f"Following {author}")
+    for chunk in bulk.reported_chunks(ids, progress, f"Following {author}"):
         codes = open_codes(chunk, kind)
         answers, stored = source(list(codes)), _stored_targets(codes.values())
         for pk, code in codes.items():

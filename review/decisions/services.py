@@ -177,11 +177,11 @@ def answers_undo(
     return undone
 
 
-def check_draw(*, batch: Batch, code_ids: Iterable[int], drawn: bool = True) -> int:
+def check_draw(*, batch: Batch, code_ids: Iterable[int]) -> int:
     """Send these auto-accepts of the batch to the front of the queue, disguised as undecided codes."""
 
     def draw(state: CodeState) -> None:
-        state.check_sample = drawn and not state.settled
+        state.check_sample = not state.settled
 
     return _change_auto_accepts(batch, code_ids, draw)
 

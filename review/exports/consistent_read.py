@@ -13,10 +13,10 @@ from mapper.codelists.models import CodeList, Stage
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import releases
-from review.decisions import resuming
+from review.decisions import batch_jobs
 from review.decisions.selectors import half_applied
 from review.exports import headings
-from review.exports.stored import Subject
+from review.exports.stored import ListOrProject
 from review.imports import staging
 from review.local_concepts import cdm_tables
 from review.records import linked, snapshot, source_ids
@@ -30,7 +30,7 @@ BUSY = (
 ATTEMPTS = 15
 
 
-def lists_of(subject: Subject) -> list[CodeList]:
+def lists_of(subject: ListOrProject) -> list[CodeList]:
     """Read afresh, oldest first. An archived list can be exported alone, but is no part of its project's files."""
     subject.refresh_from_db()
     if isinstance(subject, CodeList):
@@ -42,7 +42,7 @@ def lists_of(subject: Subject) -> list[CodeList]:
 
 @contextmanager
 def reading(
-    subject: Subject,
+    subject: ListOrProject,
     progress: Progress = silent,
     *,
     drafts: bool = True,
@@ -74,7 +74,7 @@ def reading(
                         heading = replace(heading, local_concepts=cdm_tables.rows(heading.project_id))
                     yield heading, _records(code_lists, report, drafts, only)
                 return
-        resuming.refuse_if_stalled(busy[0])
+        batch_jobs.refuse_if_stalled(busy[0])
         # Waiting inside the caller's transaction would hold up the very change that we wait for.
         if attempt == ATTEMPTS or connection.in_atomic_block:
             raise UserError(BUSY.format(busy[0]))

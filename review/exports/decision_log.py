@@ -11,7 +11,7 @@ from mapper.progress import Progress, silent
 from review.decisions import history
 from review.decisions.selectors import states_of
 from review.exports import consistent_read
-from review.exports.stored import Subject
+from review.exports.stored import ListOrProject
 from review.models import CodeState
 
 # What `--format` and the API call it. It differs from person to person, so no release holds it.
@@ -22,7 +22,7 @@ COLUMNS = (
 )
 
 
-def write(*, subject: Subject, user: User | None, out: IO[bytes], progress: Progress = silent) -> int:
+def write(*, subject: ListOrProject, user: User | None, out: IO[bytes], progress: Progress = silent) -> int:
     """Code by code, oldest event first. Without a user, it hides what is hidden from anyone. Returns its rows."""
     rows = 0
     # One transaction, so that an answer cannot become secret between reading a code's state and its history.

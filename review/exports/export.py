@@ -18,7 +18,7 @@ from mapper.progress import Progress, silent
 from review.browse.filters import CodeFilter
 from review.exports import consistent_read, decision_log, releases
 from review.exports.catalogue import FORMATS, get_format
-from review.exports.stored import Subject
+from review.exports.stored import ListOrProject
 from review.models import FrozenRelease
 from review.records.types import ExportSummary
 
@@ -30,7 +30,7 @@ VIEW_FORMATS = ("xlsx", "table", "usagi")
 
 def export(
     *,
-    subject: Subject,
+    subject: ListOrProject,
     format: str,
     out: IO[bytes],
     release: FrozenRelease | None = None,
@@ -67,7 +67,7 @@ def _codes_in(view: CodeFilter, format: str) -> Sequence[int]:
 
 def export_to_path(
     *,
-    subject: Subject,
+    subject: ListOrProject,
     format: str,
     path: Path,
     release: FrozenRelease | None = None,
@@ -82,27 +82,27 @@ def export_to_path(
         )
 
 
-def _is_zipped(subject: Subject, format: str) -> bool:
+def _is_zipped(subject: ListOrProject, format: str) -> bool:
     return isinstance(subject, Project) and get_format(format).zipped_for_project
 
 
-def _stem(subject: Subject, part: str = "") -> str:
+def _stem(subject: ListOrProject, part: str = "") -> str:
     return "-".join(filter(None, (slugify(subject.name)[:80] or "mappings", slugify(part))))
 
 
-def file_name(subject: Subject, format: str, part: str = "") -> str:
+def file_name(subject: ListOrProject, format: str, part: str = "") -> str:
     """`part` is the name of a release, or another word that tells the file from the whole as it stands."""
     name = _stem(subject, part) + get_format(format).suffix
     return str(Path(name).with_suffix(".zip")) if _is_zipped(subject, format) else name
 
 
-def content_type(subject: Subject, format: str) -> str:
+def content_type(subject: ListOrProject, format: str) -> str:
     return "application/zip" if _is_zipped(subject, format) else get_format(format).content_type
 
 
 def download(
     *,
-    subject: Subject,
+    subject: ListOrProject,
     format: str,
     release: FrozenRelease | None = None,
     view: CodeFilter | None = None,
@@ -119,7 +119,7 @@ def download(
     )
 
 
-def download_log(*, subject: Subject, user: User) -> FileResponse:
+def download_log(*, subject: ListOrProject, user: User) -> FileResponse:
     with _for_download() as out:
         decision_log.write(subject=subject, user=user, out=out)
     name = _stem(subject) + decision_log.SUFFIX

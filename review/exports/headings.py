@@ -12,7 +12,7 @@ from mapper.codelists.keys import Keying
 from mapper.codelists.models import CodeList, Project, Stage
 from mapper.vocabulary.releases import Release
 from review.decisions.selectors import states_of
-from review.exports.stored import Subject
+from review.exports.stored import ListOrProject
 from review.models import Acceptance, Phase, Status
 from review.records.types import Check, Heading
 
@@ -21,7 +21,7 @@ UNKNOWN_DOMAIN = "Observation"
 _VOCABULARY_DOMAINS = {"LOINC": "Measurement", "RxNorm": "Drug", "RxNorm Extension": "Drug", "UCUM": "Unit"}
 
 
-def of(subject: Subject, code_lists: Sequence[CodeList], vocabulary: Release, release_name: str) -> Heading:
+def of(subject: ListOrProject, code_lists: Sequence[CodeList], vocabulary: Release, release_name: str) -> Heading:
     checks, previous = _checks(code_lists), subject.releases.values_list("pk", flat=True).first()
     shared = Heading(
         name=subject.name,

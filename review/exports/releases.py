@@ -18,7 +18,7 @@ from mapper.progress import Progress, silent
 from review.decisions.targets import LiveTargets, TargetSpec
 from review.exports import consistent_read, stored
 from review.exports.catalogue import FORMATS
-from review.exports.stored import Settled, Subject
+from review.exports.stored import ListOrProject, Settled
 from review.models import FrozenRelease, ReleaseFile
 from review.records import snapshot
 from review.records.types import MAPPED, ExportSummary, Record
@@ -27,21 +27,23 @@ from review.records.writing import ExportFormat
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}")
 
 
-def check_name(subject: Subject, name: str) -> None:
+def check_name(subject: ListOrProject, name: str) -> None:
     if not NAME.fullmatch(name):
         raise UserError("A release's name is up to 60 letters, digits, dots, dashes and underscores, such as 2025-Q1.")
     if subject.releases.filter(name=name).exists():
         raise UserError(f"{subject} already has a release called {name}, and a release never changes.")
 
 
-def get(subject: Subject, name: str) -> FrozenRelease:
+def get(subject: ListOrProject, name: str) -> FrozenRelease:
     release = subject.releases.filter(name=name).first() if NAME.fullmatch(name) else None
     if release is None:
         raise UserError(f"{subject} has no release called “{name[:60]}”.")
     return release
 
 
-def freeze(*, subject: Subject, name: str, user: User | None = None, progress: Progress = silent) -> FrozenRelease:
+def freeze(
+    *, subject: ListOrProject, name: str, user: User | None = None, progress: Progress = silent
+) -> FrozenRelease:
     """Read every list once, write every format from that reading, and store them all in one step."""
     check_name(subject, name)
     with tempfile.TemporaryFile() as spool, tempfile.TemporaryFile() as answers:

@@ -34,7 +34,7 @@ _MACHINES: dict[str, str] = {
 }
 
 
-class Share(NamedTuple):
+class ClinicalShare(NamedTuple):
     codes: int
     records: int
     # Rounded down, so that 100% means all. None where there is nothing to take a share of.
@@ -53,16 +53,16 @@ class Tally:
         self.codes[label] += 1
         self.records[label] += records
 
-    def share(self, *labels: str) -> Share:
+    def share(self, *labels: str) -> ClinicalShare:
         """These labels' part of all that is clinical."""
         codes, records = (sum(counts[label] for label in labels) for counts in (self.codes, self.records))
-        return Share(codes, records, _percent(codes, self.codes), _percent(records, self.records))
+        return ClinicalShare(codes, records, _percent(codes, self.codes), _percent(records, self.records))
 
-    def outcomes(self) -> dict[str, Share]:
+    def outcomes(self) -> dict[str, ClinicalShare]:
         each = {label: self.share(label) for label in (STANDARD, LOCAL, NO_MATCH, OPEN, NOT_CLINICAL)}
         return each | {"all": self.share(STANDARD, LOCAL, NO_MATCH, OPEN)}
 
-    def commonest(self) -> list[tuple[str, Share]]:
+    def commonest(self) -> list[tuple[str, ClinicalShare]]:
         return [(label, self.share(label)) for label, _ in self.codes.most_common()]
 
 

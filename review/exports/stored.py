@@ -17,7 +17,7 @@ from review.records import cdm, pairs
 from review.records.types import Heading, Record
 
 # What is exported and released.
-Subject = CodeList | Project
+ListOrProject = CodeList | Project
 
 SLICE_BYTES = 8_000_000
 # Stored beside the formats: a line of JSON for each `Settled`.
@@ -63,7 +63,7 @@ def _periods(given: Iterable[tuple[int, str, str]]) -> str:
     return "; ".join(sorted({cdm.period_text(*period) for period in given if period[1:] != cdm.ALWAYS}))
 
 
-def owner(subject: Subject) -> dict[str, Any]:
+def owner(subject: ListOrProject) -> dict[str, Any]:
     """The keyword by which a release or a job belongs to its list or its project."""
     return {"project" if isinstance(subject, Project) else "code_list": subject}
 

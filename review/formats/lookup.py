@@ -9,7 +9,7 @@ from mapper.csv_writing import csv_rows
 from review.models import TargetRole
 from review.records import cdm
 from review.records.types import ExportSummary, Heading, Record
-from review.records.writing import ExportFormat, note_formulas
+from review.records.writing import ExportFormat, count_other_roles, note_formulas
 
 SOURCE = ("source_vocabulary_id", "source_code")
 ROLES = {
@@ -76,9 +76,7 @@ def _add_notes(record: Record, headers: dict[str, str], own: Heading, summary: E
         summary.notes[SPLIT.format(split_by)] += 1
     if any(cdm.periods(record, target.concept_id) != [cdm.ALWAYS] for target in record.events):
         summary.notes[DATED] += 1
-    for target in record.targets:
-        if target.role not in (TargetRole.MAPS_TO, *ROLES):
-            summary.left_out[f"{target.role} targets, for which this format has no place"] += 1
+    count_other_roles(record, summary, written=(TargetRole.MAPS_TO, *ROLES))
 
 
 EXPORTS = [

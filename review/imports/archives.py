@@ -44,7 +44,7 @@ class PastLimit(UserError):
     """This stops the whole import, unlike a fault in one file."""
 
 
-class Source(NamedTuple):
+class FoundFile(NamedTuple):
     # Where the user keeps the file, with a zip as one more folder.
     origin: PurePosixPath
     # The path as the user gave it, for messages.
@@ -53,8 +53,8 @@ class Source(NamedTuple):
 
 
 @dataclass
-class Contents:
-    sources: list[Source] = field(default_factory=list)
+class FoundFiles:
+    sources: list[FoundFile] = field(default_factory=list)
     # Each file that cannot be read, with the reason.
     unreadable: list[tuple[str, str]] = field(default_factory=list)
     # Files in folders and zips that are not tables, such as a README.
@@ -75,12 +75,12 @@ def is_zip(path: Path, name: str) -> bool:
 
 
 @contextmanager
-def opened(paths: Sequence[Path], *, uploaded_as: str = "") -> Iterator[Contents]:
+def opened(paths: Sequence[Path], *, uploaded_as: str = "") -> Iterator[FoundFiles]:
     """`uploaded_as` is the user's name for an upload, which is stored under another."""
     parent = Path(settings.LEVERET_HOME, "tmp")
     parent.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=parent) as scratch:
-        finder = _Finder(Path(scratch))
+        finder = _TableFinder(Path(scratch))
         for path in paths:
             if uploaded_as:
                 finder.add_upload(path, uploaded_as)
@@ -122,9 +122,9 @@ def _folders_and_name(member: zipfile.ZipInfo) -> list[str]:
     return [part for part in _printable(name).replace("\\", "/").split("/") if part not in ("", ".", "..")]
 
 
-class _Finder:
+class _TableFinder:
     def __init__(self, scratch: Path) -> None:
-        self.found = Contents()
+        self.found = FoundFiles()
         self._scratch = scratch
         self._seen: set[Path] = set()
         self._numbers = count()
@@ -142,9 +142,9 @@ class _Finder:
 
     def add_upload(self, path: Path, name: str) -> None:
         if _is_packed(path):
-            self._add_zip(Source(PurePosixPath(), "", path), depth=0)
+            self._add_zip(FoundFile(PurePosixPath(), "", path), depth=0)
         else:
-            self._add(Source(PurePosixPath(name), name, path), depth=0)
+            self._add(FoundFile(PurePosixPath(name), name, path), depth=0)
 
     def _add_local(self, path: Path) -> None:
         absolute, label = Path(os.path.abspath(path)), str(path)
@@ -154,7 +154,7 @@ class _Finder:
                 self._count(path.stat().st_size)
                 if not path.is_file():
                     raise UserError("It is not an ordinary file.")
-                self._add(Source(PurePosixPath(_printable(absolute.as_posix())), _printable(label), path), depth=0)
+                self._add(FoundFile(PurePosixPath(_printable(absolute.as_posix())), _printable(label), path), depth=0)
             except PastLimit:
                 raise
             except (OSError, UserError) as error:
@@ -162,14 +162,14 @@ class _Finder:
                     raise
                 self._fail(label, error)
 
-    def _add(self, source: Source, depth: int) -> None:
+    def _add(self, source: FoundFile, depth: int) -> None:
         if is_zip(source.path, source.label):
             self._add_zip(source, depth + 1)
         else:
             self._count(workbooks.expanded_size(source.path) - source.path.stat().st_size, files=0)
             self.found.sources.append(source)
 
-    def _add_zip(self, source: Source, depth: int) -> None:
+    def _add_zip(self, source: FoundFile, depth: int) -> None:
         if depth > MAX_DEPTH:
             self._fail(source.label, "It is a zip in a zip in a zip, which is past the limit. Unpack it first.")
             return
@@ -188,7 +188,7 @@ class _Finder:
                     members.append((label, source.origin.joinpath(*parts), member))
             for label, origin, member in sorted(members, key=lambda found: found[0]):
                 if path := self._unpack(archive, member, label):
-                    self._add(Source(origin, label, path), depth)
+                    self._add(FoundFile(origin, label, path), depth)
 
     def _unpack(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, label: str) -> Path | None:
         if member.flag_bits & _ENCRYPTED:

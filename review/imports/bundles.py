@@ -16,15 +16,15 @@ from mapper.codelists.models import CodeList, Project, Upload
 from mapper.codelists.problems import Problems
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
+from mapper.wording import counted
 from review.formats import stcm
 from review.imports import archives, diff, mappings, new_lists, placing, previews, readers, scan_reports, target_domains
-from review.imports.archives import Contents, PastLimit, Source
+from review.imports.archives import FoundFile, FoundFiles, PastLimit
 from review.imports.placing import Part
 from review.imports.previews import Preview
 from review.imports.report import Report
 from review.records import snapshot
 from review.records.parsing import ImportOptions, ParsedFile
-from review.records.types import counted
 
 CONFLICTS_SHOWN = 5
 SKIPPED_SHOWN = 50
@@ -61,7 +61,7 @@ class ListOutcome:
 
 
 @dataclass
-class Outcome:
+class BundleOutcome:
     lists: list[ListOutcome]
     # Each file or source vocabulary that is left out for a fault, with the reason.
     failed: list[tuple[str, str]]
@@ -89,7 +89,7 @@ def bring(
     dry_run: bool = False,
     previewed: Mapping[str, str] | None = None,
     progress: Progress = silent,
-) -> Outcome:
+) -> BundleOutcome:
     """With `previewed`, only those lists are imported, by key, and each only if its digest is still the same."""
     snapshot.live_release()
     with archives.opened(paths, uploaded_as=uploaded_as) as contents, bulk.many_rows():
@@ -97,7 +97,7 @@ def bring(
     if not parts and not contents.unreadable:
         raise UserError(f"No table was found. These kinds of file are read: {', '.join(archives.TABLE_SUFFIXES)}.")
     placing.place(parts, project)
-    outcome = Outcome([], contents.unreadable, contents.skipped)
+    outcome = BundleOutcome([], contents.unreadable, contents.skipped)
     for number, part in enumerate(parts):
         if previewed is not None and str(number) not in previewed:
             continue
@@ -149,7 +149,7 @@ def _step(progress: Progress, done: int, total: int, message: str) -> Progress:
     return lambda *_: progress(done, total, message)
 
 
-def _read(contents: Contents, options: ImportOptions, progress: Progress) -> list[Part]:
+def _read(contents: FoundFiles, options: ImportOptions, progress: Progress) -> list[Part]:
     parts, rows = list[Part](), 0
     for number, source in enumerate(contents.sources):
         progress(number, len(contents.sources), "Reading the files")
@@ -170,7 +170,7 @@ def _read(contents: Contents, options: ImportOptions, progress: Progress) -> lis
     return parts
 
 
-def _split(source: Source, found: ParsedFile) -> Iterator[Part]:
+def _split(source: FoundFile, found: ParsedFile) -> Iterator[Part]:
     """A part for each source vocabulary. Where there are several, the rows that name none are a part too."""
     offered = found.source_vocabularies
     if len(offered) < 2:
@@ -203,7 +203,12 @@ def _check(part: Part, project: Project, options: ImportOptions, result: ListOut
 
 
 def _import(
-    part: Part, project: Project, options: ImportOptions, result: ListOutcome, user: User | None, progress: Progress
+    part: Part,
+    project: Project,
+    options: ImportOptions,
+    result: ListOutcome,
+    user: User | None,
+    progress: Progress,
 ) -> None:
     settings = {} if part.code_list else target_domains.fitting(part.found.records, project)
     vocabulary = part.found.source_vocabulary

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mapper.bulk import chunks
+from mapper.bulk import reported_chunks
 from mapper.codelists.models import CodeList, Policy, SourceCode
 from mapper.codelists.problems import Problems
 from mapper.codelists.rows import TEXT_FIELDS
@@ -43,9 +43,8 @@ def check_meaning(
 ) -> int:
     """Warn of each mapping that contradicts its code, as the list describes it or else the file. Returns how many."""
     rows = {record.id: record.row for record in current}
-    mapped, done, count = [record for record in answers if record.status in MAPPED], 0, 0
-    for page in chunks(mapped):
-        progress(done, len(mapped), "Checking for contradictions")
+    mapped, count = [record for record in answers if record.status in MAPPED], 0
+    for page in reported_chunks(mapped, progress, "Checking for contradictions"):
         described = (rows.get(record.id, record.row) for record in page)
         terms = (SourceCode(**{name: row.value(name) for name in TEXT_FIELDS}).term() for row in described)
         pairs = list(zip(terms, (record.targets for record in page), strict=True))
@@ -53,5 +52,4 @@ def check_meaning(
             if conflicts:
                 count += 1
                 problems.add(CONTRADICTS, record.row.line, f"“{record.code}”: {' '.join(c.message for c in conflicts)}")
-        done += len(page)
     return count

@@ -20,6 +20,7 @@ from mapper.codelists.tables import Table
 from mapper.jobs import runner
 from mapper.jobs.models import Job
 from mapper.progress import Progress, silent
+from mapper.wording import counted
 from review.imports import previews, readers, reopening, staging, upload_undo
 from review.imports.previews import ROWS_SHOWN, Preview, StalePreview
 from review.lists import coded
@@ -151,7 +152,7 @@ def summary(counts: dict[str, int]) -> str:
     words = {"frequencies": "with a new frequency", "returned": "back again", "recoded": "with a new export code"}
     words["restored"] = "with their decision back"
     parts = [f"{counts[kind]:,} {words.get(kind, kind)}" for kind in _COUNTS if counts[kind]]
-    return f"{counts['codes']:,} code{'s' * (counts['codes'] != 1)} read: {', '.join(parts) or 'nothing changed'}."
+    return f"{counted(counts['codes'], 'code')} read: {', '.join(parts) or 'nothing changed'}."
 
 
 def recode_start(code_list: CodeList, *, separator: str, short_codes: bool, user: User) -> Job:

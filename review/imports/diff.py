@@ -9,7 +9,7 @@ from itertools import chain
 
 from django.db.models import Q
 
-from mapper.bulk import chunks
+from mapper.bulk import reported_chunks
 from mapper.codelists import files, reading
 from mapper.codelists.changes import DECISIVE
 from mapper.codelists.keys import Keying
@@ -184,8 +184,7 @@ def _mark_machines(result: ImportPlan, options: ImportOptions) -> None:
 
 
 def _check_targets(records: Sequence[Record], code_list: CodeList, problems: Problems, progress: Progress) -> None:
-    for number, page in enumerate(chunks(records, snapshot.PAGE)):
-        progress(number * snapshot.PAGE, len(records), "Checking targets")
+    for page in reported_chunks(records, progress, "Checking targets", snapshot.PAGE):
         _find_vocabularies(page)
         snapshot.check_targets(page, code_list.project_id)
         for record in (record for record in page if len(record.targets) > 1):

@@ -85,7 +85,7 @@ def link(code_list: CodeList, *, column: str, holds: str, name: str = "", user: 
             raise UserError(f"{code_list} has no column “{asked}”. It has: {columns.listing(choices.values())}.")
     if other := linked.lists_of(code_list).filter(linked_role=use.role).first():
         raise UserError(f"{code_list} already takes its {use.label.lower()} from “{other}”. Unlink that first.")
-    name = staging.list_name(name or f"{code_list.name[: projects.MAX_NAME - 12]}: {use.label.lower()}")
+    name = projects.clean_name(name or f"{code_list.name[: projects.MAX_NAME - 12]}: {use.label.lower()}", "list")
     if projects.find_list(name, code_list.project):
         raise UserError(f"The project already has a list called “{name}”. Give the new list another name.")
     _require_values(code_list, column, choices[column])

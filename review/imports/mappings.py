@@ -115,9 +115,7 @@ def import_into_named_list(
     path: Path,
     name: str,
     project: Project | None = None,
-    user: User | None = None,
     options: ImportOptions,
-    file_name: str = "",
     progress: Progress = silent,
 ) -> Report:
     """As `import_mappings`, creating the list if need be. A failed import leaves no new list or project behind."""
@@ -125,7 +123,7 @@ def import_into_named_list(
     progress(0, 0, "Reading the file")
     found = readers.read(path, options, existed)
     with new_lists.named(name, project, found.source_vocabulary) as code_list:
-        report = import_parsed(found, code_list, user, options, file_name or path.name, progress)
+        report = import_parsed(found, code_list, None, options, path.name, progress)
     if not existed:
         report.notes += vocabulary_ids.notes(code_list, found.source_vocabulary)
     return report
@@ -217,8 +215,7 @@ def _carried(records: Sequence[Record], people: Mapping[str, int]) -> list[Carri
 
 def _carry(batch: Batch, records: Sequence[Record], people: Mapping[str, int], progress: Progress) -> None:
     """Keep what has no place in a decision. A reviewer who is among the `people` gets the code, if nobody has it."""
-    for number, page in enumerate(bulk.chunks(records)):
-        progress(number * bulk.CHUNK_SIZE, len(records), "Saving suggestions")
+    for page in bulk.reported_chunks(records, progress, "Saving suggestions"):
         if rows := _carried(page, people):
             with bulk.turn():
                 Carried.objects.bulk_create(

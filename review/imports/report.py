@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from mapper.codelists import columns
+from mapper.wording import counted
 from review.imports import previews
 from review.imports.diff import Disagreement, ImportPlan
 from review.models import Status
-from review.records.types import Record, counted
+from review.records.types import Record
 
 CONFLICTS_SHOWN = 500
 AUTHORS_SHOWN = 100

@@ -36,7 +36,7 @@ Rows = Iterator[list[str]]
 
 
 @dataclass
-class Field:
+class ScannedField:
     table: str
     name: str
     type: str = ""
@@ -75,12 +75,12 @@ class Field:
 
 @dataclass
 class ScanReport:
-    fields: list[Field]
+    fields: list[ScannedField]
     # The scan's settings, where the report states them. 0 is unknown.
     min_cell_count: int = 0
     max_values: int = 0
 
-    def truncation(self, scanned: Field) -> str:
+    def truncation(self, scanned: ScannedField) -> str:
         """What the report leaves out of the field, and why."""
         if scanned.is_free_text or not scanned.is_truncated:
             return ""
@@ -162,29 +162,29 @@ def _overview(sheets: workbooks.Sheets) -> tuple[list[str], Rows] | None:
     return None
 
 
-def _described(headers: list[str], rows: Rows) -> dict[str, list[Field]]:
+def _described(headers: list[str], rows: Rows) -> dict[str, list[ScannedField]]:
     """The overview's fields, by the table's name as it is written there."""
-    found: dict[str, list[Field]] = {}
+    found: dict[str, list[ScannedField]] = {}
     for row in rows:
         given = dict(zip(headers, map(cells.text, row), strict=False))
         if (table := given.get("table")) and given.get("field"):
             numbered = _NUMBERED.fullmatch(table)
             sizes = (_number(given.get(header, "")) for header in ("nrows", "nrowschecked", "nuniquevalues"))
-            described = Field(numbered[1] if numbered else table, given["field"], given.get("type", ""))
+            described = ScannedField(numbered[1] if numbered else table, given["field"], given.get("type", ""))
             described.rows, described.rows_checked, described.distinct = sizes
             found.setdefault(table, []).append(described)
     return found
 
 
-def _with_values(described: list[Field], rows: Rows) -> list[Field]:
+def _with_values(described: list[ScannedField], rows: Rows) -> list[ScannedField]:
     """The table's fields in the order of its sheet, and then those that the sheet lacks."""
     header = next((row for row in islice(rows, _HEAD) if any(fold(cell) in _COUNT_HEADERS for cell in row[1:])), [])
-    waiting, by_column = list(described), dict[int, Field]()
+    waiting, by_column = list(described), dict[int, ScannedField]()
     for column, (name, counts) in enumerate(zip(map(cells.text, header), map(fold, header[1:]), strict=False)):
         # A field may itself be called Frequency, so the counts of the field before are never taken for a field.
         if name and counts in _COUNT_HEADERS and column - 1 not in by_column:
             at = next((at for at, each in enumerate(waiting) if each.name.casefold() == name.casefold()), None)
-            by_column[column] = Field(described[0].table, name) if at is None else waiting.pop(at)
+            by_column[column] = ScannedField(described[0].table, name) if at is None else waiting.pop(at)
             by_column[column].is_free_text = counts == _WORD_COUNT
     for row in rows if by_column else ():
         for column, scanned in by_column.items():
@@ -205,7 +205,7 @@ def _number(cell: str) -> int:
     return 0
 
 
-def _make_distinct(fields: list[Field]) -> None:
+def _make_distinct(fields: list[ScannedField]) -> None:
     """A scanned CSV file may have two columns of one name, whose values must not meet in one list."""
     seen: dict[str, int] = {}
     for scanned in fields:

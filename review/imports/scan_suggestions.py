@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from mapper.codelists import limits
-from review.imports.scan_reports import Field
+from review.imports.scan_reports import ScannedField
 
 # The first that matches a word of the name wins, so that `lab_unit` is a unit and `drug_route` a route.
 _DOMAINS = {
@@ -51,7 +51,7 @@ class Suggestion(NamedTuple):
     why_not: str = ""
 
 
-def suggest(field: Field) -> Suggestion:
+def suggest(field: ScannedField) -> Suggestion:
     if reason := why_unmappable(field):
         return Suggestion(False, why_not=reason)
     name = _words(field.name)
@@ -73,7 +73,7 @@ def suggest(field: Field) -> Suggestion:
     return Suggestion(bool(domain or _ITEM.fullmatch(name)), domain)
 
 
-def why_unmappable(field: Field) -> str:
+def why_unmappable(field: ScannedField) -> str:
     """Why no list can be made from the field, if none can."""
     if field.is_free_text:
         return "WhiteRabbit took it for free text, and counted its words instead of its values."

@@ -19,12 +19,12 @@ from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup, source_codes
+from mapper.wording import counted
 from review.imports import codes, new_lists, previews, scan_reports, scan_suggestions
 from review.imports.previews import Preview
-from review.imports.scan_reports import Field, ScanReport
+from review.imports.scan_reports import ScannedField, ScanReport
 from review.models import Batch
 from review.records.parsing import ImportOptions
-from review.records.types import counted
 
 _FILE_SUFFIX = re.compile(r"\.(csv|tsv|txt|sas7bdat)$", re.IGNORECASE)
 
@@ -76,7 +76,7 @@ def fields_of(report: ScanReport) -> list[dict[str, Any]]:
     return shown
 
 
-def _offers(field: Field) -> list[dict[str, Any]]:
+def _offers(field: ScannedField) -> list[dict[str, Any]]:
     """The vocabularies that have most of the field's values. No value is given as an example, as none may be kept."""
     found = source_codes.offers(value for value, _ in field.codes)
     return [{"vocabulary": offer.vocabulary, "share": offer.share} for offer in found]
@@ -138,7 +138,7 @@ def bring(
     return done
 
 
-def find(report: ScanReport, name: str) -> Field:
+def find(report: ScanReport, name: str) -> ScannedField:
     """By TABLE.FIELD, in any letter case, and with or without the `.csv` of a table that was a file."""
     name = " ".join(name.split())
     found = [field for field in report.fields if field.full_name == name] or [
@@ -171,18 +171,18 @@ def why_closed(code_list: CodeList) -> str:
     return ""
 
 
-def _listing(fields: Iterable[Field]) -> str:
+def _listing(fields: Iterable[ScannedField]) -> str:
     return columns.listing((field.full_name for field in fields), 50)
 
 
-def _sampling(field: Field) -> str:
+def _sampling(field: ScannedField) -> str:
     if not 0 < field.rows_checked < field.rows:
         return ""
     scanned = f"{field.rows_checked:,} of the table's {field.rows:,} rows"
     return f"The scan read {scanned}. Frequencies are those of this sample, and rare values may be missing."
 
 
-def _code_file(field: Field, code_list: CodeList | None, coded_in: str | None) -> CodeFile:
+def _code_file(field: ScannedField, code_list: CodeList | None, coded_in: str | None) -> CodeFile:
     """Each value is its own code and name. A scan may lack any code, so none of the list's counts as vanished."""
     if reason := scan_suggestions.why_unmappable(field):
         raise UserError(f"No list can be made from {field.full_name}. {reason}")

@@ -35,8 +35,6 @@ from review.decisions.selectors import states_refresh
 from review.imports import reopening
 from review.models import Batch, CodeState, Ledger, Replaced, Status
 
-__all__ = ["CodeRow", "Keying", "codes_add", "get_or_create_list", "load_sample_list", "staging"]
-
 # Sent with `code_list` once an import, or the undo of one, has been applied in full.
 imported = Signal()
 
@@ -62,10 +60,6 @@ class _Open(threading.local):
 _open = _Open()
 
 
-def list_name(name: str) -> str:
-    return projects.clean_name(name, "list")
-
-
 @transaction.atomic
 def get_or_create_list(name: str, source_vocabulary: str = "", project: Project | None = None) -> CodeList:
     """Without a project, the list may be in any, and a new one joins the default project."""
@@ -74,7 +68,7 @@ def get_or_create_list(name: str, source_vocabulary: str = "", project: Project 
     project = project or Project.default()
     if project.pk is None:
         project.save()
-    code_list = project.new_list(name=list_name(name))
+    code_list = project.new_list(name=projects.clean_name(name, "list"))
     code_list.source_vocabulary_id = vocabulary_ids.for_new_list(code_list.name, project, source_vocabulary)
     code_list.save()
     return code_list

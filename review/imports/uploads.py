@@ -15,6 +15,7 @@ from mapper.codelists.models import CodeList, Project, Upload
 from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import Job, JobStatus
+from mapper.wording import counted
 from review.imports import archives, scan_reports
 from review.records.parsing import ImportOptions
 
@@ -66,7 +67,7 @@ def store_several(*, files: Sequence[UploadedFile], paths: Sequence[str] = (), u
         return keep(file=files[0])
     with tempfile.TemporaryFile() as packed:
         archives.pack(zip(paths or [f.name or "" for f in files], (f.chunks() for f in files), strict=True), packed)
-        name = f"{len(files):,} file{'s' * (len(files) > 1)}"
+        name = counted(len(files), "file")
         return keep(file=UploadedFile(packed, name, size=packed.tell()))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any
 
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from mapper import gate
@@ -14,6 +13,7 @@ from mapper.errors import UserError
 from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from mapper.vocabulary import lookup
+from mapper.wording import counted
 from review.decisions import assessment, counters, visibility
 from review.learning import rank_jobs, triggers
 from review.lists import coded
@@ -26,7 +26,7 @@ class WouldReveal(UserError):
     def __init__(self, codes: int) -> None:
         super().__init__(
             f"Nothing was saved. Ending blind mapping would show everyone the hidden answers and comments on "
-            f"{codes:,} unfinished code{pluralize(codes)}, and they could not be mapped blind again."
+            f"{counted(codes, 'unfinished code')}, and they could not be mapped blind again."
         )
 
 

@@ -19,7 +19,8 @@ from mapper.jobs import runner
 from mapper.jobs.models import ACTIVE, Job
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
-from review.decisions import resuming
+from mapper.wording import counted
+from review.decisions import batch_jobs
 from review.decisions.selectors import half_applied, states_of
 from review.learning import rank_jobs, triggers
 from review.lists import administration
@@ -36,14 +37,10 @@ class DeletionLoss(NamedTuple):
     releases: int = 0
 
     def __str__(self) -> str:
-        parts = [f"{_count(self.codes, 'code')}, history included"]
+        parts = [f"{counted(self.codes, 'code')}, history included"]
         parts += [f"people's answers on {self.answered:,} of them"] if self.answered else []
-        parts += [_count(n, noun) for n, noun in ((self.comments, "comment"), (self.releases, "frozen release")) if n]
+        parts += [counted(n, noun) for n, noun in ((self.comments, "comment"), (self.releases, "frozen release")) if n]
         return "; ".join(parts)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def contents_of(states: QuerySet[CodeState]) -> DeletionLoss:
@@ -61,7 +58,7 @@ def require_idle(code_list: CodeList) -> None:
     """Work that someone asked for must not be left half done. Ranking and learning can simply stop."""
     if job := code_list.jobs.filter(status__in=ACTIVE).exclude(kind__in=(*rank_jobs.KINDS, "export")).first():
         raise UserError(f"“{job.title}” is under way on this list. Wait for it to finish, then try again.")
-    resuming.refuse_if_stalled(code_list)
+    batch_jobs.refuse_if_stalled(code_list)
     if code_list.is_half_written or half_applied(code_list):
         raise UserError("A change to this list is still being applied. Wait for it to finish, then try again.")
 
@@ -105,12 +102,10 @@ def list_delete(code_list: CodeList, *, user: User, confirmation: str) -> Job:
 
 def list_purge(code_list: CodeList, progress: Progress = silent) -> None:
     """Remove a deleted list's rows, in short transactions so that other lists' reviewers do not wait."""
-    ids, done = list(SourceCode.objects.filter(code_list=code_list).values_list("pk", flat=True)), 0
-    for chunk in bulk.chunks(ids):
-        progress(done, len(ids), "Deleting codes")
+    ids = list(SourceCode.objects.filter(code_list=code_list).values_list("pk", flat=True))
+    for chunk in bulk.reported_chunks(ids, progress, "Deleting codes"):
         with bulk.turn():
             SourceCode.objects.filter(pk__in=chunk).delete()
-        done += len(chunk)
     for upload in Upload.objects.filter(code_list=code_list):
         upload.path.unlink(missing_ok=True)
         upload.problems_path.unlink(missing_ok=True)

@@ -48,7 +48,7 @@ DIFFERS = (
     "The project describes a concept differently, and keeps its own version. To take the file's, choose to replace."
 )
 
-NumberedRow = tuple[int, dict[str, str]]
+RowByField = tuple[int, dict[str, str]]
 
 
 @dataclass
@@ -195,9 +195,7 @@ def _links(path: Path) -> tuple[dict[int, list[int]], set[int]]:
     return parents, mapped_on
 
 
-def _rows(
-    path: Path, kind: str, columns: Mapping[str, tuple[str, ...]], required: tuple[str, ...]
-) -> list[NumberedRow]:
+def _rows(path: Path, kind: str, columns: Mapping[str, tuple[str, ...]], required: tuple[str, ...]) -> list[RowByField]:
     try:
         table = read_table(path)
     except UserError as error:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from mapper.bulk import reported_chunks
 from mapper.codelists.models import CodeList
 from mapper.codelists.rows import FIELDS, CodeRow
 from mapper.errors import UserError
@@ -48,16 +49,15 @@ def records(
     codes = code_list.codes().exclude(state__status=Status.ARCHIVED)
     ids = array("q", codes.order_by("id").values_list("id", flat=True).iterator() if only is None else only)
     numbering = source_ids.Numbering(code_list)
-    for done in range(0, len(ids), PAGE):
-        progress(done, len(ids), "Reading the list")
-        page = _own_answers(code_list, ids[done : done + PAGE].tolist())
+    for page_ids in reported_chunks(ids, progress, "Reading the list", PAGE):
+        page = _own_answers(code_list, page_ids)
         linked.combine(code_list, page)
         _add_source_concepts(code_list, page, numbering)
         if drafts:
             _add_drafts(page)
             _add_discussions({pk: r for pk, r in page.items() if not is_secret(code_list, r.status)})
         check_targets(list(page.values()), code_list.project_id)
-        yield from (page[pk] for pk in ids[done : done + PAGE] if pk in page)
+        yield from (page[pk] for pk in page_ids if pk in page)
 
 
 def linked_parts(code_list: CodeList, ids: Sequence[int]) -> dict[int, list[linked.LinkedAnswer]]:

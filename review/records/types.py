@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from mapper.codelists.keys import Keying
 from mapper.codelists.rows import CodeRow
+from mapper.wording import counted
 from ml.types import MAPS_TO
 from review.decisions.targets import TargetSpec
 from review.models import Status
@@ -16,10 +17,6 @@ from review.models import Status
 CONTEXT = ("specimen", "unit", "category", "local_name", "examples")
 MAPPED = frozenset({Status.APPROVED, Status.AUTO_ACCEPTED})
 _DRAFT = ("usagi_status", "author", "decided_at", "equivalence", "comment")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import groupby
@@ -125,10 +125,10 @@ def add_to_zip(archive: zipfile.ZipFile, name: str, file: IO[bytes], day: date) 
         shutil.copyfileobj(file, packed)
 
 
-def count_other_roles(record: Record, summary: ExportSummary) -> None:
-    """For a format that has room for event targets only."""
+def count_other_roles(record: Record, summary: ExportSummary, written: Collection[str] = (MAPS_TO,)) -> None:
+    """Count as left out the targets whose role is not one of those that the format has `written`."""
     for target in record.targets:
-        if target.role != MAPS_TO:
+        if target.role not in written:
             summary.left_out[f"{target.role} targets, for which this format has no place"] += 1
 
 

@@ -15,7 +15,7 @@ from mapper.jobs.models import Job
 from mapper.jobs.runner import Run, handler
 from review.exports import export, releases, stored
 from review.exports.catalogue import get_format
-from review.exports.stored import Subject
+from review.exports.stored import ListOrProject
 
 EXPORTS_KEPT_SECONDS = 24 * 3600
 
@@ -24,13 +24,13 @@ def export_path(job: Job) -> Path:
     return Path(settings.LEVERET_HOME, "exports", str(job.pk))
 
 
-def page_of(subject: Subject, job: Job | None = None) -> str:
+def page_of(subject: ListOrProject, job: Job | None = None) -> str:
     """The Export page, showing this job."""
     name = "project-export" if isinstance(subject, Project) else "list-export"
     return reverse(name, args=[subject.pk], query={"job": job.pk} if job else None)
 
 
-def start_export(subject: Subject, format: str, release_name: str, *, unsettled: bool, user: User) -> Job:
+def start_export(subject: ListOrProject, format: str, release_name: str, *, unsettled: bool, user: User) -> Job:
     params = {
         "title": f"Export as {get_format(format).label}",
         "format": format,
@@ -40,19 +40,19 @@ def start_export(subject: Subject, format: str, release_name: str, *, unsettled:
     return _start("export", subject, params, user)
 
 
-def start_freeze(subject: Subject, name: str, *, user: User) -> Job:
+def start_freeze(subject: ListOrProject, name: str, *, user: User) -> Job:
     releases.check_name(subject, name)
     params = {"title": f"Freeze release {name}", "name": name, "next_url": page_of(subject)}
     return _start("freeze", subject, params, user)
 
 
-def _start(kind: str, subject: Subject, params: dict[str, Any], user: User) -> Job:
+def _start(kind: str, subject: ListOrProject, params: dict[str, Any], user: User) -> Job:
     wanted = (str(params[key]) for key in ("format", "release", "unsettled", "name") if key in params)
     unique = " ".join((page_of(subject), *wanted))
     return runner.start(kind, params, user=user, unique=unique, **stored.owner(subject))
 
 
-def _subject_of(run: Run) -> Subject:
+def _subject_of(run: Run) -> ListOrProject:
     assert run.job.subject is not None
     return run.job.subject
 

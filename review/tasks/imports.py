@@ -3,7 +3,6 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from mapper.codelists.models import CodeList, Upload
@@ -11,6 +10,7 @@ from mapper.codelists.roles import Subject
 from mapper.jobs.models import Job
 from mapper.jobs.runner import Run, finisher, handler
 from mapper.vocabulary import lookup
+from mapper.wording import counted
 from review.imports import codes, staging, uploads, wizard
 from review.imports.previews import StalePreview
 from review.learning.rank_jobs import list_of
@@ -76,4 +76,4 @@ def recode(run: Run) -> dict[str, Any]:
     changed = codes.recode(
         list_of(run), separator=separator, short_codes=short_codes, batch=batch, progress=run.progress
     )
-    return {"summary": f"{changed:,} export code{pluralize(changed)} changed.", "batch": batch.pk}
+    return {"summary": f"{counted(changed, 'export code')} changed.", "batch": batch.pk}

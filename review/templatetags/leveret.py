@@ -8,7 +8,7 @@ from django.utils.html import format_html
 from mapper import gate
 from mapper.codelists.models import CodeList, Policy, Project, Role, SourceCode
 from mapper.codelists.stored_cells import OWN_COLUMNS
-from review.decisions import resuming
+from review.decisions import batch_jobs
 from review.decisions.selectors import states_of
 from review.models import Equivalence, Status, TargetRole
 
@@ -39,8 +39,8 @@ def reconciles(code_list: CodeList) -> bool:
 
 
 @register.filter
-def stalled(code_list: CodeList) -> list[resuming.Stalled]:
-    return resuming.stalled(code_list)
+def stalled(code_list: CodeList) -> list[batch_jobs.Stalled]:
+    return batch_jobs.stalled(code_list)
 
 
 @register.filter

@@ -1,9 +1,9 @@
 """The figures of one row of an overview."""
 
 from django import template
-from django.template.defaultfilters import pluralize
 from django.utils.html import format_html, format_html_join
 
+from mapper.wording import counted
 from review.browse.overview import WorkLeft
 from review.templatetags.leveret import percent
 
@@ -15,10 +15,7 @@ def cells(figures: WorkLeft) -> str:
     """The row's table cells. They are built in Python, because a template takes several times as long over 200 rows."""
     whole = figures.records or figures.codes
     mapped = figures.coverage.mapped.records if figures.records else figures.coverage.mapped.codes
-    amounts = (
-        (f"{part.records:,}" if figures.records else "–", f"{part.codes:,} code{pluralize(part.codes)}")
-        for part in figures.parts
-    )
+    amounts = ((f"{part.records:,}" if figures.records else "–", counted(part.codes, "code")) for part in figures.parts)
     return format_html(
         '{}<td class="share-cell">{} of {}<progress max="{}" value="{}" aria-hidden="true"></progress></td>',
         format_html_join("", '<td class="num">{} <small class="helptext">{}</small></td> ', amounts),

@@ -11,11 +11,11 @@ from mapper import gate
 from mapper.codelists.models import Role
 from mapper.jobs.models import JobStatus
 from mapper.middleware import in_background
+from mapper.wording import counted
 from review.batches import listing
-from review.batches.listing import codes
 from review.batches.undoing import role_needed, take_back
 from review.browse import pagination
-from review.decisions import resuming
+from review.decisions import batch_jobs
 from review.models import Batch
 
 PAGE_SIZE = 50
@@ -43,10 +43,10 @@ def undo(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse:
 def report(request: HttpRequest, list_id: int, batch_id: int) -> HttpResponse:
     """Where a batch's job leads: say what it did, and go on to `next`. Until it is done, show the job."""
     batch, next_url = _own_batch(request, list_id, batch_id), request.GET.get("next", "")
-    job = resuming.latest_job(batch)
+    job = batch_jobs.latest_job(batch)
     if job and job.status != JobStatus.DONE:
         return redirect(job)
-    if job and job.kind == resuming.UNDO_JOB:
+    if job and job.kind == batch_jobs.UNDO_JOB:
         _say_undone(request, batch, job.result["undone"])
     elif not batch.undo_started_at:
         say_what_changed(request, batch)
@@ -62,7 +62,7 @@ def _own_batch(request: HttpRequest, list_id: int, batch_id: int) -> Batch:
 
 def report_and_return(request: HttpRequest, batch: Batch, next_url: str) -> HttpResponse:
     """Say what a bulk action did and go to `next_url`, by way of the job's page if it was left to one."""
-    if job := resuming.latest_job(batch):
+    if job := batch_jobs.latest_job(batch):
         return redirect(job.next_url)
     say_what_changed(request, batch)
     return redirect(next_url)
@@ -86,7 +86,7 @@ def undo_and_return(request: HttpRequest, batch: Batch, next_url: str) -> HttpRe
 def _say_undone(request: HttpRequest, batch: Batch, undone: int) -> None:
     work = "assignments" if batch.kind == Batch.Kind.ASSIGN else "answers"
     later = f" Later {work} were left alone." if undone < batch.size else ""
-    messages.success(request, f"Undone on {codes(undone)}.{later}")
+    messages.success(request, f"Undone on {counted(undone, 'code')}.{later}")
 
 
 def say_what_changed(request: HttpRequest, batch: Batch) -> None:
@@ -94,7 +94,7 @@ def say_what_changed(request: HttpRequest, batch: Batch) -> None:
     messages.success(request, f"{listing.summary(batch.code_list, batch, gate.person(request.user))}.{waiting}")
     if batch.skipped:
         why = "already so" if batch.kind == Batch.Kind.ASSIGN else "as the preview said, or changed since"
-        messages.warning(request, f"Left alone: {codes(batch.skipped)} ({why}).")
+        messages.warning(request, f"Left alone: {counted(batch.skipped, 'code')} ({why}).")
 
 
 urlpatterns = [

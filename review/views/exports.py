@@ -22,7 +22,7 @@ from mapper.vocabulary import lookup
 from mapper.vocabulary.models import LOCAL_IDS
 from review.browse import filters
 from review.exports import comparing, export, releases
-from review.exports.stored import Subject
+from review.exports.stored import ListOrProject
 from review.records import source_ids
 from review.tasks.exports import export_path, page_of, start_export, start_freeze
 
@@ -36,13 +36,13 @@ def _heavy(view: View) -> View:
     return view
 
 
-def _subject(request: HttpRequest, ids: dict[str, int], role: Role = Role.VIEWER) -> Subject:
+def _subject(request: HttpRequest, ids: dict[str, int], role: Role = Role.VIEWER) -> ListOrProject:
     if "list_id" in ids:
         return gate.get_list(request.user, ids["list_id"], role)
     return gate.get_project(request.user, ids["project_id"], role)
 
 
-def _context(subject: Subject) -> dict[str, Any]:
+def _context(subject: ListOrProject) -> dict[str, Any]:
     """The subject, the template with its tabs, and the names of its pages."""
     if isinstance(subject, CodeList):
         context, prefix = {"code_list": subject, "base": "list_base.html"}, ""

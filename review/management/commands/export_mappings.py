@@ -11,11 +11,11 @@ from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.files import check_writable, replacing
 from mapper.progress import StderrProgress
+from mapper.wording import counted
 from review.browse import filters
 from review.exports import decision_log, releases
 from review.exports.export import FORMATS, export_to_path
-from review.exports.stored import Subject
-from review.records.types import counted
+from review.exports.stored import ListOrProject
 
 
 class Command(LeveretCommand):
@@ -64,7 +64,7 @@ class Command(LeveretCommand):
         self.stdout.write("\n".join(summary.lines()))
 
 
-def _subject(given: dict[str, Any]) -> Subject:
+def _subject(given: dict[str, Any]) -> ListOrProject:
     project = arguments.project_from(given)
     if given["list"] is not None:
         return projects.existing_list(given["list"], project)
@@ -73,7 +73,7 @@ def _subject(given: dict[str, Any]) -> Subject:
     return project
 
 
-def _view(subject: Subject, query: str) -> filters.CodeFilter:
+def _view(subject: ListOrProject, query: str) -> filters.CodeFilter:
     if not isinstance(subject, CodeList):
         raise UserError("A view is of one list. Name it with --list.")
     params = QueryDict(query.removeprefix("?"))

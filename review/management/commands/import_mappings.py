@@ -10,7 +10,7 @@ from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.progress import StderrProgress
 from review.formats.table import CHOOSABLE
-from review.imports import bundles, mappings, staging
+from review.imports import bundles, mappings
 from review.imports.mappings import ImportOptions, Report
 
 
@@ -45,7 +45,7 @@ class Command(LeveretCommand):
         if given["list"] is not None:
             if len(paths) > 1 or paths[0].is_dir():
                 raise UserError("--list takes one file. To make a list from each file, give --project without --list.")
-            self._one_list(paths[0], staging.list_name(given["list"]), project, options, given["dry_run"])
+            self._one_list(paths[0], projects.clean_name(given["list"], "list"), project, options, given["dry_run"])
         elif project is None:
             raise UserError("Give --list NAME for one file, or --project P to make a list from each file.")
         elif options.source_vocabulary:

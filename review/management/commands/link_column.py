@@ -7,9 +7,9 @@ from mapper.codelists import arguments, projects
 from mapper.command import LeveretCommand
 from mapper.errors import UserError
 from mapper.progress import StderrProgress
+from mapper.wording import counted
 from review.imports import linking
 from review.records import linked
-from review.records.types import counted
 
 
 class Command(LeveretCommand):

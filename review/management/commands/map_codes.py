@@ -67,7 +67,7 @@ class Command(LeveretCommand):
         elif options["list"] is None:
             raise UserError("Name the list with --list NAME.")
         else:
-            imported = [self._import_file(staging.list_name(options["list"]), project, options)]
+            imported = [self._import_file(projects.clean_name(options["list"], "list"), project, options)]
         for code_list, code_ids in imported:
             settled = self._settle(code_list)
             if to_rank := [pk for pk in code_ids if pk not in settled]:

@@ -15,7 +15,7 @@ from mapper.codelists.models import CodeList, Project, Stage, Upload
 from mapper.jobs.models import Job
 from mapper.vocabulary import lookup, sample
 from review.imports import scan_reports, scan_suggestions
-from review.imports.scan_reports import Field
+from review.imports.scan_reports import ScannedField
 from review.learning import rank_jobs
 from review.lists import administration
 
@@ -112,12 +112,12 @@ def test_truncation_is_told_with_its_cause_even_where_whiterabbit_leaves_no_mark
     ],
 )
 def test_a_field_is_suggested_only_if_its_name_says_what_it_holds(table, name, value, domain):
-    found = scan_suggestions.suggest(Field(table, name, values=[(value, 50)]))
+    found = scan_suggestions.suggest(ScannedField(table, name, values=[(value, 50)]))
     assert (found.domain if found.is_worth_mapping else None) == domain
 
 
 def test_a_field_whose_rows_all_differ_is_not_suggested():
-    field = Field("labs", "test", values=[(f"row {number}", 1) for number in range(30)])
+    field = ScannedField("labs", "test", values=[(f"row {number}", 1) for number in range(30)])
     assert not scan_suggestions.suggest(field).is_worth_mapping
 
 
