@@ -41,7 +41,7 @@ def install(args: argparse.Namespace, name: str, home: Path) -> None:
     shutil.copytree(args.keep / suite, home, ignore=shutil.ignore_patterns("leveret.sqlite3*"))
     os.environ["LEVERET_HOME"] = str(home)
     if not args.shipped:
-        weights = data.held_out_weights(args.bench, args.keep, stem)
+        weights = data.held_out_weights(args.bench, args.keep, suite, stem)
         if not weights.exists():
             raise SystemExit(f"{weights} is missing. Run benchmarks.ranking.weights, or pass --shipped.")
         os.environ["LEVERET_WEIGHTS"] = str(weights)

@@ -42,7 +42,7 @@ def details(shown: Shown, user: User) -> Details:
         # The second person's comment is their own, but they approve or change the first one's equivalence.
         return Details(current.comment if current.author_id == user.pk else "", current.equivalence)
     while answer and _questions_an_answer(answer):
-        answer = Decision.objects.filter(pk=Position(*answer.before).decision_id).first()
+        answer = Decision.objects.filter(pk=Position(*answer.before).decision_id or 0).first()
     if answer is None or (shown.blind and answer.author_id != user.pk):
         return Details(equivalence=current.equivalence)
     same = Answer.of(answer).mapping == Answer.of(current).mapping
