@@ -17,6 +17,7 @@ from ml.toki.settings import STAGES, TokiSettings
 
 VARIANTS = {
     **{" + ".join(STAGES[:count]) or "untrained": TokiSettings(STAGES[:count]) for count in range(len(STAGES) + 1)},
+    "all stages, the head alone": TokiSettings(adapter=False),
     "all stages, soft labels": TokiSettings(soft_label=0.2),
 }
 

@@ -14,5 +14,7 @@ class TokiSettings(NamedTuple):
     hierarchy: int = 6  # and three random ones
     # The label of a hierarchy neighbour; above 0, a near miss costs less than a far one.
     soft_label: float = 0.0
+    # Whether the stages first train a linear map on the encoder's output, which the paper does not.
+    adapter: bool = True
     # The most pairs that one stage sees.
     pairs: int = 60_000

@@ -1,35 +1,34 @@
-"""Trains TOKI's head in stages, keeping whatever validates best."""
+"""Trains TOKI in stages, first the encoder's adapter and then the head, keeping whatever validates best."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from copy import deepcopy
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from ml import arrays, torching
+from ml import torching
 from ml.arrays import Array
 from ml.indexes import Indexes
 from ml.progress import Progress, silent
-from ml.retrieval.index import TextKind
+from ml.toki import adapter
 from ml.toki.encoders import Encoder, encoders
 from ml.toki.head import HIDDEN, Head
 from ml.toki.negatives import Negatives
+from ml.toki.positives import Positive, Validation, from_decisions, from_vocabulary
 from ml.toki.settings import TokiSettings
 from ml.types import Example
 
-SHORTLIST = 100  # False positives are drawn from at most this many nearest concepts.
 BATCH, LEARNING_RATE, WEIGHT_DECAY = 32, 5e-4, 0.05
 CHECKS, PATIENCE = 4, 2  # A stage is validated this many times, and ends after this many without a gain.
-VALIDATION, VALIDATION_DEPTH = 300, 20  # The most positives held out, and the rivals that each is ranked against.
-FROM_VOCABULARY = 3000  # The most synonyms and source names that serve as positives.
+VALIDATION = 400  # The most positives held out.
+# The adapter needs this many decisions. It must not learn from synonyms: since a synonym is hidden from its own
+# concept, they teach it that the nearest name is wrong.
+LEAST_DECISIONS = 400
+# New weights must add this much to the mean reciprocal rank. Less is chance, and keeping the luckiest does harm.
+LEAST_GAIN = 0.01
 # Before training, the logit is START_SLOPE * (cos(u, v) - START_COSINE).
 START_SLOPE, START_COSINE = 18, 0.8
-
-
-class _Positive(NamedTuple):
-    u: Array
-    right: Array
 
 
 class _Network(torch.nn.Module):
@@ -56,64 +55,46 @@ class _Network(torch.nn.Module):
         return Head(np.vstack([hidden, cosine]).T.copy(), np.append(bias, np.float32(1)), output, output_bias)
 
 
-def _from_decisions(indexes: Indexes, encoder: Encoder, examples: Sequence[Example], rows: Array) -> list[_Positive]:
-    found = [(e, arrays.look_up(rows, rows, indexes.index.rows(e.concepts), -1)) for e in examples]
-    found = [(example, right[right >= 0]) for example, right in found if (right >= 0).any()]
-    sources = encoder.sources([indexes.reader.read(example.term) for example, _ in found]) if found else ()
-    return [_Positive(u, right) for u, (_, right) in zip(sources, found, strict=True)]
-
-
-def _from_vocabulary(indexes: Indexes, encoder: Encoder, rows: Array, random: np.random.Generator) -> list[_Positive]:
-    """Synonyms, and the names of non-standard concepts with what they map to."""
-    rows = random.permutation(rows)[: 20 * FROM_VOCABULARY]
-    texts, counts = arrays.gather(indexes.index.text_ptr, rows)
-    chosen = random.permutation(
-        np.flatnonzero(np.isin(indexes.index.kinds[texts], (TextKind.SYNONYM, TextKind.SOURCE)))
-    )
-    chosen = chosen[:FROM_VOCABULARY]
-    sources = encoder.texts(texts[chosen]) if len(chosen) else ()
-    return [_Positive(u, row) for u, row in zip(sources, rows.repeat(counts)[chosen, None], strict=True)]
-
-
 class _Trainer:
-    def __init__(self, encoder: Encoder, negatives: Negatives, held_out: list[_Positive], plan: TokiSettings) -> None:
+    def __init__(self, encoder: Encoder, negatives: Negatives, held_out: list[Positive], plan: TokiSettings) -> None:
         self.encoder, self.negatives, self.plan = encoder, negatives, plan
-        self.device = torching.device()
+        self.device, self.validation = torching.device(), Validation(encoder, held_out)
         self.network = _Network(len(held_out[0].u)).to(self.device)
-        found = encoder.search(np.array([p.u for p in held_out]), VALIDATION_DEPTH)
-        candidate_sets = [np.union1d(rows, p.right) for p, rows in zip(held_out, found, strict=True)]
-        self.validation = [
-            (p.u, encoder.concepts(p.u, rows), np.isin(rows, p.right))
-            for p, rows in zip(held_out, candidate_sets, strict=True)
-        ]
-        self.best = self._validate()
+        self.head = self.network.head()
+        self.quality = self.validation.quality(self.head)
 
-    def _validate(self) -> tuple[float, dict[str, torch.Tensor]]:
-        """The mean reciprocal rank on held-out positives, with the weights that gave it."""
-        head, ranks = self.network.head(), []
-        for u, v, right in self.validation:
-            logits = head.logits(u, v)
-            ranks.append(1 + (logits > logits[right].max()).sum())
-        return float(np.mean(1 / np.array(ranks))), {k: v.clone() for k, v in self.network.state_dict().items()}
+    def _keeps(self, head: Head) -> bool:
+        if is_better := (quality := self.validation.quality(head)) > self.quality + LEAST_GAIN:
+            self.head, self.quality = head, quality
+        return is_better
 
-    def _pairs(self, stage: str, positive: _Positive, top: Array) -> tuple[Array, Array]:
+    def adapt(self, positives: list[Positive]) -> None:
+        weights = np.zeros((len(positives[0].u),) * 2, np.float32)
+        for stage in self.plan.stages:
+            weights = adapter.train(weights, stage, positives, self.encoder, self.negatives, self.plan)
+        level = self.validation.level(self.head)
+        if self._keeps(self.head._replace(adapter=weights)):
+            # Its loss cares only for the order, so the scores are moved back to their usual level.
+            with torch.no_grad():
+                self.network.output.bias += level - self.validation.level(self.head)
+            self.head = self.network.head()._replace(adapter=weights)
+
+    def _pairs(self, stage: str, positive: Positive) -> tuple[Array, Array]:
         plan, draw, right = self.plan, self.negatives, positive.right
         if stage == "random":
             parts = [(draw.at_random(right, plan.random), 0.0)]
         elif stage == "false_positives":
             count = plan.false_positives
-            parts = [(draw.false_positives(right, top, count), 0.0), (draw.at_random(right, count), 0.0)]
+            parts = [(draw.false_positives(right, positive.nearest, count), 0.0), (draw.at_random(right, count), 0.0)]
         else:
             parts = [(draw.relatives(right, plan.hierarchy), plan.soft_label), (draw.at_random(right, 3), 0.0)]
         parts.append((right, 1.0))
-        v = self.encoder.concepts(positive.u, np.concatenate([rows for rows, _ in parts]))
+        v = positive.concepts(self.encoder, np.concatenate([rows for rows, _ in parts]))
         return v, np.concatenate([np.full(len(rows), label, np.float32) for rows, label in parts])
 
-    def _step(self, stage: str, batch: list[_Positive], optimiser: torch.optim.Optimizer) -> int:
-        sources = np.array([p.u for p in batch])
-        depth = min(SHORTLIST, 2 * self.plan.false_positives)
-        tops = self.encoder.search(sources, depth) if stage == "false_positives" else sources[:, :0]
-        pairs = [self._pairs(stage, positive, top) for positive, top in zip(batch, tops, strict=True)]
+    def _step(self, stage: str, batch: list[Positive], optimiser: torch.optim.Optimizer) -> int:
+        sources = self.head.source(np.array([p.u for p in batch]))
+        pairs = [self._pairs(stage, positive) for positive in batch]
         u = sources.repeat([len(labels) for _, labels in pairs], axis=0)
         v, labels = (np.concatenate(part) for part in zip(*pairs, strict=True))
         logits = self.network(torch.from_numpy(u).to(self.device), torch.from_numpy(v).to(self.device))
@@ -122,20 +103,20 @@ class _Trainer:
         optimiser.step()
         return len(labels)
 
-    def run(self, stage: str, positives: list[_Positive]) -> None:
+    def run(self, stage: str, positives: list[Positive]) -> None:
         optimiser = torch.optim.AdamW(self.network.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY)
-        misses = 0
+        misses, best = 0, deepcopy(self.network.state_dict())
         for _ in range(CHECKS):
             seen = drawn = 0
             while seen < self.plan.pairs / CHECKS and drawn < 2 * len(positives):
                 batch = [positives[i] for i in self.negatives.random.integers(len(positives), size=BATCH)]
                 seen, drawn = seen + self._step(stage, batch, optimiser), drawn + BATCH
-            result = self._validate()
-            misses = 0 if result[0] > self.best[0] else misses + 1
-            self.best = max(self.best, result, key=lambda pair: pair[0])
+            misses += 1
+            if self._keeps(self.network.head()._replace(adapter=self.head.adapter)):
+                misses, best = 0, deepcopy(self.network.state_dict())
             if misses == PATIENCE:
                 break
-        self.network.load_state_dict(self.best[1])
+        self.network.load_state_dict(best)
 
 
 def train(
@@ -151,15 +132,19 @@ def train(
         partitions = [indexes.index.partitions[number] for number in encoder.partitions]
         rows = np.concatenate([np.arange(p.start, p.stop) for p in partitions])
         sample = [examples[i] for i in random.permutation(len(examples))[: plan.pairs // 3]]
-        decided = _from_decisions(indexes, encoder, sample, rows)
-        positives = decided + _from_vocabulary(indexes, encoder, rows, random)
-        held = min(VALIDATION, len(positives) // 8)
+        decided = from_decisions(indexes, encoder, sample, rows)
+        # With enough decisions, only they are held out. The vocabulary's names are a poor guide to local ones.
+        is_enough = len(decided) >= LEAST_DECISIONS
+        positives = decided + from_vocabulary(indexes, encoder, rows, random)
+        held = min(VALIDATION, len(decided if is_enough else positives) // 8)
         if not held:
             heads[encoder.name] = _Network(encoder.texts(indexes.index.text_ptr[rows[:1]]).shape[1]).head()
             continue
         trainer = _Trainer(encoder, Negatives(indexes.index, rows, random), positives[:held], plan)
+        if plan.adapter and plan.stages and is_enough:
+            trainer.adapt(decided[held:])
         for number, stage in enumerate(plan.stages):
             progress(number, len(plan.stages), f"Training TOKI on {stage.replace('_', ' ')} negatives")
             trainer.run(stage, positives[held:])
-        heads[encoder.name] = trainer.network.head()
+        heads[encoder.name] = trainer.head
     return heads

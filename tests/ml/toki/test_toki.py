@@ -4,9 +4,11 @@ import torch
 
 from mapper.ranking import artifacts
 from ml import arrays
-from ml.toki import training
-from ml.toki.head import HIDDEN
+from ml.toki import adapter, training
+from ml.toki.encoders import encoders
+from ml.toki.head import HIDDEN, load_heads, save_heads
 from ml.toki.negatives import Negatives
+from ml.toki.positives import Positive, Validation
 from ml.toki.settings import STAGES, TokiSettings
 
 
@@ -46,3 +48,20 @@ def test_each_stage_is_selectable(sample):
         )
         assert said == [f"Training TOKI on {stage.replace('_', ' ')} negatives" for stage in stages]
         assert list(heads) == ["subword"]
+
+
+def test_the_adapter_learns_local_words_that_the_encoder_cannot_know(sample, tmp_path):
+    indexes, random = artifacts.indexes(), np.random.default_rng(0)
+    (encoder,), rows = encoders(indexes), np.arange(len(indexes.index))
+    vectors = encoder.concepts(None, rows)
+    # Each code's vector is its concept's, plus a larger pull towards the next concept.
+    sources = arrays.unit_length(vectors[:20] + 1.5 * vectors[20:40]).astype(np.float32)
+    positives = [Positive(u, rows[at : at + 1], rows[20:40], False) for at, u in enumerate(sources)]
+    validation, head = Validation(encoder, positives), training._Network(vectors.shape[1]).head()
+    weights, draw = np.zeros((vectors.shape[1],) * 2, np.float32), Negatives(indexes.index, rows, random)
+    for stage in STAGES:
+        weights = adapter.train(weights, stage, positives * 20, encoder, draw, TokiSettings())
+    save_heads({"plain": head, "adapted": head._replace(adapter=weights)}, tmp_path)
+    stored = load_heads(tmp_path)
+    assert validation.quality(stored["plain"]) < 0.6
+    assert validation.quality(stored["adapted"]) > 0.9
