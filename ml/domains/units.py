@@ -49,7 +49,7 @@ class Units(Domain):
 
     @cached_property
     def by_size(self) -> dict[Hashable, set[int]]:
-        rows = defaultdict(set)
+        rows: dict[Hashable, set[int]] = defaultdict(set)
         for row, concept in self.concepts.items():
             for expression in concept.expressions:
                 rows[expression.size].add(row)

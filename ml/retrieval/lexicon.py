@@ -113,7 +113,7 @@ class Lexicon:
         """The glossaries of a list's domains. A list that names none is taken to be of the vocabulary's only one."""
         present = {partition.domain for partition in self.index.partitions}
         sure = domains or (present if len(present) == 1 else ())
-        entries = defaultdict(list)
+        entries: dict[str, list[str]] = defaultdict(list)
         for domain in sure or [domain for domain in WORDY_DOMAINS if domain in present]:
             for source, meanings in glossary(domain).items():
                 if sure or len(source) > ABBREVIATION:

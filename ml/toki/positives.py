@@ -1,6 +1,6 @@
 """What TOKI learns from, and the held-out part that decides which weights it keeps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +48,7 @@ def from_vocabulary(indexes: Indexes, encoder: Encoder, rows: Array, random: np.
     return _positives(encoder, encoder.texts(texts[chosen]), rows.repeat(counts)[chosen, None], are_own_names=True)
 
 
-def _positives(encoder: Encoder, sources: Array, rights: Sequence[Array], *, are_own_names: bool) -> list[Positive]:
+def _positives(encoder: Encoder, sources: Array, rights: Iterable[Array], *, are_own_names: bool) -> list[Positive]:
     blocks = (encoder.search(sources[at : at + 200], NEAREST) for at in range(0, len(sources), 200))
     nearest = (rows for block in blocks for rows in block)
     return [Positive(*parts, are_own_names) for parts in zip(sources, rights, nearest, strict=True)]

@@ -76,7 +76,7 @@ class _Trainer:
         if self._keeps(self.head._replace(adapter=weights)):
             # Its loss cares only for the order, so the scores are moved back to their usual level.
             with torch.no_grad():
-                self.network.output.bias += level - self.validation.level(self.head)
+                self.network.output.bias.add_(level - self.validation.level(self.head))
             self.head = self.network.head()._replace(adapter=weights)
 
     def _pairs(self, stage: str, positive: Positive) -> tuple[Array, Array]:
@@ -131,7 +131,7 @@ def train(
     for encoder in encoders(indexes):
         partitions = [indexes.index.partitions[number] for number in encoder.partitions]
         rows = np.concatenate([np.arange(p.start, p.stop) for p in partitions])
-        sample = [examples[i] for i in random.permutation(len(examples))[: plan.pairs // 3]]
+        sample = [examples[i] for i in random.permutation(len(examples))[: plan.pairs // 6]]
         decided = from_decisions(indexes, encoder, sample, rows)
         # With enough decisions, only they are held out. The vocabulary's names are a poor guide to local ones.
         is_enough = len(decided) >= LEAST_DECISIONS
