@@ -28,7 +28,7 @@ def text(cell: str) -> str:
 
 
 def code(cell: str) -> str:
-    """Only trimmed: the ETL has to find these very characters in its records."""
+    """A code is trimmed and otherwise left as it is, because the ETL must find the same characters in its records."""
     return cell.strip().strip("\u200b\ufeff").strip()
 
 

@@ -96,7 +96,7 @@ def choose(headers: Sequence[str], named: Mapping[str, str | None]) -> Columns:
 
 
 def described(columns: Columns) -> str:
-    """Which columns were taken, in a line."""
+    """One line that tells the user which column was read for each field."""
     taken = (f"{field.replace('_', ' ')} is “{header}”" for field, header in columns.items() if " " not in field)
     return f"Columns: {', '.join(taken)}."
 

@@ -168,7 +168,7 @@ class CodeList(ListSettings):
 
     @property
     def is_half_written(self) -> bool:
-        """Part of an import can be seen, and part is still to come."""
+        """Whether an import is partly visible, with the rest still to be applied."""
         return self.changes_committed or self.unfinished_batch is not None
 
     @property

@@ -26,7 +26,7 @@ from review.models.decisions import Decision, Status, TargetRole, folded
 HEAVY_SHARE = 0.005
 # This many waiting codes with one name, specimen and unit are one guess made many times, often on a vague name.
 REPEATS = 4
-# Their scores are sums of weights. Every other ranker's is a share or a probability.
+# These rankers' scores are sums of weights. Every other ranker's score is a share or a probability.
 UNBOUNDED_RANKERS = ("whoosh",)
 REASONS = {
     "conflict": "The candidate conflicts with the code",
@@ -81,7 +81,7 @@ class RankedCodes:
 def options(
     code_list: CodeList, typed: Typed | None = None, *, asked: bool = False, as_waiting: Collection[int] = ()
 ) -> RankedCodes:
-    """The codes that wait, and the accepted ones in `as_waiting`, which are judged as if they did.
+    """Sort the unanswered codes into those that may be accepted and the rest. `as_waiting` adds accepted ones.
 
     Unless an admin has `asked`, the machine also stays off the codes where a person has taken something back.
     """

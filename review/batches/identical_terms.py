@@ -19,10 +19,10 @@ class KeyedCode(NamedTuple):
     code_id: int
     code: str
     name: str
-    # All that must be equal in an identical term.
+    # The values that must all be equal for two codes to be the same term.
     key: tuple[str, ...]
     extra: dict[str, str]
-    # 0 if it has none.
+    # The id is 0 if the code has no decision.
     decision_id: int
 
 

@@ -44,12 +44,12 @@ class ReuseOffer:
     current: Decision | None
     their_code: str
     decision: Decision
-    # Why a doubtful one is that.
+    # The reason, if the offer is doubtful.
     doubt: str = ""
 
     @property
     def token(self) -> str:
-        """It names both sides as they stood, so `apply` passes over a code if either has changed since."""
+        """The offer's id. It has both sides' versions, so `apply` skips a code if either has changed since."""
         return f"{self.code.pk}.{self.version}.{self.decision.pk}"
 
     @property
@@ -90,7 +90,7 @@ def preview(code_list: CodeList, source: CodeList, user: User) -> ReusePreview:
             _offer(shown[ours.code_id], theirs, decision, theirs.code_id in valued) for ours, theirs, decision in chunk
         ]
         offered = {offer.code.pk: offer for offer in offers if offer}
-        # The list's policy has the last word, through the very function that will store the answers.
+        # The bulk action's own preview applies the list's policy, so only what can really be stored is offered.
         planned = bulk_actions.preview(code_list, states.filter(pk__in=offered), user, _action(offered.values()))
         found.offers += [offer for pk, offer in offered.items() if pk in planned.changing]
         found.agreeing += len(chunk) - len(offered) + planned.left_alone.pop(bulk_actions.ALREADY_SO, 0)
@@ -148,7 +148,7 @@ def _chosen(
 
 
 def _offer(shown: visibility.Shown, theirs: KeyedCode, decision: Decision, loses_value: bool) -> ReuseOffer | None:
-    """None if the code is settled on that very answer."""
+    """The offer for one code, or None if the code is already settled on the same answer."""
     current, doubt = shown.answer, LOSES_VALUE if loses_value else _doubt(shown, theirs, decision)
     kind = OfferKind.DOUBTFUL if doubt else OfferKind.OPEN
     if current and shown.status in (*DONE, Status.PROPOSED):

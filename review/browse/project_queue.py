@@ -16,7 +16,7 @@ _ANYONES = 2
 
 
 class _QueueSection(NamedTuple):
-    """Codes that one index keeps in the queue's order, list by list."""
+    """A section of the queue. Within one list, a database index already has its codes in the queue's order."""
 
     urgency: int
     states: QuerySet[CodeState]

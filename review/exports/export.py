@@ -24,7 +24,7 @@ from review.records.types import ExportSummary
 
 __all__ = ["FORMATS", "VIEW_FORMATS", "download", "download_log", "export", "export_to_path", "file_name"]
 
-# A part of a list is for people. An ETL that was given one would lose the other codes' rows in silence.
+# Only formats for people can hold part of a list. An ETL that got one would silently lose the other codes' rows.
 VIEW_FORMATS = ("xlsx", "table", "usagi")
 
 
@@ -75,7 +75,7 @@ def export_to_path(
     unsettled: bool = False,
     progress: Progress = silent,
 ) -> ExportSummary:
-    """A failure leaves the file that was there whole."""
+    """Export to a file. If that fails, any file that was already there is left as it was."""
     with replacing(path) as out:
         return export(
             subject=subject, format=format, out=out, release=release, view=view, unsettled=unsettled, progress=progress

@@ -16,7 +16,7 @@ from review.exports.stored import ListOrProject
 from review.models import Acceptance, Phase, Status
 from review.records.types import Check, Heading
 
-# The domain of a list that nothing else tells about. OMOP files there whatever fits nowhere else.
+# The domain to use when nothing tells a list's own. OMOP files there whatever fits nowhere else.
 UNKNOWN_DOMAIN = "Observation"
 _VOCABULARY_DOMAINS = {"LOINC": "Measurement", "RxNorm": "Drug", "RxNorm Extension": "Drug", "UCUM": "Unit"}
 

@@ -54,7 +54,7 @@ class Tally:
         self.records[label] += records
 
     def share(self, *labels: str) -> ClinicalShare:
-        """These labels' part of all that is clinical."""
+        """The codes and records under these labels, and their share of all the clinical ones."""
         codes, records = (sum(counts[label] for label in labels) for counts in (self.codes, self.records))
         return ClinicalShare(codes, records, _percent(codes, self.codes), _percent(records, self.records))
 

@@ -69,7 +69,7 @@ def owner(subject: ListOrProject) -> dict[str, Any]:
 
 
 def slices(release: FrozenRelease, name: str, file: IO[bytes]) -> Iterator[ReleaseFile]:
-    """Each slice ends with a line, so the index can be read a slice at a time."""
+    """Cut a file into rows for the database. Each ends at a line's end, so it can be read by itself."""
     file.seek(0)
     for position in count():
         if not (data := file.read(SLICE_BYTES) + file.readline()):

@@ -49,7 +49,7 @@ HEADERS = {
     "reviewer": "assigned_to",
     "discussion": "discussion",
 }
-# Other people's, beside those of a code list.
+# The headers that other programs use for these fields, in addition to those of a code list.
 SPELLINGS = {
     "target": """target_concept_id concept_id omop_concept_id omop_id standard_concept_id target_id target
         target_concept_ids""",
@@ -104,7 +104,8 @@ def read(table: Table, options: ImportOptions) -> ParsedFile:
     else:
         at = choose_columns(table, options.columns)
         if fold(at.get("source_vocabulary", "")) in map(fold, options.key or ()):
-            at.pop("source_vocabulary", None)  # As a part of the key, it keeps several vocabularies in one list.
+            # If the source vocabulary is part of the key, one list can hold several vocabularies.
+            at.pop("source_vocabulary", None)
     found = ParsedFile("plain table", table, at, exact_names=ours, free_columns=not ours)
     if not {"target", "target_code"} & at.keys():
         raise NeedsColumns("the targets", found)

@@ -22,7 +22,7 @@ CONTRADICTS = "A target seems to contradict its code. Check it: an approved targ
 
 
 def hides_an_answer(code_list: CodeList, here: Record) -> bool:
-    """An imported decision would finish such a code, and its history would then show what is hidden."""
+    """Whether the code has a hidden answer. An import would finish the code, and its history would then show it."""
     return is_secret(code_list, here.status) and here.status in (*PENDING, Status.FLAGGED)
 
 

@@ -51,7 +51,7 @@ class Disagreement:
 
     @property
     def token(self) -> str:
-        """Names the code as it stood when the conflict was shown, and as it stands again after an undo."""
+        """The conflict's id. It changes when the code does, and an undo restores it."""
         return f"{self.current.id}:{self.current.last_id}"
 
 
@@ -76,7 +76,7 @@ class ImportPlan:
     machines: set[str] = field(default_factory=set)
     # How many of the answers have a target that contradicts the code, such as by its unit.
     contradictions: int = 0
-    # Stands for all that the import does, whichever conflicts are then ticked.
+    # A digest of all that the import does, whichever conflicts are then ticked.
     digest: str = ""
 
     @property
@@ -234,7 +234,7 @@ def _settle(record: Record, accepted: dict[frozenset[int], bool], options: Impor
         record.machine, record.if_valid = valid.machine, {"status": valid.status, "settled": valid.settled}
     if accepted and record.status in MAPPED and not record.author and not record.machine:
         events = frozenset(target.concept_id or 0 for target in record.events)
-        if events in accepted:  # It left in a format that names no author.
+        if events in accepted:  # It was exported from here in a format that names no author.
             record.machine, record.settled = True, accepted[events]
     if record.status in MAPPED:
         record.status = (Status.AUTO_ACCEPTED if record.machine else Status.APPROVED).value
@@ -292,7 +292,7 @@ def _fill_cdm_columns(result: ImportPlan, record: Record, here: Record) -> None:
 
 
 def _agrees(record: Record, here: Record, found: ParsedFile) -> bool:
-    # A file that is silent on a value or unit has no quarrel with the one that a linked list gives.
+    # A file that gives no value or unit does not conflict with the one that a linked list gives.
     unsaid = set(here.linked_roles) - {target.role for target in record.targets}
     comparable = here.events if found.events_only else [t for t in here.targets if t.role not in unsaid]
     return (

@@ -37,7 +37,7 @@ ENCODINGS = {"": "Unicode or Western"} | {
 NOT_FOUND = " "
 # National editions of ICD share most of their codes, so several vocabularies may fit.
 OFFERS = 5
-# Every other choice rests on these.
+# Every other choice depends on these, so changing one resets the rest.
 _BASIC = ("holds", "sheet", "encoding", "header_line")
 # The preview says what it used for these.
 _PREVIEWED = (*_BASIC, "source_vocabulary", "machines", "coded_in")
@@ -135,7 +135,7 @@ class ReadingForm(forms.Form):
 
     @cached_property
     def changed_data(self) -> list[str]:
-        """A menu that was not sent was not on the user's page, so it has not been set to none."""
+        """The changed fields. A menu that was not sent was not on the page, so it does not count as emptied."""
         menus = {name for name, field in self.fields.items() if type(field) is forms.ChoiceField}
         return [name for name in super().changed_data if name in self.data or name not in menus]
 
@@ -147,7 +147,7 @@ class ReadingForm(forms.Form):
         return [field for field in self if isinstance(field.field, forms.BooleanField)]
 
     def options(self) -> ImportOptions:
-        """A choice that rests on a changed one is guessed afresh: columns on the table, and the key on the columns."""
+        """The chosen options. Columns are guessed again if the table changed, and the key if the columns did."""
         changed = {name: self.cleaned_data[name] for name in self.changed_data}
         if not changed.keys().isdisjoint(_BASIC):
             kept = {name: getattr(self.before, name) for name in (*_BASIC, "whole")}

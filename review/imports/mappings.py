@@ -214,7 +214,7 @@ def _carried(records: Sequence[Record], people: Mapping[str, int]) -> list[Carri
 
 
 def _carry(batch: Batch, records: Sequence[Record], people: Mapping[str, int], progress: Progress) -> None:
-    """Keep what has no place in a decision. A reviewer who is among the `people` gets the code, if nobody has it."""
+    """Store the file's scores, drafts and reviewers. An unassigned code goes to its reviewer, if that is a member."""
     for page in bulk.reported_chunks(records, progress, "Saving suggestions"):
         if rows := _carried(page, people):
             with bulk.turn():

@@ -1,4 +1,4 @@
-"""The list that an import makes if it has to."""
+"""Creating the list that an import names, and removing it again if the import fails."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

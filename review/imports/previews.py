@@ -17,7 +17,7 @@ from mapper.errors import UserError
 Preview = dict[str, Any]
 
 FIRST_ROWS = 8
-# Of each kind of problem or change.
+# How many rows are shown for each kind of problem or change.
 ROWS_SHOWN = 200
 
 
@@ -27,7 +27,7 @@ class StalePreview(UserError):
 
 
 def digest(changes: Iterable[object]) -> str:
-    """Stands for the changes that a preview showed, so that an import can refuse to make others."""
+    """A digest of the changes that a preview showed, so that an import can refuse to make others."""
     hashed = hashlib.sha256()
     for change in changes:
         hashed.update(repr(change).encode())

@@ -85,7 +85,7 @@ def _choose_source_vocabulary(found: ParsedFile, wanted: str, code_list: CodeLis
 
 
 def _flag_two_concepts(page: list[Record], found: ParsedFile) -> None:
-    """People correct a target's code in a spreadsheet and leave its id, or the reverse. Nothing shows which."""
+    """Flag rows whose target id and code disagree, as when someone corrects only one of them in a spreadsheet."""
     both = [(record, t) for record in page for t in record.targets if t.concept_id and t.code not in ("", record.code)]
     local = [_by_code(target) for _, target in both if (target.concept_id or 0) in LOCAL_IDS]
     live = LiveTargets((*(target for _, target in both), *local))
@@ -111,7 +111,7 @@ def _by_code(target: TargetSpec) -> TargetSpec:
 
 
 def _is_same_code(written: str, code: str) -> bool:
-    """Allowing for what a spreadsheet does to a code unasked."""
+    """Whether the file's text is this code, allowing for how a spreadsheet alters dates and long numbers."""
     if answers.is_spoiled(written) or written.casefold().removeprefix("loinc:") == code.casefold():
         return True
     value, real = answers.number(written), answers.number(code)

@@ -35,7 +35,7 @@ def returning(changed: Mapping[int, Mapping[str, Any]]) -> list[CodeState]:
 
 
 def _decided_about(state: CodeState) -> dict[str, str]:
-    """The reopening notes it. One from version 0.2.0 does not, so the decision's copy of the screen is used."""
+    """The texts that the decision was about. A reopening by version 0.2.0 lacks them, so the decision's are used."""
     if state.last and state.last.seen.get("was"):
         return dict(state.last.seen["was"])
     seen = state.decision.seen if state.decision and state.decision != state.last else {}
@@ -65,7 +65,7 @@ def _take_back_last_rows(states: Iterable[CodeState]) -> None:
 
 
 def _reopen(code_list: CodeList, changes: dict[int, PendingChange]) -> None:
-    """The old targets and comment stay in sight, so that a reviewer can confirm them."""
+    """Reopen the codes. They keep their old targets and comment, so that a reviewer can confirm them."""
     rows = []
     for state in answered(list(changes)).prefetch_related("decision__targets"):
         old, change = Answer.of(state.decision) if state.decision else Answer(Status.NOT_REVIEWED), changes[state.pk]

@@ -96,7 +96,7 @@ class ScanReport:
 
 
 def is_scan_report(path: Path) -> bool:
-    """Quick for other files. A workbook that cannot be opened is left for its reader to explain."""
+    """Whether the file is a scan report. A workbook that cannot be opened is not, and its reader will say why."""
     with suppress(UserError):
         if tables.is_workbook(path) and _may_have_overview(path):
             with _opened(path) as sheets:

@@ -39,7 +39,7 @@ from review.models import Batch, CodeState, Ledger, Replaced, Status
 imported = Signal()
 
 _RANKED_BY = {*TEXT_FIELDS, "supplied"}
-# The commit applies a full batch, so that most uploads land at once. Later ones are small, for reviewers' sake.
+# The commit applies many changes, so most uploads land at once. The rest go in small steps, so saves wait little.
 _LATER_BATCH = 500
 # Changes to these alone leave a code's searched and sorted text as it was.
 _NOT_TEXT = {"frequency", "vanished", "key", "supplied", "suggested"}

@@ -216,7 +216,7 @@ def _old_values(batch: Batch) -> list[OldValues]:
 
 
 def _changes_back(code_list: CodeList, old: Sequence[OldValues]) -> list[CodeChange]:
-    """Only what still differs, so that an interrupted undo can run again."""
+    """The changes that restore the old values. Those already made are left out, so an interrupted undo can resume."""
     stored = {code.id: code for code in changes.stored_codes(code_list)}
     found = []
     for pk, values, was_decisive in old:

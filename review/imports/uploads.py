@@ -72,7 +72,7 @@ def store_several(*, files: Sequence[UploadedFile], paths: Sequence[str] = (), u
 
 
 def _keep_briefly(upload: Upload) -> None:
-    """A scan report holds values of every field, patients' identifiers among them. So may a zip that has one."""
+    """Mark the upload as confidential and have it deleted soon. A scan report or a zip may identify patients."""
     stored_at, upload.confidential = upload.path, True
     upload.path.parent.mkdir(exist_ok=True)
     stored_at.rename(upload.path)

@@ -79,7 +79,7 @@ def choose(upload: Upload, options: ImportOptions) -> None:
         make_preview(upload)
     else:
         params = {"title": "Read the file", "upload": upload.pk, "next_url": reverse("upload", args=[upload.pk])}
-        # Without the list, the job is not open to the list's other members.
+        # The job names no list, so that the list's other members cannot open it.
         runner.start(PREVIEW_JOB, params, user=upload.user, unique=str(upload.pk))
 
 

@@ -55,7 +55,7 @@ def list_contents(code_list: CodeList) -> DeletionLoss:
 
 
 def require_idle(code_list: CodeList) -> None:
-    """Work that someone asked for must not be left half done. Ranking and learning can simply stop."""
+    """Refuse while a job or a change is under way on the list, apart from ranking and learning, which can stop."""
     if job := code_list.jobs.filter(status__in=ACTIVE).exclude(kind__in=(*rank_jobs.KINDS, "export")).first():
         raise UserError(f"“{job.title}” is under way on this list. Wait for it to finish, then try again.")
     batch_jobs.refuse_if_stalled(code_list)
@@ -68,7 +68,7 @@ def list_archive(code_list: CodeList, *, user: User) -> None:
     require_idle(code_list)
     CodeList.objects.filter(pk=code_list.pk, stage=Stage.OPEN).update(stage=Stage.ARCHIVED)
     rank_jobs.cancel(code_list.jobs.filter(kind__in=rank_jobs.KINDS))
-    triggers.train_if_due()  # A cancelled job may have been about to ask for this.
+    triggers.train_if_due()  # A job that was just cancelled may have been about to start a training.
 
 
 def list_bring_back(code_list: CodeList, *, user: User) -> None:

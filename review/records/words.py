@@ -19,7 +19,7 @@ DOUBTS = REJECTED | {
 }
 # Words that show a column to be about the mappings, whatever its header.
 VERDICTS = DOUBTS | {"approved", "accepted", "verified"}
-# A word is here only if it cannot be meant otherwise: `ignore` may be about the row or about the code.
+# Only unambiguous words are listed. `ignore` is not, because it may be about the row or about the code.
 STATUSES: dict[str, str] = (
     {fold(str(word)): status.value for status in Status for word in (status.value, status.label)}
     | {

@@ -18,7 +18,7 @@ from review.views import request_values, saving, workbench
 
 
 def _open(request: HttpRequest, project_id: int) -> tuple[Project, QuerySet[CodeList], bool]:
-    """The project, the lists in the user's queue, and whether they review. One who reviews none may look at all."""
+    """The project, the lists in the user's queue, and whether they review any. If not, they may look at all of them."""
     project = gate.get_project(request.user, project_id, None)
     reviewed = gate.lists_for(request.user, Role.REVIEWER).filter(project=project)
     if reviewed.exists():
