@@ -64,6 +64,10 @@ class Plugin:
         """Log odds that are added to the learned ranker's."""
         return 0.0
 
+    def ceiling(self, features: Features) -> Array | float:
+        """The most confidence that each candidate may have, where something is unknown that no feature shows."""
+        return 1.0
+
 
 class Domain(Plugin):
     """A plugin for one kind of code, which also has a say in how names are indexed, read and checked."""

@@ -34,6 +34,9 @@ COMMON_FORMS = ("Oral Tablet", "Oral Capsule", "Oral Solution", "Injection", "In
 # A list's level is read from this many of its latest decisions. Its setting counts as this many, and takes these log
 # odds from a drug that says more than the setting allows.
 LATEST, SETTING_DECISIONS, TOO_DETAILED = 300, 100, 12.0
+# Teams map one name to different levels. Until a list has a setting or this many decisions, a name that says more than
+# its ingredient gets at most this confidence, which keeps it from being auto-accepted.
+TELLING_DECISIONS, LEVEL_UNKNOWN = 10, 0.85
 # Log odds for a drug whose ingredients are those of the code's ATC code. No benchmark set has ATC codes to learn from.
 SAME_ATC = 2.0
 
@@ -57,7 +60,7 @@ class Drugs(Domain):
         relative="ingredients_named ingredients_meant ingredients_found salts_said brand_said strengths_equal "
         "strengths_near strengths_alike strengths_found quantity_equal drug_fit level_habit "
         + " ".join(f"{group}_equal" for group in FORM_GROUPS),
-        unlearnt="ingredients_by_atc too_detailed",
+        unlearnt="ingredients_by_atc too_detailed level_unknown",
     )
 
     @staticmethod
@@ -145,6 +148,7 @@ class Drugs(Domain):
             features["too_detailed"] = (has & ~wanted).any(axis=0)
             chosen = np.hstack([chosen & wanted, (wanted & ours).repeat(SETTING_DECISIONS, axis=1)])
             states = np.hstack([states, ours.repeat(SETTING_DECISIONS, axis=1)])
+        features["level_unknown"] = (has.any(axis=0) | ours.any()) & (chosen.shape[1] < TELLING_DECISIONS)
         if not chosen.size:
             return features
         for part, column, theirs, alike in zip(PARTS, has, chosen, states == ours, strict=True):
@@ -161,6 +165,9 @@ class Drugs(Domain):
 
     def rules(self, f: Features) -> Array | float:
         return SAME_ATC * f.get("ingredients_by_atc", 0) - TOO_DETAILED * f.get("too_detailed", 0)
+
+    def ceiling(self, f: Features) -> Array | float:
+        return np.where(f.get("level_unknown", False), LEVEL_UNKNOWN, 1.0)
 
 
 def _rough(compared: Mapping[str, Array]) -> Array:

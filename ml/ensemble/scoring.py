@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,7 @@ class FeatureTable(NamedTuple):
     rules: Array
     names: Array
     partial: Array  # the candidate may be only a part of what the code says
+    ceilings: Array
     singles: dict[str, Array]
     reused: dict[int, tuple[Link, ...]]  # by row
     clues: tuple[float, ...] = ()
@@ -78,8 +80,8 @@ class FeatureTable(NamedTuple):
 
     def take(self, kept: Array) -> "FeatureTable":
         singles = {name: scores[kept] for name, scores in self.singles.items()}
-        rows, inputs, rules, names, partial = (lines[kept] for lines in self[:5])
-        return FeatureTable(rows, inputs.astype(np.float16), rules, names, partial, singles, *self[6:])
+        rows, inputs, rules, names, partial, ceilings = (lines[kept] for lines in self[:6])
+        return FeatureTable(rows, inputs.astype(np.float16), rules, names, partial, ceilings, singles, *self[7:])
 
     def logits(self, weights: Ranker, group: int) -> Array:
         """The ranker is fitted on names that the corpus lacks, so a rule puts a twin's concept in front."""
@@ -104,7 +106,7 @@ def _single_scores(f: dict[str, Array], size: int) -> dict[str, Array]:
 def feature_table(search: Search, memory: Memory) -> FeatureTable:
     rows, features, near = search.rows, search.features, search.spelt
     if not len(rows):
-        return FeatureTable(rows, rows, rows, rows, rows, {}, {})
+        return FeatureTable(rows, rows, rows, rows, rows, rows, {}, {})
     f = {name: values for name, values in features.items() if isinstance(values, np.ndarray)}
     partial = (f["loinc"] == 0) & (f["explains_name"] < PARTIAL) & bool(features["joined"])
     clues = (bool(features["joined"]), *map(memory.share_with_several, (near, search.filed)))
@@ -117,10 +119,11 @@ def feature_table(search: Search, memory: Memory) -> FeatureTable:
             partial[rows == row] = halves[row] = len(targets) > 1 and not reused[row]
     inputs, singles = columns().matrix(features, len(rows)), _single_scores(f, len(rows))
     rules = np.asarray(sum(plugin.rules(features) for plugin in search.goal.plugins))
+    ceilings = reduce(np.minimum, (plugin.ceiling(features) for plugin in search.goal.plugins), np.ones(len(rows)))
     split = frozenset(row for row, half in halves.items() if half)
     term, precedents = search.query.term, _precedents(search, memory)
     return FeatureTable(
-        rows, inputs, rules, search.best_texts, partial, singles, reused, clues, split, term, precedents
+        rows, inputs, rules, search.best_texts, partial, ceilings, singles, reused, clues, split, term, precedents
     )
 
 
@@ -176,6 +179,7 @@ class Scorer:
         first = self.calibration.chance(logit, signs, self.group)
         confidences = np.minimum(chances * (1 - first) / (1 - chance), first)
         confidences[best] = first
+        trust = np.minimum(trust, np.where(table.chosen, 1, table.ceilings) / first)
         confidences = np.minimum(confidences * trust, first * trust[best])
 
         order = orders[ranker]

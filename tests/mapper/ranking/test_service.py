@@ -53,7 +53,7 @@ def test_a_non_standard_name_brings_all_its_targets(sample, code_list):
 def test_a_reused_decision_brings_all_its_targets_and_a_near_one_casts_doubt(sample, code_list):
     corpus = [sample.example("Pneumonia with sepsis", "Pneumonia", "Sepsis", group=code_list.pk)]
     assert len(_mapping(sample, code_list, "pneumonia with sepsis", corpus)[0]) == 2
-    mapping, row = _mapping(sample, code_list, "pneumonia with sepsis")
+    mapping, row = _mapping(sample, code_list, "pneumonia with qwertz")
     assert len(mapping) == 1
     assert "more_targets" in row.doubts
 

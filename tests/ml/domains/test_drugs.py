@@ -107,6 +107,12 @@ def test_a_list_may_set_its_level(drugs, level, expected):
     assert drugs.rank("famotidine 20 mg tablet", level=level).confidences[0] > 0.5
 
 
+def test_a_list_with_no_known_level_is_sure_only_of_plain_ingredients(drugs):
+    assert drugs.rank("famotidine 20 mg oral tablet").confidences[0] <= 0.85 + 1e-9
+    assert drugs.rank("famotidine 20 mg oral tablet", level="clinical").confidences[0] > 0.85
+    assert drugs.rank("famotidine").confidences[0] > 0.85
+
+
 def test_milligrams_are_not_magnesium(drugs):
     table = table_of(drugs.indexes.index)
     query = DrugQuery(table, drugs.indexes.reader.read(Term("famotidine 20 mg")))
