@@ -21,7 +21,7 @@ from ml.ensemble.ranker import columns
 from ml.ensemble.search import ListProfile, Search
 from ml.ensemble.training import fitting
 from ml.indexes import Indexes
-from ml.retrieval import drugs
+from ml.retrieval import drug_table
 from ml.retrieval.index import Scope
 from ml.types import DRUG_LEVELS, Example, Link, Term
 
@@ -97,13 +97,13 @@ def other_levels(indexes: Indexes, sets: Sets) -> Iterator[Situation]:
 
 def relabelled(indexes: Indexes, sets: Sets, parts: Sequence[str]) -> Sets:
     """Each target with only these of its parts. A code is dropped if the vocabulary has no such concept."""
-    index, table = indexes.index, drugs.table_of(indexes.index)
+    index, table = indexes.index, drug_table.table_of(indexes.index)
 
     def identity(row: int, kept: Sequence[str]) -> tuple[frozenset[int], list[int]]:
-        values = [table.parts[part].of_row[row] * (part in kept) for part in drugs.PARTS]
+        values = [table.parts[part].of_row[row] * (part in kept) for part in drug_table.PARTS]
         return frozenset(table.ingredients_in(np.array([row])).tolist()), values
 
-    allowed = np.array([part in parts for part in drugs.PARTS])
+    allowed = np.array([part in parts for part in drug_table.PARTS])
     rows = np.flatnonzero(~table.has(np.arange(len(index)))[~allowed].any(axis=0))
     is_ingredient = np.array(index.label("class").values)[index.label("class").of_row[rows]] == "Ingredient"
     known = {}

@@ -12,9 +12,9 @@ from ml.arrays import NO_ROWS, Array
 from ml.ensemble.search import Search
 from ml.knowledge import drugs
 from ml.plugins import Domain, FeatureNames, Features
-from ml.retrieval import drugs as tables
+from ml.retrieval import drug_table
 from ml.retrieval.drug_query import FORM_GROUPS, DrugQuery
-from ml.retrieval.drugs import PARTS, DrugTable
+from ml.retrieval.drug_table import PARTS, DrugTable
 from ml.retrieval.index import RowRange
 from ml.text import words
 from ml.types import DRUG_LEVELS, Entry
@@ -65,7 +65,7 @@ class Drugs(Domain):
 
     @staticmethod
     def labels(entry: Entry) -> Mapping[str, str]:
-        return tables.labels(entry) if entry.domain == "Drug" else {}
+        return drug_table.labels(entry) if entry.domain == "Drug" else {}
 
     @staticmethod
     def respellings(name: str) -> dict[str, list[str]]:
@@ -89,7 +89,7 @@ class Drugs(Domain):
 
     @cached_property
     def table(self) -> DrugTable:
-        return tables.table_of(self.index)
+        return drug_table.table_of(self.index)
 
     def _query(self, search: Search) -> DrugQuery:
         if self not in search.notes:

@@ -46,6 +46,12 @@ WRONG_PROPERTY = 1.5
 _LOINC_NAME = re.compile(r"(?P<component>.+?)(?: \[[^\]]*\](?P<rest>.*?))?(?: by (?P<method>.+?))?(?: --(?P<tail>.+))?")
 _SYSTEM = re.compile(r"(?P<before>.*)(?:^| )(?:in|of|-|from) (?P<system>(?:[A-Z]|\d+ hour).*)")
 _DISPLAY_HEAD = re.compile(r"(.+?) (?:\[|\(|q[ln]\b)", re.IGNORECASE)
+# Partial fits, between -1 and 1: a specimen that overlaps or is of one family, and a unit of a like or other kind.
+OVERLAP, SAME_FAMILY, LIKE_UNIT, OTHER_UNIT = 0.5, 0.2, 0.4, 0.5
+# Likewise for a timed collection of unknown length, and for a scale between the ordinal and the quantitative.
+ANY_DURATION, HALF_SCALE = 0.7, 0.3
+# The power and the abstention of the list's own vote on each axis.
+OWN_POWER, OWN_ABSTAINS = 3, 0.02
 
 
 class Labs(Domain):
@@ -122,8 +128,8 @@ class Labs(Domain):
             if not kinds or not system:
                 return 0
             if kinds & system:
-                return 0.5 + 0.5 * len(kinds & system) / len(kinds | system)
-            return 0.2 if specimens.families(kinds) & specimens.families(system) else -1
+                return OVERLAP + (1 - OVERLAP) * len(kinds & system) / len(kinds | system)
+            return SAME_FAMILY if specimens.families(kinds) & specimens.families(system) else -1
 
         return np.array([fit(system) for system in self.systems], np.float32)
 
@@ -133,7 +139,7 @@ class Labs(Domain):
                 return 0
             if unit in map(units.canonical, examples):
                 return 1
-            return 0.4 if any(allowed & units.properties(example) for example in examples) else -0.5
+            return LIKE_UNIT if any(allowed & units.properties(example) for example in examples) else -OTHER_UNIT
 
         return np.array([fit(examples) for examples in self.example_units], np.float32)
 
@@ -142,8 +148,10 @@ class Labs(Domain):
             if not stated or not value:
                 return 0
             if stated == timing.TIMED:
-                return -1 if value == timing.POINT else 0.7
-            return 1 if value == stated else 0.3 if value in ("OrdQn", "SemiQn") and stated in ("Ord", "Qn") else -1
+                return -1 if value == timing.POINT else ANY_DURATION
+            return (
+                1 if value == stated else HALF_SCALE if value in ("OrdQn", "SemiQn") and stated in ("Ord", "Qn") else -1
+            )
 
         return np.array([fit(value) for value in self.index.axis_values[axis]], np.float32)
 
@@ -209,7 +217,7 @@ class Labs(Domain):
                 features[f"{name}_habit_{axis}"] = np.sqrt(arrays.look_up(*counts[axis], axes[axis]) / (total + 1))
         for name, shares in (
             ("near", near.votes.astype(np.float32) @ agree),
-            ("own", votes(near.close**3 * near.own, 0.02).astype(np.float32) @ agree),
+            ("own", votes(near.close**OWN_POWER * near.own, OWN_ABSTAINS).astype(np.float32) @ agree),
             ("filed", search.filed.votes @ (axes.T[:, None] == self.decided[search.filed.entries])),
         ):
             features.update((f"{name}_axis_{axis}", column) for axis, column in enumerate(shares.T))

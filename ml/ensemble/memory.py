@@ -28,6 +28,12 @@ NEIGHBOURS, DEPTH, BESIDE = 40, 20, 4
 SPELLING_POWER, MEANING_POWER, FILING_POWER = 6, 12, 3
 # The share of a similarity that is lost with another unit, specimen and panel, and the bonus for the same list.
 CONTEXT_SHARES, OWN_BONUS = np.array([0.12, 0.12, 0.06]), 0.1
+# The weight of the vote for none of the neighbours, beside each kind of vote.
+FILING_ABSTAINS, SPELLING_ABSTAINS, MEANING_ABSTAINS, SEVERAL_ABSTAINS = 0.1, 0.002, 0.01, 0.1
+# The powers for a word's length, for the distance between two codes in a list, and for the vote on several targets.
+LENGTH_POWER, DISTANCE_POWER, SEVERAL_POWER = 0.25, 0.3, 4
+# What the list's own decisions gain in the search for neighbours, and the least similarity that gives a candidate.
+OWN_FIRST, LEAST_SIMILARITY = 0.03, 0.1
 
 
 class Near(NamedTuple):
@@ -63,7 +69,7 @@ def spelling_matrix(terms: Sequence[Term]) -> sparse.csr_array:
     numbers: dict[str, int] = {}
     ptr, columns = arrays.ragged([[numbers.setdefault(w, len(numbers)) for w in dict.fromkeys(f)] for f in found])
     by_word = sparse.csr_array((np.ones(len(columns), np.float32), columns, ptr), shape=(len(terms), len(numbers)))
-    return by_word @ bag_matrix([[(word, max(3, len(word)) ** 0.25)] for word in numbers], BUCKETS)
+    return by_word @ bag_matrix([[(word, max(3, len(word)) ** LENGTH_POWER)] for word in numbers], BUCKETS)
 
 
 class Spellings:
@@ -140,8 +146,8 @@ class Memory:
         at = bisect_left(codes, term.code)
         places = range(max(0, at - BESIDE), min(len(codes), at + BESIDE))
         shared = np.array([Prefix.normalized_similarity(term.code, codes[place]) for place in places])
-        shared /= (0.5 + abs(np.array(places) + 0.5 - at)) ** 0.3
-        return Near(entries[places.start : places.stop], shared, votes(shared**FILING_POWER, 0.1) * alike)
+        shared /= (0.5 + abs(np.array(places) + 0.5 - at)) ** DISTANCE_POWER
+        return Near(entries[places.start : places.stop], shared, votes(shared**FILING_POWER, FILING_ABSTAINS) * alike)
 
     def spelt_like(self, terms: Sequence[Term], group: int) -> Iterator[Namesakes | None]:
         if not len(self):
@@ -149,28 +155,31 @@ class Memory:
             return
         similarities = self.spellings.similarities(terms)
         # Among equal names, the list's own come first.
-        _, found = dense.top_columns(similarities + np.float32(0.03) * (self.groups == group), NEIGHBOURS)
+        _, found = dense.top_columns(similarities + np.float32(OWN_FIRST) * (self.groups == group), NEIGHBOURS)
         for term, entries, row in zip(terms, found, similarities, strict=True):
             own, same = self.groups[entries] == group, self.contexts[entries] == self.context_of(term)
             close = row[entries] * (1 - ~same @ CONTEXT_SHARES)
             weights = (close * (1 + OWN_BONUS * own)) ** SPELLING_POWER
-            yield Namesakes(entries, row[entries], votes(weights, 0.002), own, same, close)
+            yield Namesakes(entries, row[entries], votes(weights, SPELLING_ABSTAINS), own, same, close)
 
     def meant_like(self, vectors: Array) -> Sequence[Near | None]:
         if not len(self.embedded):
             return [None] * len(vectors)
         scores, found = dense.top_columns(vectors @ self.meanings.T, NEIGHBOURS)
         pairs = zip(self.embedded[found], np.maximum(scores, 0), strict=True)
-        return [Near(entries, row, votes(row**MEANING_POWER, 0.01)) for entries, row in pairs]
+        return [Near(entries, row, votes(row**MEANING_POWER, MEANING_ABSTAINS)) for entries, row in pairs]
 
     def nearest_rows(self, near: Near | Namesakes | None) -> Array:
         if near is None:
             return NO_ROWS
         top = arrays.largest(near.similarity, DEPTH)
-        return self.rows[near.entries[top[near.similarity[top] > 0.1]]]
+        return self.rows[near.entries[top[near.similarity[top] > LEAST_SIMILARITY]]]
 
     def share_with_several(self, near: Near | Namesakes | None) -> float:
         """How many of these neighbours were given more than one target, the nearest counting most."""
         if near is None:
             return 0.0
-        return float(votes(near.similarity**4, 0.1) @ [len(self.examples[at].targets) > 1 for at in near.entries])
+        return float(
+            votes(near.similarity**SEVERAL_POWER, SEVERAL_ABSTAINS)
+            @ [len(self.examples[at].targets) > 1 for at in near.entries]
+        )

@@ -31,6 +31,8 @@ TWIN, TWIN_LEAD = 0.998, 2.5  # A decision of the list with this name and contex
 PRECEDENT_LEAD = 0.5
 PARTIAL = 0.7  # A concept that explains less of a compound name may be only one of its targets.
 SEVERAL = 0.12  # Above this chance of needing several targets, a code is left to a person.
+# The weights of the `lexical` ranker's score.
+BEST_MATCH, EXPLAINS, NAME_MATCH, SPELLING, SPECIMEN = 0.3, 0.3, 0.2, 0.1, 0.1
 
 
 class Ranked(NamedTuple):
@@ -93,10 +95,15 @@ class FeatureTable(NamedTuple):
 
 def _single_scores(f: dict[str, Array], size: int) -> dict[str, Array]:
     """Each single ranker's scores. It does not propose a candidate that it scores 0."""
-    lexical = 0.3 * f["best_match"] + 0.3 * f["explains_name"] + 0.2 * f["name_match"] + 0.1 * f["spelling"]
+    lexical = (
+        BEST_MATCH * f["best_match"]
+        + EXPLAINS * f["explains_name"]
+        + NAME_MATCH * f["name_match"]
+        + SPELLING * f["spelling"]
+    )
     toki = f["toki"].astype(float)
     return {
-        "lexical": np.maximum(lexical + 0.1 * f["explains_specimen"], f["code"] | f["name_is_code"]),
+        "lexical": np.maximum(lexical + SPECIMEN * f["explains_specimen"], f["code"] | f["name_is_code"]),
         "maxent": f.get("maxent", np.zeros(size)),
         "whoosh": f.get("whoosh", np.zeros(size)),
         "toki": (toki > 0) / (1 + np.exp(TOKI_SCALE * (1 - toki))),

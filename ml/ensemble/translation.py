@@ -13,6 +13,12 @@ from ml.retrieval.lexicon import How, Sense
 # Chosen on the benchmark's lab sets: the least rate at which a word must produce another, and the prior odds that a
 # concept's word comes from the same local word, or from none.
 ROUNDS, FLOOR, PRIOR_ITSELF, PRIOR_NONE = 4, 0.22, 30.0, 4.0
+# Counts that are added to a local word's, so that one decision proves little.
+SMOOTHING, RATE_SMOOTHING = 3, 0.7
+# A produced word must be this rare, and counts in full from the second. A phrase has the words near the best's rate.
+LEAST_RARITY, FULL_RARITY, PHRASE_SHARE = 0.2, 0.3, 0.6
+# A learnt reading's strength starts here and rises with its rate, for a phrase and for a further word, to a limit.
+BASE, PHRASE_SLOPE, WORD_SLOPE, STRONGEST = 0.25, 0.75, 0.6, 0.88
 
 
 def learn(index: Index, names: Sequence[Sequence[str]], rows: Array) -> tuple[dict[str, list[Sense]], dict[str, float]]:
@@ -29,17 +35,19 @@ def learn(index: Index, names: Sequence[Sequence[str]], rows: Array) -> tuple[di
     for _ in range(ROUNDS):
         share = chance[cell]
         counts = np.bincount(cell, share / np.bincount(slot, share)[slot], len(cells))
-        chance = prior * counts / (np.bincount(word, counts)[word] + 3)
-    rate = counts / (np.bincount(local)[word] + 0.7)
-    kept = np.flatnonzero((rate > FLOOR) & (word > 0) & (index.idf[target] > 0.2))
+        chance = prior * counts / (np.bincount(word, counts)[word] + SMOOTHING)
+    rate = counts / (np.bincount(local)[word] + RATE_SMOOTHING)
+    kept = np.flatnonzero((rate > FLOOR) & (word > 0) & (index.idf[target] > LEAST_RARITY))
     produced = defaultdict(list)
     for number, found, value in zip(word[kept].tolist(), target[kept].tolist(), rate[kept].tolist(), strict=True):
         produced[number].append((value, found))
     senses = {}
     for text, number in numbers.items():
         if best := sorted(produced.get(number, ()), reverse=True)[:4]:
-            phrase = tuple(found for value, found in best if value > 0.6 * best[0][0])
-            senses[text] = [Sense(phrase, min(0.88, 0.25 + best[0][0] * 0.75), How.LEARNT)]
-            senses[text] += [Sense((found,), 0.25 + value * 0.6, How.LEARNT) for value, found in best[len(phrase) :]]
-    yields = np.bincount(word, counts * np.minimum(index.idf[target] / 0.3, 1), len(numbers))
+            phrase = tuple(found for value, found in best if value > PHRASE_SHARE * best[0][0])
+            senses[text] = [Sense(phrase, min(STRONGEST, BASE + best[0][0] * PHRASE_SLOPE), How.LEARNT)]
+            senses[text] += [
+                Sense((found,), BASE + value * WORD_SLOPE, How.LEARNT) for value, found in best[len(phrase) :]
+            ]
+    yields = np.bincount(word, counts * np.minimum(index.idf[target] / FULL_RARITY, 1), len(numbers))
     return senses, dict(zip(numbers, np.minimum((yields + 1) / (np.bincount(local) + 1), 1).tolist(), strict=True))

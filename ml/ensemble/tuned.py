@@ -18,6 +18,8 @@ from ml.retrieval.subword import WIDTH, Bag, bag_matrix
 from ml.text import words
 
 AXES = range(1, 6)  # every axis but the component
+# The weights of the name's words as typed and of the panel's words, where a tag has 1.
+NAME_WEIGHT, PANEL_WEIGHT = 0.5, 1.2
 
 
 def local_matrix(queries: Sequence[Query], bags: Sequence[Bag], groups: Sequence[int]) -> sparse.csr_array:
@@ -31,8 +33,8 @@ def local_matrix(queries: Sequence[Query], bags: Sequence[Bag], groups: Sequence
         extended.append(
             [
                 *bag,
-                *((word, 0.5) for word in name),
-                *((f"{TAG}panel {word}", 1.2 / len(category) ** 0.5) for word in category),
+                *((word, NAME_WEIGHT) for word in name),
+                *((f"{TAG}panel {word}", PANEL_WEIGHT / len(category) ** 0.5) for word in category),
                 *((TAG + tag, 1.0) for tag in tags),
             ]
         )

@@ -7,7 +7,7 @@ import numpy as np
 from ml import arrays
 from ml.arrays import NO_ROWS, Array
 from ml.knowledge import drugs, phrases
-from ml.retrieval.drugs import DrugTable
+from ml.retrieval.drug_table import DrugTable
 from ml.retrieval.lexicon import How, Piece, Sense
 from ml.retrieval.query import Field, Query
 

@@ -27,6 +27,8 @@ _LOINC_NUMBER = re.compile(r"[0-9]{1,9}")
 BLOCK = 100_000
 # A word stands for another if this share of the concepts filed under it have the other in their name.
 IMPLIED = 0.55
+# The factor on the weight of a word such as "of".
+SMALL_WORD = 0.3
 
 
 def _numbering() -> defaultdict[str, int]:
@@ -136,7 +138,7 @@ def _word_arrays(data: dict[str, Array], words: list[str]) -> dict[str, Array]:
     lengths = np.diff(word_ptr)
     bags = _by_concept(data, np.ones(len(text_words), np.float32), size)
     idf = np.log(1 + len(data["keys"]) / (np.bincount(bags.indices, minlength=size) + 2)).astype(np.float32)
-    idf *= np.where([word in SMALL_WORDS for word in words], 0.3, 1) / math.log(2 + len(data["keys"]) / 3)
+    idf *= np.where([word in SMALL_WORDS for word in words], SMALL_WORD, 1) / math.log(2 + len(data["keys"]) / 3)
     marks = [(MARKER.fullmatch(word) is not None, word in QUALIFIERS) for word in words]
     weights = np.column_stack([idf, np.array(marks)]).astype(np.float32)
     totals = np.column_stack([np.add.reduceat(column[text_words], word_ptr[:-1]) for column in weights.T])

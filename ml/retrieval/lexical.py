@@ -20,6 +20,9 @@ DEEP, LIGHT = 60_000, 1000
 WEAKER_BY = 0.45
 
 Allowed = tuple[float, ...]
+# The panel explains a concept's word this much. A row is scored by this weight on the share of the query that it
+# explains, and is dropped below this share of the best score.
+BY_CATEGORY, EXPLAINS, OF_BEST = 0.5, 1.5, 0.3
 
 
 class Hits(NamedTuple):
@@ -85,7 +88,7 @@ class Lexical:
                 rows, match, shares = self._postings(piece, allowed)
                 total += weight * FIELD_WEIGHTS[field]
                 np.add.at(self._explains, rows, match.astype(np.float32) * np.float32(weight * FIELD_WEIGHTS[field]))
-                np.add.at(self._explained, rows, shares * np.float32(1 if field < Field.CATEGORY else 0.5))
+                np.add.at(self._explained, rows, shares * np.float32(1 if field < Field.CATEGORY else BY_CATEGORY))
                 postings[piece.text] = rows
         found = [(NO_ROWS, self._explains[:0], self._explained[:0])]
         for rows in postings.values():  # A row that comes again has been set to 0, and so is dropped below.
@@ -93,8 +96,8 @@ class Lexical:
             self._explains[rows] = self._explained[rows] = 0
         rows, explains, explained = map(np.concatenate, zip(*found, strict=True))
         explains, explained = explains / np.float32(total), np.minimum(explained, 1)
-        score = 1.5 * explains + explained
-        best = np.flatnonzero(score > 0.3 * score.max(initial=0))
+        score = EXPLAINS * explains + explained
+        best = np.flatnonzero(score > OF_BEST * score.max(initial=0))
         if len(best) > POOL:
             score = score[best] * np.array(allowed, np.float32)[self.index.partition_of(rows[best])]
             best = best[np.argpartition(score, -POOL)[-POOL:]]

@@ -38,6 +38,18 @@ _RUNS = re.compile(r"\d+(?:\.\d+)?|\D+")
 _ENDING = re.compile("(?<=....)(?:[aeiou]+s?|[eu]s|um|s)$")
 _ROMAN = dict(enumerate(["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii", "xiii"], 1))
 _NUMERALS = {str(n): r for n, r in _ROMAN.items()} | {r: str(n) for n, r in _ROMAN.items()}
+# The strength of a word's letters and digits read apart, and the factor for a near spelling of a known word.
+RUNS_APART, NEAR_FACTOR = 0.9, 0.9
+# A near spelling's strength falls with its distance, rises with a shared start, and is less between short words.
+NEAR_BASE, PER_DISTANCE, SHARED_START, GUESS, BOTH_SHORT = 0.9, 1.9, 0.2, 0.15, 0.1
+# A word that may have been cut short gains by its letters and by its share of the longer word, up to a limit.
+CUT_LIMIT, CUT_BASE, CUT_PER_LETTER, CUT_SHARE, SHORT_STEM = 0.75, 0.2, 0.04, 0.45, 0.3
+# A part of a compound is worth its length to this power, less a cost for a word or a stem. A tiny one has a set worth.
+PART_POWER, WORD_COST, STEM_COST, TINY_WORTH = 1.5, 4, 5, 1.5
+# The factors for a part that is a stem, that is tiny, that lies between known parts, and that is short.
+STEM_PART, TINY_PART, GAP_PART, SHORT_PART = 0.95, 0.8, 0.8, 0.75
+# The trust in a compound's parts rises with the share of it that they cover.
+PARTS_TRUST, COVER_TRUST = 0.6, 0.3
 
 
 class How(IntEnum):
@@ -148,7 +160,7 @@ class Lexicon:
             parts = [part for run in runs for part in self.read(run)]
             if piece.strength >= KNOWN and len(parts) > 1:
                 joined = tuple(self.ids[run] for run in runs if run in self.ids)
-                return (piece.plus([Sense(joined, 0.9, How.NEAR)] if len(joined) == len(runs) else []),)
+                return (piece.plus([Sense(joined, RUNS_APART, How.NEAR)] if len(joined) == len(runs) else []),)
         else:
             parts = self._split(word) if word.isalpha() and piece.strength < READABLE else []
         return tuple(part.plus(piece.senses) for part in parts) or (piece,)
@@ -161,7 +173,7 @@ class Lexicon:
             )
         if len(word) >= 3 and word[0].isalpha() and not is_unspaced(word):
             known = any(sense.strength >= KNOWN for sense in senses)
-            senses += weaker(self._near(word, NEAR_KNOWN if known else NEAR_UNKNOWN), 0.9 if known else 1.0)
+            senses += weaker(self._near(word, NEAR_KNOWN if known else NEAR_UNKNOWN), NEAR_FACTOR if known else 1.0)
             senses += [Sense(meaning, CLASSICAL, How.GLOSSARY) for meaning in self.compounds.spelt_out(word)]
         return Piece(word).plus(senses)
 
@@ -172,16 +184,26 @@ class Lexicon:
             similar = self._anagrams(key, cutoff)
             for other, ratio, _ in process.extract(key, similar, scorer=fuzz.ratio, score_cutoff=cutoff, limit=8):
                 shared = Prefix.similarity(key, other) / min(len(key), len(other))
-                found[other] = 0.9 - 1.9 * (1 - ratio / 100) + 0.2 * shared - 0.15 - 0.1 * (len(key) < 6 > len(other))
+                found[other] = (
+                    NEAR_BASE
+                    - PER_DISTANCE * (1 - ratio / 100)
+                    + SHARED_START * shared
+                    - GUESS
+                    - BOTH_SHORT * (len(key) < 6 > len(other))
+                )
         start = bisect_left(keys, key)
         longer = keys[start : min(start + 200, bisect_left(keys, key + "\uffff"))]
         if longer and len(key) >= 3:
             idf = self.index.idf[[self.sounds[other][0].words[0] for other in longer]]
             for other in (longer[i] for i in arrays.largest(-idf, 4)):
-                found[other] = max(found.get(other, 0), min(0.75, 0.2 + 0.04 * len(key) + 0.45 * len(key) / len(other)))
+                found[other] = max(
+                    found.get(other, 0),
+                    min(CUT_LIMIT, CUT_BASE + CUT_PER_LETTER * len(key) + CUT_SHARE * len(key) / len(other)),
+                )
         for other in self.stems.get(_ENDING.sub("", key), ()):
             found[other] = max(
-                found.get(other, 0), SAME_SOUND if other == key and len(key) > 3 else SAME_STEM - 0.3 * (len(key) < 4)
+                found.get(other, 0),
+                SAME_SOUND if other == key and len(key) > 3 else SAME_STEM - SHORT_STEM * (len(key) < 4),
             )
         prefix, digits = _prefix(word), [c for c in key if c.isdigit()]
         return [
@@ -213,14 +235,16 @@ class Lexicon:
         """How much a stretch of a compound is worth as a word of its own."""
         if is_unspaced(text):
             senses = self.sounds.get(text, [])
-            return (len(text) ** 1.5 if senses else 0), senses
+            return (len(text) ** PART_POWER if senses else 0), senses
         if len(text) >= 4:
             if text in self.sounds:
-                return len(text) ** 1.5 - 4, self.sounds[text]
+                return len(text) ** PART_POWER - WORD_COST, self.sounds[text]
             if len(text) >= 5 and text in self.stems:
-                return len(text) ** 1.5 - 5, weaker([s for key in self.stems[text] for s in self.sounds[key]], 0.95)
+                return len(text) ** PART_POWER - STEM_COST, weaker(
+                    [s for key in self.stems[text] for s in self.sounds[key]], STEM_PART
+                )
         elif len(text) == 3 and at_edge and (senses := self.plain(text)):
-            return 1.5, weaker(senses, 0.8)
+            return TINY_WORTH, weaker(senses, TINY_PART)
         return 0, []
 
     def _split(self, word: str) -> list[Piece]:
@@ -235,13 +259,13 @@ class Lexicon:
                     best[end] = (best[start][0] + worth, (*best[start][1], (start, end, senses)))
         parts = best[-1][1]
         covered = sum(end - start for start, end, _ in parts) / len(key)
-        trust, pieces, at = (1.0 if unspaced else 0.6 + 0.3 * covered), [], 0
+        trust, pieces, at = (1.0 if unspaced else PARTS_TRUST + COVER_TRUST * covered), [], 0
         for start, end, senses in (*parts, (len(key), 0, [])) if parts else ():
             if start - at >= (2 if unspaced else 4):
-                pieces.append(Piece(key[at:start]).plus(weaker(self._whole(key[at:start]).senses, 0.8)))
+                pieces.append(Piece(key[at:start]).plus(weaker(self._whole(key[at:start]).senses, GAP_PART)))
             if senses:
                 near = self._whole(key[start:end]).senses if end - start >= 5 else ()
-                factor = trust * (1 if unspaced else np.interp(end - start, (3, 6), (0.75, 1)))
+                factor = trust * (1 if unspaced else np.interp(end - start, (3, 6), (SHORT_PART, 1)))
                 pieces.append(Piece(key[start:end]).plus(weaker([*senses, *near], float(factor))))
             at = end
         return pieces

@@ -27,6 +27,12 @@ FILLER, UNREAD, REPEATED = 0.1, 0.5, 1.25
 # The factor for the other readings of an abbreviation that the list's domain explains.
 ELSEWHERE = 0.7
 _CAPITALS = re.compile(r"\b[A-Z][A-Z\d]{1,4}\b")
+# The factors for another reading of an established word, for a domain's respelling, and for words joined into one.
+OTHER_READING, RESPELT, JOINED = 0.88, 0.95, 0.9
+# A word is put into English from this strength, and a compound from this mean. The glossary wins above the third.
+WORD_IN_ENGLISH, PARTS_IN_ENGLISH, GLOSSARY_WINS = 0.7, 0.66, 0.85
+# A piece weighs as the commonest of its readings within this margin of its best. A single letter weighs less.
+MARGIN, ONE_LETTER = 0.12, 0.6
 
 
 class Field(IntEnum):
@@ -138,12 +144,16 @@ class QueryReader:
             if at in local and len(word) <= ABBREVIATION:
                 parts = (Piece(word).plus(weaker(self.lexicon.plain(word), ELSEWHERE)),)
             elif self._established(word) and word not in capitals:
-                parts = (Piece(word).plus(s if s.how == How.EXACT else weaker([s], 0.88)[0] for s in parts[0].senses),)
+                parts = (
+                    Piece(word).plus(
+                        s if s.how == How.EXACT else weaker([s], OTHER_READING)[0] for s in parts[0].senses
+                    ),
+                )
             elif self._readable(parts):
                 english.setdefault(at, " ".join(map(self._in_english, parts)))
             for part in parts:
                 others = (other for respelt in respellings for other in respelt.get(part.text, ()))
-                same = [sense for other in others for sense in weaker(self.lexicon.plain(other)[:1], 0.95)]
+                same = [sense for other in others for sense in weaker(self.lexicon.plain(other)[:1], RESPELT)]
                 piece = part.plus(more + same) if more or same else part
                 weight = FILLER if word in FILLERS else self._weight(piece)
                 if before := pieces.get(piece.text):
@@ -186,21 +196,25 @@ class QueryReader:
                 senses = self.lexicon.phrases.get(" ".join(span), [])
                 if senses and not english.keys() & set(places) and not all(map(self._established, span)):
                     english |= dict.fromkeys(places, "") | {start: self.lexicon.index.phrase(senses[0].words)}
-                senses = senses + [s._replace(strength=0.9 * s.strength) for s in self.lexicon.plain("".join(span))]
+                senses = senses + [s._replace(strength=JOINED * s.strength) for s in self.lexicon.plain("".join(span))]
                 for place in places:
                     extra[place] += senses
         return extra, english
 
     @staticmethod
     def _readable(parts: Sequence[Piece]) -> bool:
-        return sum(part.strength for part in parts) >= (0.7 if len(parts) == 1 else 0.66) * len(parts)
+        return sum(part.strength for part in parts) >= (WORD_IN_ENGLISH if len(parts) == 1 else PARTS_IN_ENGLISH) * len(
+            parts
+        )
 
     def _in_english(self, piece: Piece) -> str:
         if not piece.senses or piece.text.isdigit():
             return piece.text
         best = piece.senses[0]
         if best.how == How.EXACT and piece.text not in FILLERS and len(piece.text) > 1:
-            best = next((sense for sense in piece.senses if sense.how == How.GLOSSARY and sense.strength > 0.85), best)
+            best = next(
+                (sense for sense in piece.senses if sense.how == How.GLOSSARY and sense.strength > GLOSSARY_WINS), best
+            )
         phrase = self.lexicon.index.phrase(best.words)
         return phrase if phrase[0].isalnum() else piece.text
 
@@ -208,6 +222,6 @@ class QueryReader:
         """How much it matters that a concept explains this piece."""
         if not piece.senses:
             return UNREAD
-        top = [sense for sense in piece.senses if sense.strength >= piece.strength - 0.12]
+        top = [sense for sense in piece.senses if sense.strength >= piece.strength - MARGIN]
         rarity = min(float(max(self.idf[word] for word in sense.words)) for sense in top)
-        return max(rarity, FILLER) * (0.6 if len(piece.text) == 1 and piece.text.isascii() else 1)
+        return max(rarity, FILLER) * (ONE_LETTER if len(piece.text) == 1 and piece.text.isascii() else 1)

@@ -20,6 +20,10 @@ WIDTH = 128
 FIELD_WEIGHTS = {Field.NAME: 1.0, Field.LOCAL_NAME: 0.3, Field.SPECIMEN: 0.8}
 
 Bag = list[tuple[str, float]]
+# A reading enters a query's bag from this strength, if it is within this margin of the word's best.
+LEAST_STRENGTH, MARGIN = 0.5, 0.1
+# The share that goes to the readings of a known word and of an unknown one, and how much of it a known word loses.
+KNOWN_SHARE, UNKNOWN_SHARE, KNOWN_LOSS = 0.4, 0.9, 0.5
 
 
 @lru_cache(maxsize=200_000)
@@ -44,12 +48,12 @@ def query_bag(query: Query, index: Index) -> Bag:
     for piece, field in zip(query.pieces, query.fields, strict=True):
         if field == Field.CATEGORY:
             continue
-        senses = [s for s in piece.senses if s.how != How.LEARNT and s.strength > 0.5]
+        senses = [s for s in piece.senses if s.how != How.LEARNT and s.strength > LEAST_STRENGTH]
         exact = bool(senses) and senses[0].how == How.EXACT
         others = [s for s in senses if s.how == How.GLOSSARY][:3] if exact else senses[:3]
-        others = [s for s in others if s.strength > others[0].strength - 0.1]
-        share = (0.4 if exact else others[0].strength * 0.9) if others else 0
-        bag.append((piece.text, FIELD_WEIGHTS[field] * (1 - share * (0.5 if exact else 1))))
+        others = [s for s in others if s.strength > others[0].strength - MARGIN]
+        share = (KNOWN_SHARE if exact else others[0].strength * UNKNOWN_SHARE) if others else 0
+        bag.append((piece.text, FIELD_WEIGHTS[field] * (1 - share * (KNOWN_LOSS if exact else 1))))
         bag += [(index.words[w], FIELD_WEIGHTS[field] * share / len(others)) for s in others for w in s.words]
     return bag
 

@@ -22,6 +22,14 @@ KIND_WEIGHTS = np.array([1.0, 1.0, 0.5, 0.4, 0.25, 0, 0, 0], np.float32)
 ASKED, ADDED = np.array([0.5, 1, 1, 1.5, 1, 1, 1, 1]), np.array([0, 0, 0, 0, 0, 0.35, 0.25, 0])
 # The chances that an asked text has its tags, that it keeps a word, and that a word is misspelt.
 WITH_TAGS, KEEP_WORD, MISSPELT = 0.6, 0.85, 0.25
+# These powers damp the share of a very large partition, and of a concept's many texts of one kind.
+PARTITION_DAMPING, TEXTS_DAMPING = 0.8, 0.8
+# How readily a concept's own name is drawn as the query, and LOINC's as the target; the weight of LOINC's synonyms.
+NAME_DRAW, LOINC_NAME_DRAW, LOINC_SYNONYM = 0.5, 0.4, 0.4
+# Noise: how many keywords are kept, where a word is cut short, and the chance that any other piece is lost.
+KEYWORDS_KEPT, CUT_FROM, CUT_TO, PIECE_LOST = 2.5, 0.45, 1.2, 0.1
+# The spread of the first vectors, and the learning rate.
+SPREAD, RATE = 0.1, 0.06
 
 
 class _Pairs:
@@ -34,7 +42,9 @@ class _Pairs:
         facts = index.facts
         weights = 1 + 6 * facts[:, FACT["common"]] + facts[:, FACT["lab_test"]] + facts[:, FACT["synonyms"]]
         for partition in index.partitions:
-            weights[partition.start : partition.stop] *= min(1, 100_000 / (partition.stop - partition.start)) ** 0.8
+            weights[partition.start : partition.stop] *= (
+                min(1, 100_000 / (partition.stop - partition.start)) ** PARTITION_DAMPING
+            )
         self.cumulative = np.cumsum(weights, dtype=np.float64)
 
     def rows(self) -> Array:
@@ -54,9 +64,13 @@ class _Pairs:
         partial = np.bincount(owner, main & (kinds >= TextKind.COMPONENT))[owner] > 0
         asked = main | (partial & (random.random(len(texts)) < ADDED[kinds]))
         asked |= (kinds == TextKind.TAGS) & (random.random(len(texts)) < WITH_TAGS)
-        draw = random.random(len(texts)) * (kinds <= TextKind.SOURCE) * ~main + 0.5 * (kinds == TextKind.NAME) * ~main
+        draw = (
+            random.random(len(texts)) * (kinds <= TextKind.SOURCE) * ~main
+            + NAME_DRAW * (kinds == TextKind.NAME) * ~main
+        )
         draw += (
-            1e-6 * (kinds == TextKind.NAME) + 0.4 * (kinds == TextKind.NAME) * (index.facts[rows, FACT["loinc"]][owner])
+            1e-6 * (kinds == TextKind.NAME)
+            + LOINC_NAME_DRAW * (kinds == TextKind.NAME) * (index.facts[rows, FACT["loinc"]][owner])
         )
         answer = (draw == np.maximum.reduceat(draw, arrays.pointers(counts)[:-1])[owner]) | (kinds == TextKind.TAGS)
 
@@ -64,7 +78,9 @@ class _Pairs:
         at, lengths = arrays.gather(index.word_ptr, chosen)
         line = np.concatenate([owner[asked], owner[answer] + len(rows)]).repeat(lengths)
         found, damaged = index.text_words[at], line < len(rows)
-        keep = np.where(index.kinds[chosen] == TextKind.KEYWORDS, 2.5 / lengths, np.where(lengths > 2, KEEP_WORD, 1))
+        keep = np.where(
+            index.kinds[chosen] == TextKind.KEYWORDS, KEYWORDS_KEPT / lengths, np.where(lengths > 2, KEEP_WORD, 1)
+        )
         kept = self.usable[found] & (~damaged | (random.random(len(found)) < keep.repeat(lengths)))
         variants = 2 * found + (damaged & (random.random(len(found)) < MISSPELT))
         distinct, column = np.unique(variants[kept], return_inverse=True)
@@ -76,9 +92,9 @@ class _Pairs:
         matrix = self.word_matrix[variants // 2]
         lengths = np.diff(matrix.indptr)
         place = np.arange(matrix.nnz) - matrix.indptr[:-1].repeat(lengths)
-        cut = np.maximum(5, lengths * self.random.uniform(0.45, 1.2, len(lengths))).repeat(lengths)
+        cut = np.maximum(5, lengths * self.random.uniform(CUT_FROM, CUT_TO, len(lengths))).repeat(lengths)
         lost = ((variants % 2 == 1) & (lengths > 6)).repeat(lengths)
-        lost &= (place == 0) | (place > cut) | (self.random.random(matrix.nnz) < 0.1)
+        lost &= (place == 0) | (place > cut) | (self.random.random(matrix.nnz) < PIECE_LOST)
         kept = np.add.reduceat(~lost, matrix.indptr[:-1], dtype=np.int64)
         matrix.data = (~lost / np.sqrt(np.maximum(kept, 1)).repeat(lengths)).astype(np.float32)
         matrix.eliminate_zeros()
@@ -95,8 +111,10 @@ def _concept_vectors(index: Index, word_vectors: Array, out: Array) -> None:
         tags = kinds == TextKind.TAGS
         sums[(ptr[:-1] - ptr[0])[owner[tags]]] += sums[tags]
         cell = owner * len(TextKind) + kinds
-        weights = KIND_WEIGHTS[kinds] / np.bincount(cell)[cell] ** 0.8
-        weights *= np.where((kinds == TextKind.SYNONYM) & (index.facts[start + owner, FACT["loinc"]] > 0), 0.4, 1)
+        weights = KIND_WEIGHTS[kinds] / np.bincount(cell)[cell] ** TEXTS_DAMPING
+        weights *= np.where(
+            (kinds == TextKind.SYNONYM) & (index.facts[start + owner, FACT["loinc"]] > 0), LOINC_SYNONYM, 1
+        )
         mix = sparse.csr_array((weights.astype(np.float32), np.arange(len(kinds)), ptr - ptr[0]))
         out[start : start + 20_000] = arrays.unit_length(mix @ arrays.unit_length(sums))
 
@@ -105,7 +123,7 @@ def train(index: Index, folder: Path, seed: int = 0, progress: Progress = silent
     random = torching.generator(seed)
     buckets = int(np.clip(2 ** np.ceil(np.log2(4 * len(index.words))), 2**13, 2**20))
     word_matrix = bag_matrix([[] if w.startswith(INITIALS) else [(w, 1.0)] for w in index.words], buckets)
-    table = torching.SparseTable(random.standard_normal((buckets, WIDTH), np.float32) * 0.1, rate=0.06)
+    table = torching.SparseTable(random.standard_normal((buckets, WIDTH), np.float32) * SPREAD, rate=RATE)
     pairs = _Pairs(index, word_matrix, random)
     steps = int(np.clip(EPOCHS * np.count_nonzero(index.kinds <= TextKind.SOURCE) / BATCH, 20, MAX_STEPS))
     for step in range(steps):

@@ -26,6 +26,8 @@ _TRUST = {
 _NO_WORDS: dict[str, Any] = {"pieces": [Piece("")], "fields": [Field.NAME], "weights": [1.0], "origins": [Origin("")]}
 # Ways to weigh the name's pieces besides their rarity in the vocabulary, in the order of `_emphases`.
 EMPHASES = ("first_part", "last_part", "unbracketed", "rare_in_list", "productive")
+# The trust in a word that another implies, and the tie-breaks for the best text: words met at a stretch, or as typed.
+IMPLIED, WIDE, EXACT = 0.9, 0.3, 0.05
 
 
 def _emphases(origin: Origin, in_list: Mapping[str, float], yields: Mapping[str, float]) -> tuple[float, ...]:
@@ -82,7 +84,7 @@ class Aligner(Plugin):
         trust[:, 0] *= hows == How.EXACT
         at, counts = arrays.gather(index.implied_ptr, found)
         implied = np.zeros((len(at), 3), np.float32)
-        implied[:, 2] = trust[owner, 2].repeat(counts) * index.implied_chance[at] * 0.9
+        implied[:, 2] = trust[owner, 2].repeat(counts) * index.implied_chance[at] * IMPLIED
         words, slot = np.unique(np.concatenate([found, index.implied[at]]), return_inverse=True)
         vouched = np.zeros((len(words), 3), np.float32)
         np.maximum.at(vouched, slot, np.vstack([trust[owner], implied]))
@@ -193,9 +195,9 @@ class Aligner(Plugin):
         sums, asked = np.minimum(in_text @ by_piece, ceiling) @ grid.measures, grid.measures.sum(axis=0)
         explains = sums[:, 0] / (asked[0] + 1e-6)
         both = 2 * explains * soft / (explains + soft + 1e-6)
-        best = best_vectors(np.where(core, both + 0.3 * wide + 0.05 * exact, -1), counts)
+        best = best_vectors(np.where(core, both + WIDE * wide + EXACT * exact, -1), counts)
         whole = kinds <= TextKind.SOURCE
-        names = best_vectors(np.where(whole, both + 0.05 * exact, -1), counts)
+        names = best_vectors(np.where(whole, both + EXACT * exact, -1), counts)
         head = best_vectors(kinds == TextKind.COMPONENT, counts)
         system, method = kinds == TextKind.SYSTEM, kinds == TextKind.METHOD
         peaks = {

@@ -15,6 +15,8 @@ from ml.types import Example
 
 # Chosen on the benchmark's lab sets. NEAR and RANDOM count the negatives for each decision and for each batch.
 AXIS_WIDTH, BATCH, EPOCHS, SCALE, NEAR, RANDOM, DROPOUT = 48, 256, 6, 15.0, 4, 512, 0.2
+# The learning rates of the table and of the classifiers, their weight decay, and their share of the loss.
+TABLE_RATE, AXIS_RATE, AXIS_DECAY, AXIS_LOSS = 0.006, 0.02, 0.1, 0.5
 
 
 def fit(indexes: Indexes, examples: Sequence[Example], seed: int = 0) -> Tuned | None:
@@ -31,9 +33,9 @@ def fit(indexes: Indexes, examples: Sequence[Example], seed: int = 0) -> Tuned |
     classes, labels = zip(*(np.unique(index.axes[rows, axis], return_inverse=True) for axis in AXES), strict=True)
     sizes, answers = [len(values) for values in classes], torch.from_numpy(np.array(labels))
 
-    table = torching.SparseTable(np.zeros((len(hashes), WIDTH + AXIS_WIDTH), np.float32), rate=0.006)
+    table = torching.SparseTable(np.zeros((len(hashes), WIDTH + AXIS_WIDTH), np.float32), rate=TABLE_RATE)
     classifier = torch.nn.Linear(AXIS_WIDTH, sum(sizes))
-    optimiser = torch.optim.AdamW(classifier.parameters(), 0.02, weight_decay=0.1)
+    optimiser = torch.optim.AdamW(classifier.parameters(), AXIS_RATE, weight_decay=AXIS_DECAY)
     size = int(np.clip(len(rows) // 12, 8, BATCH))
     batches = [
         part for _ in range(EPOCHS) for part in np.array_split(random.permutation(len(rows)), -(-len(rows) // size))
@@ -51,7 +53,7 @@ def fit(indexes: Indexes, examples: Sequence[Example], seed: int = 0) -> Tuned |
         )
         loss = functional.cross_entropy(SCALE * similarities, torch.from_numpy(at[: len(batch)]))
         for logits, answer in zip(classifier(hidden).split(sizes, dim=1), answers[:, batch], strict=True):
-            loss = loss + 0.5 * functional.cross_entropy(logits, answer)
+            loss = loss + AXIS_LOSS * functional.cross_entropy(logits, answer)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

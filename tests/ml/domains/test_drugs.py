@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ml.retrieval.drug_query import DrugQuery
-from ml.retrieval.drugs import table_of
+from ml.retrieval.drug_table import table_of
 from ml.types import Entry, Term
 
 # Ingredient, salt, brand, and strengths in mg.
