@@ -181,7 +181,7 @@ class Work(RuleBasedStateMachine):
         before, choices = ward.codes("viewer"), files.Choices(whole=True)
         file = files.read(choices.table(self.file), choices, ward.fresh())
         newest = Batch.objects.last()
-        counts = codes.file_import(ward.list, file, user=ward.people["admin"])[1]
+        counts = codes.file_import(ward.list, file, batch=Batch(author=ward.people["admin"]))[1]
 
         after = ward.codes("viewer")
         pairs = [(before[code], after[code]) for code in before]
@@ -203,7 +203,7 @@ class Work(RuleBasedStateMachine):
 
         assert foreseen.recorded == report.recorded
         assert report.recorded_count == len(self.changed_since(before))
-        assert not [secret for secret in self.secrets if secret.text in str(foreseen.as_dict())]
+        assert not [secret for secret in self.secrets if secret.text in str(foreseen)]
         if report.batch_id:
             self.did_batch(Batch.objects.get(pk=report.batch_id), "admin")
 
