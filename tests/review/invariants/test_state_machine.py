@@ -96,12 +96,16 @@ class Work(RuleBasedStateMachine):
 
     def did_batch(self, batch, who):
         def undo():
-            before = self.ward.versions()
+            before, suggested = self.ward.versions(), self.suggestions()
             told = take_back(batch, self.ward.people[who], wait=True).count
+            changed = {*self.changed_since(before), *(code for code, _ in self.suggestions() - suggested)}
             # The undo of an upload also counts the codes whose text went back, and those keep their version.
-            assert told == len(self.changed_since(before)) or batch.kind == Batch.Kind.UPLOAD
+            assert told == len(changed) or batch.kind == Batch.Kind.UPLOAD
 
         self.did(undo)
+
+    def suggestions(self):
+        return {(code.code, tuple(code.suggested)) for code in self.ward.fresh().codes()}
 
     def changed_since(self, versions):
         return sorted(code for code, version in self.ward.versions().items() if version != versions.get(code))
