@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ml import arrays
+from ml.domains.drugs import Drugs
 from ml.retrieval import dense
 from ml.retrieval.index import TextKind
-from ml.retrieval.query import in_milligrams
 from ml.retrieval.texts import texts_of
 from ml.text import sound, words
 from ml.types import Axes, Entry
@@ -29,8 +29,8 @@ def test_cognates_sound_alike():
 
 
 def test_strengths_are_read_as_rxnorm_writes_them():
-    assert in_milligrams("metformin 0,5 g") == {"0": ["500"], "5": ["500"]}
-    assert "50" in in_milligrams("amoxicillin 250mg/5ml")["250"]
+    assert Drugs.respellings("metformin 0,5 g") == {"0": ["500"], "5": ["500"]}
+    assert "50" in Drugs.respellings("amoxicillin 250mg/5ml")["250"]
 
 
 def test_a_loinc_name_is_indexed_by_its_parts():
