@@ -59,6 +59,9 @@ def apply(index: Index, term: Term, rows: Array, inputs: Array, logits: Array, s
     if failed(first) - {"context"} and not settled[first]:
         fit = inputs[:, [columns().at[name] for name in SLACK]]
         fits = (fit >= fit[first] - list(SLACK.values())).all(axis=1) | (logits > logits[first] - CLOSE)
+        # Any LOINC term for the same analyte fits well enough.
+        components = index.axes[rows, 0]
+        fits |= (components == components[first]) & (components > 0)
         order = arrays.largest(logits, KEPT).tolist()
         rivals = (at for at in order if fits[at] and logits[at] > PLAUSIBLE and not failed(at) - {"context"})
         if (rival := next(rivals, None)) is not None:

@@ -13,6 +13,7 @@ ENTRIES = [
     Entry(1, "Platelets in Blood by Manual count", "Measurement", "LOINC", axes=AXES),
     Entry(2, "Gout", "Condition", "SNOMED"),
     Entry(3, "Suspected asthma", "Condition", "SNOMED"),
+    Entry(4, "Leukocytes by Manual count", "Measurement", "LOINC", axes=AXES._replace(component="Leukocytes")),
 ]
 
 
@@ -32,13 +33,14 @@ def judge(tmp_path):
 
 def test_a_habit_however_strong_gives_way_to_what_the_code_says(judge):
     assert judge("Platelets, manual", [0, 1], [15, 0]) == (1, 1)
-    assert judge("Platelets, manual", [0, 1], [1, 0], explains=(1, 0.5)) == (1, 1)
+    assert judge("Platelets, manual", [0, 4], [1, 0], explains=(1, 0.5)) == (4, 1)
+    assert judge("Platelets, manual", [0, 1], [5, 0], explains=(1, 0.5)) == (1, 1)
     assert judge("Platelets", [0, 1], [15, 0]) == (0, 1)
 
 
 def test_a_contradicted_candidate_that_stays_first_is_doubted(judge):
     doubted = (0, objections.DOUBT)
-    assert judge("Platelets, manual", [0, 1], [5, 0], explains=(1, 0.5)) == doubted
+    assert judge("Platelets, manual", [0, 4], [5, 0], explains=(1, 0.5)) == doubted
     assert judge("Platelets, manual", [0, 1], [5, -9]) == doubted
     assert judge("Platelets, manual", [0, 1], [5, 0], settled=(True, False)) == doubted
 
