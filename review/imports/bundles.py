@@ -29,7 +29,7 @@ from review.records.parsing import ImportOptions, ParsedFile
 CONFLICTS_SHOWN = 5
 SKIPPED_SHOWN = 50
 LOOKALIKE = (
-    "The list “{0}” has most of these codes, but came from another folder, so the two stay apart. "
+    "The list “{0}” has most of these codes, but may have come from another folder, so the two stay apart. "
     "To update that list instead, import this file on its Import tab, or with --list."
 )
 

@@ -18,8 +18,7 @@ from mapper.codelists.problems import Problems
 from mapper.codelists.rows import CodeRow
 from mapper.errors import UserError
 from mapper.progress import Progress, silent
-from mapper.vocabulary import lookup
-from review.decisions.targets import LiveTargets
+from review.decisions.targets import LiveTargets, with_vocabularies
 from review.formats import usagi
 from review.imports import cautions, matching, previews
 from review.models import CodeState, Equivalence, Status, Target
@@ -185,7 +184,8 @@ def _mark_machines(result: ImportPlan, options: ImportOptions) -> None:
 
 def _check_targets(records: Sequence[Record], code_list: CodeList, problems: Problems, progress: Progress) -> None:
     for page in reported_chunks(records, progress, "Checking targets", snapshot.PAGE):
-        _find_vocabularies(page)
+        for record, targets in zip(page, with_vocabularies([record.targets for record in page]), strict=True):
+            record.targets = targets
         snapshot.check_targets(page, code_list.project_id)
         for record in (record for record in page if len(record.targets) > 1):
             record.targets = tuple({target.identity: target for target in record.targets}.values())
@@ -193,19 +193,6 @@ def _check_targets(records: Sequence[Record], code_list: CodeList, problems: Pro
         live = LiveTargets((target for _, target in invalid), code_list.project_id)
         for record, target in invalid:
             problems.add(NOT_STANDARD if live.concept(target) else UNKNOWN_TARGET, record.row.line, str(target))
-
-
-def _find_vocabularies(page: Sequence[Record]) -> None:
-    """A bare concept code counts where only one vocabulary has it."""
-    bare = {t.code for record in page for t in record.targets if not (t.concept_id or t.vocabulary)}
-    homes = defaultdict(set)
-    for concept in lookup.by_codes(bare) if bare else ():
-        homes[concept.code].add(concept.vocabulary)
-    sure = {code: vocabularies.pop() for code, vocabularies in homes.items() if len(vocabularies) == 1}
-    for record in page if sure else ():
-        record.targets = tuple(
-            t if t.concept_id or t.vocabulary else t._replace(vocabulary=sure.get(t.code, "")) for t in record.targets
-        )
 
 
 def _auto_accepts(code_list: CodeList, source_vocabulary: str) -> dict[str, dict[frozenset[int], bool]]:

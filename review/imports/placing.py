@@ -7,10 +7,11 @@ equal name and equal codes are not enough: a file joins an earlier file's list o
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count, groupby, takewhile
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from mapper.codelists import projects
 from mapper.codelists.columns import fold
@@ -35,7 +36,7 @@ class Part:
     code_list: CodeList | None = None
     # Stands for its codes and answers, in any order.
     digest: str = ""
-    # The lists that have its name and mostly its codes, but that came from another file.
+    # The lists that have its name and mostly its codes, but that may have come from another file.
     lookalikes: list[CodeList] = field(default_factory=list)
 
     @property
@@ -45,6 +46,17 @@ class Part:
     @property
     def own_name(self) -> str:
         return self.vocabulary or _stem(self.path.name)
+
+
+class _Fit(NamedTuple):
+    """How surely a part is a list's. The strongest sign comes first."""
+
+    same_path: bool
+    same_vocabulary: bool
+    # How many names the two paths have in common, from the end.
+    same_folders: int
+    same_content: bool
+    shared_codes: float
 
 
 def place(parts: Sequence[Part], project: Project) -> None:
@@ -59,9 +71,8 @@ def place(parts: Sequence[Part], project: Project) -> None:
     for number, part in enumerate(parts):
         said = ((r.row.code, r.row.name, str(r.status), sorted(r.mapping)) for r in part.found.records)
         part.digest = previews.digest(sorted(said))
-        for code_list in known_as[part.origin] | known_as[fold(part.own_name)]:
-            if fit := _fit(part, code_list):
-                fits.append((fit, -number, -code_list.pk, part, code_list))
+        found = _fits(part, known_as[part.origin] | known_as[fold(part.own_name)])
+        fits += [(fit, -number, -code_list.pk, part, code_list) for code_list, fit in found.items()]
     claimed = set()
     for *_, part, code_list in sorted(fits, key=lambda found: found[:3], reverse=True):
         if part.code_list is None and code_list not in claimed:
@@ -85,29 +96,45 @@ def _stem(file_name: str) -> str:
     return _SUFFIX.sub("", file_name) or file_name
 
 
-def _fit(part: Part, code_list: CodeList) -> tuple[bool, bool, int, bool, float] | None:
-    """How surely the part is this list's, or None if it is not."""
-    # An upload's path starts at the folder that the user chose, so it may be the same for two different files.
-    same_path = code_list.origin == part.origin and part.path.is_absolute()
-    same_vocabulary = part.found.source_vocabulary.casefold() == code_list.source_vocabulary_id.casefold()
-    stored = set(code_list.codes().values_list("code", "name"))
-    in_file = {(record.row.code, record.row.name) for record in part.found.records}
-    shared = len(stored & in_file)
-    if stored and not (same_path or same_vocabulary):
-        if 2 * shared <= min(len(stored), len(in_file)):
-            return None
-        if not _may_be_its_file(part, code_list):
-            part.lookalikes.append(code_list)
-            return None
+def _fits(part: Part, lists: Iterable[CodeList]) -> dict[CodeList, _Fit]:
+    """The lists that the part may go to. Those that only look like its own are noted on the part."""
+    in_file, fits = {(record.row.code, record.row.name) for record in part.found.records}, {}
+    for code_list in sorted(lists, key=lambda each: each.name):
+        stored = set(code_list.codes().values_list("code", "name"))
+        shared = len(stored & in_file)
+        fit = _fit(part, code_list, shared / len(stored | in_file))
+        if fit.same_path or fit.same_vocabulary or not stored:
+            fits[code_list] = fit
+        elif 2 * shared > min(len(stored), len(in_file)):
+            if _may_be_its_file(part, code_list):
+                fits[code_list] = fit
+            else:
+                part.lookalikes.append(code_list)
+    # A `dx.csv` that fits `north/dx` and `south/dx` alike could overwrite the wrong one.
+    signs = [fit._replace(shared_codes=0) for fit in fits.values()]
+    if len(signs) > 1 and signs.count(best := max(signs)) > 1 and not best.same_content:
+        part.lookalikes += fits
+        return {}
+    return fits
+
+
+def _fit(part: Part, code_list: CodeList, shared_codes: float) -> _Fit:
     from_the_end = zip(reversed(code_list.origin.split("/")), reversed(part.origin.split("/")), strict=False)
-    same_folders = list(takewhile(lambda names: names[0] == names[1], from_the_end))
-    same_content = part.digest == code_list.origin_digest
-    return same_path, same_vocabulary, len(same_folders), same_content, shared / len(stored | in_file)
+    return _Fit(
+        # An upload's path starts at the folder that the user chose, so it may be the same for two different files.
+        same_path=code_list.origin == part.origin and part.path.is_absolute(),
+        same_vocabulary=part.found.source_vocabulary.casefold() == code_list.source_vocabulary_id.casefold(),
+        same_folders=len(list(takewhile(lambda names: names[0] == names[1], from_the_end))),
+        same_content=part.digest == code_list.origin_digest,
+        shared_codes=shared_codes,
+    )
 
 
 def _may_be_its_file(part: Part, code_list: CodeList) -> bool:
     """For a part that has the list's name and mostly its codes."""
-    if not code_list.origin or part.vocabulary or part.found.is_our_export:
+    if not code_list.origin or part.vocabulary:
+        return True
+    if part.found.is_our_export and fold(part.own_name) in map(fold, (code_list.name, code_list.source_vocabulary_id)):
         return True
     old, new = _unzipped(code_list.origin), _unzipped(part.origin)
     # A bare file name says nothing of the folder that the list came from.

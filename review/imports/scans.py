@@ -20,7 +20,7 @@ from mapper.errors import UserError
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup, source_codes
 from mapper.wording import counted
-from review.imports import codes, new_lists, previews, scan_reports, scan_suggestions
+from review.imports import codes, new_lists, previews, scan_reports, scan_suggestions, target_domains
 from review.imports.previews import Preview
 from review.imports.scan_reports import ScannedField, ScanReport
 from review.models import Batch
@@ -119,7 +119,7 @@ def bring(
         progress(len(done), len(chosen), f"Importing {name}")
         if domains is None:
             domains = [d for d in lookup.facets().domains if d == scan_suggestions.suggest(field).domain]
-        with new_lists.named(name, project, target_domains=domains or project.target_domains) as code_list:
+        with new_lists.named(name, project, **target_domains.for_domains(domains, project)) as code_list:
             batch, was_coded_in = Batch(author=user, note=f"Codes from {file_name}"), code_list.coded_in
             ids, counts = codes.file_import(code_list, files[name], batch=batch)
         warnings = [report.truncation(field), _sampling(field), *map(str, files[name].problems.all())]

@@ -1,4 +1,4 @@
-"""The targets that a new list should search, judged from the mappings that it comes with."""
+"""The targets that a new list should search, judged from the mappings or the domains that it comes with."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -34,3 +34,14 @@ def fitting(records: Sequence[Record], project: Project) -> dict[str, list[str]]
         used = {concept.vocabulary for concept in concepts if concept.domain in domains} & set(known.vocabularies)
         settings["target_vocabularies"] = sorted(used.union(project.target_vocabularies))
     return settings
+
+
+def for_domains(domains: list[str], project: Project) -> dict[str, list[str]]:
+    """The settings of a list that comes with no mappings. Without domains, the project's defaults hold."""
+    if not domains:
+        return {}
+    release = lookup.live_release()
+    theirs = {each.vocabulary for each in release.partitions if each.domain in domains} if release else set()
+    if theirs.isdisjoint(project.target_vocabularies):  # They would leave the list nothing to search.
+        return {"target_domains": domains, "target_vocabularies": []}
+    return {"target_domains": domains}

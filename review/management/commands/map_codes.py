@@ -82,7 +82,7 @@ class Command(LeveretCommand):
         if options["out"] and len(options["field"]) > 1:
             raise UserError("--out holds one list's candidates, so give one --field at a time with it.")
         path, targets = options["file"], _targets(options["domain"], options["vocabulary"])
-        how = scans.Wanted(coded_in=options["coded_in"])
+        how = scans.Wanted(targets.get("target_domains"), options["coded_in"])
         report, wanted, imported = scan_reports.read(path), dict.fromkeys(options["field"], how), []
         for outcome, code_ids in scans.bring(report, project, wanted, path.name):
             CodeList.objects.filter(pk=outcome.list_id).update(**targets)

@@ -15,7 +15,8 @@ from mapper.vocabulary import lookup, sample
 from review.decisions.selectors import states_of
 from review.imports import archives
 from review.lists import administration
-from review.models import Batch, Decision
+from review.local_concepts import services as local_concepts
+from review.models import Batch, Decision, Status
 
 ASTHMA, SEPSIS = sample.key("Asthma"), sample.key("Sepsis")
 HEADER = "source_code,source_name,target_concept_id\n"
@@ -89,7 +90,7 @@ def test_a_file_that_only_shares_a_name_with_an_earlier_import_gets_its_own_list
 def test_another_folders_file_with_the_same_codes_overwrites_nothing(write, run, south):
     write({"north/maps/dx.csv": LUNGS, "south/maps/dx.csv": south})
     run("north")
-    assert "came from another folder" in run("south", more=["--overwrite"])
+    assert "from another folder" in run("south", more=["--overwrite"])
     assert targets()["dx"] == {"1": [ASTHMA]} and len(targets()) == 2
 
 
@@ -192,10 +193,21 @@ def test_a_list_searches_the_domains_and_vocabularies_of_its_targets(write, run)
 
 def test_a_projects_exported_zip_goes_back_to_its_own_lists(write, run, tmp_path):
     write({"in/north/dx.csv": LUNGS, "in/south/dx.csv": BLOOD, "in/map.csv": f"{STCM}1,0,Ward DX,Asthma,{ASTHMA}\n"})
-    run("in")
+    write({"dx.csv": f"{HEADER}1,Asthma,{SEPSIS}\n"})
+    run("in", "dx.csv")
     before = stored()
     call_command("export_mappings", "--project", "P", "--format", "usagi", "--out", tmp_path / "out.zip")
-    assert "3 unchanged" in run("out.zip") and stored() == before
+    assert "4 unchanged" in run("out.zip") and stored() == before
+
+
+def test_a_local_concept_of_the_project_is_a_valid_target(write, run, site_admin):
+    project = Project.objects.create(name="P")
+    key = local_concepts.concept_add(project, user=site_admin, name="Ward wheeze", code="W1", parents=[ASTHMA])[0]
+    rows = f"1,Wheeze,{key},W1\n2,Cough,{key + 1},W2\n"
+    write({"dx.csv": f"source_code,source_name,target_concept_id,target_concept_code\n{rows}"})
+    run("dx.csv")
+    statuses = {state.code.code: state.status for state in states_of(CodeList.objects.get())}
+    assert statuses == {"1": Status.APPROVED, "2": Status.INVALID_TARGET}
 
 
 def test_a_dry_run_changes_nothing(write, run):
@@ -277,6 +289,13 @@ def test_two_uploads_that_only_share_a_name_stay_apart(admin):
     answer(admin, send(admin, ("dx.csv", LUNGS)), "dx")
     answer(admin, send(admin, ("dx.csv", BLOOD)), "dx", "dx (2)", overwrite="on")
     assert targets() == {"dx": {"1": [ASTHMA]}, "dx (2)": {"1": [SEPSIS]}}
+
+
+def test_an_upload_that_fits_two_lists_alike_goes_to_neither(admin):
+    files = {"north/dx.csv": LUNGS, "south/dx.csv": f"{HEADER}1,Asthma,{SEPSIS}\n"}
+    answer(admin, send(admin, ("all.zip", zipped(files))), "north/dx", "south/dx")
+    for content, name in ((f"{LUNGS}2,Shock,{SEPSIS}\n", "dx"), (files["south/dx.csv"], "south/dx")):
+        assert [each["name"] for each in send(admin, ("dx.csv", content)).context["preview"]["lists"]] == [name]
 
 
 def test_a_list_that_changed_after_the_preview_is_not_imported(admin):

@@ -142,6 +142,13 @@ def test_the_command_makes_and_ranks_a_list_for_each_field(run, leveret_home):
     assert "nothing changed" in run("--field", "labs.test") and CodeList.objects.count() == 2
 
 
+def test_a_fields_list_has_something_to_search_whatever_the_projects_vocabularies(run):
+    Project.objects.create(name="P", target_vocabularies=["LOINC"])
+    run("--field", "labs.test", "labs.unit")
+    found = dict(CodeList.objects.values_list("name", "target_vocabularies"))
+    assert found == {"labs.csv.test": ["LOINC"], "labs.csv.unit": []}
+
+
 def test_a_coded_field_takes_its_vocabularys_names(run):
     concept = lookup.by_keys([sample.key("Asthma")]).popitem()[1]
     content = workbook({"dx": {"icd": [(concept.code, 900)], "other": [(concept.code, 900)]}})
