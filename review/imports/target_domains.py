@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from mapper.codelists.models import Project
 from mapper.vocabulary import lookup
@@ -36,7 +37,7 @@ def fitting(records: Sequence[Record], project: Project) -> dict[str, list[str]]
     return settings
 
 
-def for_domains(domains: list[str], project: Project) -> dict[str, list[str]]:
+def for_domains(domains: list[str], project: Project) -> dict[str, Any]:
     """The settings of a list that comes with no mappings. Without domains, the project's defaults hold."""
     if not domains:
         return {}
