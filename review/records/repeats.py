@@ -38,6 +38,12 @@ def once_each(heading: Heading, records: Iterable[Record], summary: ExportSummar
             clashes.append((record.row.code, first_with_code, own))
         elif first is own:
             yield record
+        elif first.source_vocabulary_id != own.source_vocabulary_id:
+            # Written once, the code would be missing where case counts. Written twice, it would be doubled elsewhere.
+            raise UserError(
+                f"The lists “{first.name}” and “{own.name}” both have the code “{record.code}”, under source "
+                "vocabulary ids that differ only in letter case. Give one list another id in its Settings."
+            )
         elif its_answer == answer:
             summary.left_out[WRITTEN_ONCE] += 1
         else:

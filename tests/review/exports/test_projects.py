@@ -65,10 +65,10 @@ def test_the_table_keeps_every_lists_columns_in_one_cell(two):
     assert (first["list"], json.loads(first["other_columns"])) == ("Ward", {"floor": "3rd"})
 
 
-def twins(second, **options):
+def twins(second, spelt="Ward", **options):
     bring(f"{TABLE}1,One,{A}\n", "Ward")
     bring(second, "Twin", **options)
-    CodeList.objects.filter(name="Twin").update(source_vocabulary_id="WARD")
+    CodeList.objects.filter(name="Twin").update(source_vocabulary_id=spelt)
 
 
 @pytest.mark.parametrize("format", ["lookup", "stcm", "concept"])
@@ -80,6 +80,12 @@ def test_a_code_that_two_lists_share_is_written_once_or_refused(vocabulary, form
     bring(f"{TABLE}1,One,{B}\n", "Twin", overwrite=True)
     with pytest.raises(UserError, match=r"“Ward” and “Twin” both have .* these codes: .*1"):
         whole(format)
+
+
+def test_a_shared_code_is_never_written_under_only_one_spelling_of_the_id(vocabulary):
+    twins(f"{TABLE}1,One,{A}\n", "WARD")
+    with pytest.raises(UserError, match="only in letter case"):
+        whole("lookup")
 
 
 def test_a_code_that_only_one_of_two_lists_joins_to_a_unit_is_refused(vocabulary):
