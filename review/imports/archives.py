@@ -14,11 +14,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple
 
 from django.conf import settings
 
+from mapper import scratch
 from mapper.codelists import limits, workbooks
 from mapper.errors import UserError, is_disk_full
 
@@ -79,8 +79,9 @@ def opened(paths: Sequence[Path], *, uploaded_as: str = "") -> Iterator[FoundFil
     """`uploaded_as` is the user's name for an upload, which is stored under another."""
     parent = Path(settings.LEVERET_HOME, "tmp")
     parent.mkdir(exist_ok=True)
-    with TemporaryDirectory(dir=parent) as scratch:
-        finder = _TableFinder(Path(scratch))
+    # A zip may hold a scan report with patients' names, which must not stay behind if this process is killed.
+    with scratch.folder_in(parent) as folder:
+        finder = _TableFinder(folder)
         for path in paths:
             if uploaded_as:
                 finder.add_upload(path, uploaded_as)
@@ -123,9 +124,9 @@ def _folders_and_name(member: zipfile.ZipInfo) -> list[str]:
 
 
 class _TableFinder:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, folder: Path) -> None:
         self.found = FoundFiles()
-        self._scratch = scratch
+        self._folder = folder
         self._seen: set[Path] = set()
         self._numbers = count()
         self._files = self._bytes = 0
@@ -197,7 +198,7 @@ class _TableFinder:
             # Python unpacks the other methods with no bound on memory.
             self._fail(label, "It is compressed by an unusual method. Zip it again with the standard one (Deflate).")
         else:
-            path = self._scratch / str(next(self._numbers))
+            path = self._folder / str(next(self._numbers))
             try:
                 with archive.open(member) as packed, path.open("wb") as out:
                     shutil.copyfileobj(packed, out)
