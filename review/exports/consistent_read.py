@@ -19,6 +19,7 @@ from review.exports import headings
 from review.exports.stored import ListOrProject
 from review.imports import staging
 from review.local_concepts import cdm_tables
+from review.models import LocalConcept
 from review.records import linked, snapshot, source_ids
 from review.records.types import Heading, Record
 
@@ -70,6 +71,9 @@ def reading(
             if not busy:
                 with releases.pinned(snapshot.live_release()) as vocabulary:
                     heading = headings.of(subject, code_lists, vocabulary, release_name)
+                    if numbered:
+                        own = LocalConcept.objects.filter(project=heading.project_id)
+                        heading = replace(heading, local_concept_names=dict(own.values_list("concept_id", "name")))
                     if local_concepts:
                         heading = replace(heading, local_concepts=cdm_tables.rows(heading.project_id))
                     yield heading, _records(code_lists, report, drafts, only)

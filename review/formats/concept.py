@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from typing import IO, Any
 
 from mapper.csv_writing import csv_rows
-from mapper.errors import UserError
 from mapper.vocabulary.models import LOCAL_IDS
 from review.local_concepts import cdm_tables
 from review.local_concepts.cdm_tables import HEADERS
@@ -62,18 +61,12 @@ def _vocabularies(heading: Heading, of_local_concepts: list[tuple[Any, ...]]) ->
 
 def _add_codes(heading: Heading, records: Iterable[Record], add: TableWriters, summary: ExportSummary) -> set[int]:
     """Returns the ids of the codes' targets."""
-    owners, targets = {number: name for number, name, *_ in heading.local_concepts["CONCEPT"]}, set[int]()
+    targets = set[int]()
     for record in cdm.fitting(records):
         own, number = heading.of(record), record.source_concept_id
         if number not in LOCAL_IDS:
             summary.left_out[IN_ATHENA] += 1
             continue
-        if number in owners:
-            raise UserError(
-                f"“{record.code}” in {own.name} and “{owners[number]}” share the id {number}, and CONCEPT holds an id "
-                "once. Correct it in the column source_concept_id or sourceConceptId of the file that it came from."
-            )
-        owners[number] = record.code
         name = cdm.description(record, summary) or record.code
         domain = next((target.domain for target in record.events), own.domain)
         add["CONCEPT"]((number, name, domain, own.source_vocabulary_id, "Undefined", "", record.code, *cdm.ALWAYS, ""))

@@ -1,10 +1,11 @@
-"""Lists that share a source vocabulary id. An ETL that met a code of theirs twice would double its patients' rows."""
+"""What an ETL must meet only once: a code of lists that share a source vocabulary id, and a source concept id."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from mapper.codelists.columns import listing
 from mapper.errors import UserError
+from mapper.vocabulary.models import LOCAL_IDS
 from review.models import Status
 from review.records.types import ExportSummary, Heading, Record
 
@@ -13,6 +14,11 @@ IN_ANOTHER_LIST = (
     "Warning: codes that another list of the project has under the same source vocabulary id. Loading both lists "
     "would double their rows, so export the project instead"
 )
+SHARED_ID = (
+    "Warning: {}, so a study by source concept would mix them up, and CONCEPT cannot be exported. {}. Codes with an id "
+    "that is taken"
+)
+_CORRECT_THE_ID = "Correct it in the column source_concept_id or sourceConceptId of the file that it came from"
 
 
 def once_each(heading: Heading, records: Iterable[Record], summary: ExportSummary) -> Iterator[Record]:
@@ -56,6 +62,26 @@ def once_each(heading: Heading, records: Iterable[Record], summary: ExportSummar
             f"“{first.source_vocabulary_id}”, and differ on these codes: {codes}. An ETL's join would double their "
             "rows. Give one list another source vocabulary id in its Settings, or archive the codes in one of them."
         )
+
+
+def with_own_ids(
+    heading: Heading, records: Iterable[Record], summary: ExportSummary, *, refuse: bool
+) -> Iterator[Record]:
+    """The same records, with a warning or a refusal where a local id stands for two things.
+
+    Athena's ids are not checked, because several spellings of one code rightly share one.
+    """
+    owners, first_clash = dict(heading.local_concept_names), ""
+    for record in records:
+        if (number := record.source_concept_id) in owners:
+            clash = f"“{record.code}” in {heading.of(record).name} and “{owners[number]}” share the id {number}"
+            if refuse:
+                raise UserError(f"{clash}, and CONCEPT holds an id once. {_CORRECT_THE_ID}.")
+            first_clash = first_clash or clash
+            summary.notes[SHARED_ID.format(first_clash, _CORRECT_THE_ID)] += 1
+        elif number in LOCAL_IDS:
+            owners[number] = record.code
+        yield record
 
 
 def _what_an_etl_does(record: Record) -> object:

@@ -121,6 +121,8 @@ class Heading:
     repeats_records: bool = False
     # Only for a format that holds them: the project's local concepts, as rows of each CDM table.
     local_concepts: Mapping[str, list[tuple[Any, ...]]] = field(default_factory=dict)
+    # Only for a format with source concept ids: the names of the project's local concepts, by id.
+    local_concept_names: Mapping[int, str] = field(default_factory=dict)
     # Only where a list is exported alone: see `repeats`.
     codes_of_other_lists: frozenset[str] = frozenset()
     # Only for a project, which has at least one: its lists by id, in the order of the records.

@@ -64,6 +64,9 @@ class ExportFormat:
         summary = ExportSummary(self.label, heading.name, heading.vocabulary_release, heading.release_name)
         if self.etl:
             records = repeats.once_each(heading, self._for_etl(records, summary, unsettled), summary)
+        if self.needs_source_ids:
+            # The id is CONCEPT's key. The other formats are joined on the code, so their targets still hold.
+            records = repeats.with_own_ids(heading, records, summary, refuse=self.holds_local_concepts)
         if heading.archived_lists:
             summary.left_out["archived lists"] = heading.archived_lists
         write = self._write_zip if heading.lists and self.zipped_for_project else self.write

@@ -108,3 +108,20 @@ def test_a_code_that_has_an_athena_id_keeps_it_and_gets_no_concept_row(vocabular
     data, summary = exported("concept")
     assert [row["concept_code"] for row in rows_of(members(data)["CONCEPT.csv"])] == ["b"]
     assert (ids()["a"], summary.left_out.total()) == (44, 1)
+
+
+@pytest.mark.parametrize("format", ["lookup", "stcm"])
+def test_a_local_id_that_stands_for_two_things_is_warned_of_where_it_is_no_key(vocabulary, format):
+    def with_ids(**given):
+        lines = "".join(f"{code},{number},Lab,{A}\n" for code, number in given.items())
+        bring(f"source_code,source_concept_id,source_vocabulary_id,target_concept_id\n{lines}")
+        return {note: count for note, count in exported(format)[1].notes.items() if "share the id" in note}
+
+    LocalConcept.objects.create(project=Project.default(), concept_id=FIRST, name="Ward score")
+    assert not with_ids(a=44, b=44, c=FIRST + 1)
+    ((note, count),) = with_ids(d=FIRST).items()
+    assert (f"“d” in Ward and “Ward score” share the id {FIRST}" in note, count) == (True, 1)
+    assert list(with_ids(e=FIRST + 1).values()) == [2]
+    assert len(rows(format)) == 5
+    with pytest.raises(UserError, match="“Ward score” share the id"):
+        exported("concept")
