@@ -23,6 +23,7 @@ _VOCABULARY_DOMAINS = {"LOINC": "Measurement", "RxNorm": "Drug", "RxNorm Extensi
 
 def of(subject: ListOrProject, code_lists: Sequence[CodeList], vocabulary: Release, release_name: str) -> Heading:
     checks, previous = _checks(code_lists), subject.releases.values_list("pk", flat=True).first()
+    project = subject if isinstance(subject, Project) else subject.project
     shared = Heading(
         name=subject.name,
         source_vocabulary_id="",
@@ -32,7 +33,8 @@ def of(subject: ListOrProject, code_lists: Sequence[CodeList], vocabulary: Relea
         has_omop_ids=vocabulary.has_omop_ids,
         day=timezone.localdate(),
         release_name=release_name,
-        project_id=subject.pk if isinstance(subject, Project) else subject.project_id,
+        project_id=project.pk,
+        project_name=project.name,
         previous_release=previous,
     )
     lists = {each.pk: _of_list(each, shared, checks[each.pk]) for each in code_lists}

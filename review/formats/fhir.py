@@ -123,7 +123,7 @@ def _answers(system: str, target: dict[str, Any]) -> Iterator[dict[str, str]]:
 
 
 def _concept(system: str, code: str, name: str) -> dict[str, str]:
-    if system == OMOP:
+    if system == OMOP or pairs.names_local_concepts(system):
         return {"target": code, "target_name": name}
     vocabulary = next((vocabulary for vocabulary, uri in SYSTEMS.items() if system.startswith(uri)), system)
     return {"target_vocabulary": vocabulary, "target_code": code, "target_name": name}
@@ -187,25 +187,25 @@ def _targets(heading: Heading, record: Record) -> dict[str, list[dict[str, Any]]
         equivalence = "relatedto"
     if not comment and record.equivalence in (Equivalence.NARROWER, Equivalence.INEXACT):
         comment = Equivalence(record.equivalence).label  # R4 requires a comment for these two.
-    products = [_product(target) for target in record.targets if target.role != TargetRole.MAPS_TO]
+    products = [_product(heading, target) for target in record.targets if target.role != TargetRole.MAPS_TO]
     by_system: dict[str, list[dict[str, Any]]] = {}
     for target in record.events:
-        system, code = _coding(target)
+        system, code = _coding(heading, target)
         by_system.setdefault(system, []).append(
             _filled(code=code, display=_text(target.name), equivalence=equivalence, comment=comment, product=products)
         )
     return by_system
 
 
-def _product(target: TargetSpec) -> dict[str, Any]:
-    system, code = _coding(target)
+def _product(heading: Heading, target: TargetSpec) -> dict[str, Any]:
+    system, code = _coding(heading, target)
     return _filled(property=_ROLE + target.role, system=system, value=code, display=_text(target.name))
 
 
-def _coding(target: TargetSpec) -> tuple[str, str]:
+def _coding(heading: Heading, target: TargetSpec) -> tuple[str, str]:
     if target.vocabulary in SYSTEMS:
         return SYSTEMS[target.vocabulary], target.code
-    return OMOP, str(target.concept_id)
+    return pairs.local_concepts_uri(heading) if pairs.is_local(target) else OMOP, str(target.concept_id)
 
 
 def _text(text: str) -> str:

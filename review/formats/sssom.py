@@ -39,6 +39,8 @@ PREDICATES: dict[str, str] = {
 # The parent of the five above: it claims no equivalence that nobody stated.
 UNSTATED = "skos:mappingRelation"
 PREFIXES = {"LOINC": "https://loinc.org/", "OMOP": "https://athena.ohdsi.org/search-terms/terms/"}
+# The prefix of the project's local concepts.
+LOCAL_CONCEPT = "leveret"
 NO_TERM = "sssom:NoTermFound"
 SPELLINGS = {
     "code": "subject_id",
@@ -119,7 +121,7 @@ def _object(curie: str) -> Cells:
     for prefix, uri in PREFIXES.items():
         curie = curie.replace(uri, f"{prefix}:")
     prefix, _, code = curie.rpartition(":")
-    if curie == NO_TERM or prefix.lower() in ("omop", "athena"):
+    if curie == NO_TERM or prefix.lower() in ("omop", "athena", LOCAL_CONCEPT):
         return {"target": "0" if curie == NO_TERM else code}
     return {"target_vocabulary": _VOCABULARIES.get(prefix.lower(), prefix), "target_code": code}
 
@@ -160,6 +162,7 @@ def write(heading: Heading, records: Iterable[Record], out: IO[bytes], summary: 
 def _header(heading: Heading, prefixes: dict[str, str]) -> Iterator[str]:
     """`prefixes` has the prefix of each source vocabulary id."""
     own = {prefixes[each.source_vocabulary_id]: f"{pairs.list_uri(each)}:code:" for each in heading.parts}
+    own[LOCAL_CONCEPT] = f"{pairs.local_concepts_uri(heading)}:"
     yield "curie_map:"
     for prefix, uri in (PREFIXES | own).items():
         yield f"  {prefix}: {_scalar(uri)}"
@@ -194,7 +197,8 @@ def _rows(heading: Heading, record: Record, prefix: str) -> Iterator[tuple[str, 
         searched = "OMOP:" if heading.has_omop_ids else "LOINC:"
         yield *subject, UNSTATED, NO_TERM, "", *how, searched, *when
     for target in record.events:
-        curie = f"OMOP:{target.concept_id}" if target.concept_id else f"LOINC:{target.code}"
+        namespace = LOCAL_CONCEPT if pairs.is_local(target) else "OMOP"
+        curie = f"{namespace}:{target.concept_id}" if target.concept_id else f"LOINC:{target.code}"
         yield *subject, PREDICATES.get(equivalence, UNSTATED), curie, target.name, *how, "", *when
 
 

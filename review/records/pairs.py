@@ -3,11 +3,14 @@
 import re
 from urllib.parse import quote, unquote
 
+from mapper.vocabulary.models import LOCAL_IDS
+from review.decisions.targets import TargetSpec
 from review.models import Equivalence
 from review.records.types import Heading, Record
 
 _URN = "urn:leveret:"
 _LIST_URI = re.compile(_URN + r"([^:\s\"]+)")
+_CONCEPTS = ":concept"
 _CHECKED, _UNCHECKED = "Auto-accepted.", "Auto-accepted, not yet checked."
 _TOGETHER = "Only all of the code's targets together are {}."
 _SAME = (Equivalence.EQUAL, Equivalence.EQUIVALENT)
@@ -20,6 +23,19 @@ def id_in_uris(heading: Heading) -> str:
 
 def list_uri(heading: Heading) -> str:
     return _URN + id_in_uris(heading)
+
+
+def is_local(target: TargetSpec) -> bool:
+    """Whether the target's id is the project's own, and so must not be written as one of Athena's."""
+    return (target.concept_id or 0) in LOCAL_IDS
+
+
+def local_concepts_uri(heading: Heading) -> str:
+    return _URN + quote(heading.project_name, safe="") + _CONCEPTS
+
+
+def names_local_concepts(uri: str) -> bool:
+    return uri.startswith(_URN) and uri.endswith(_CONCEPTS)
 
 
 def source_vocabulary_in(text: str) -> str:

@@ -111,6 +111,7 @@ class Heading:
     day: date
     release_name: str = ""
     project_id: int = 0
+    project_name: str = ""
     # The list's key columns, and those that tell the meanings of any one code apart.
     key_columns: tuple[str, ...] = ()
     # The domain of the codes that have no event target.

@@ -1,6 +1,7 @@
 """A local concept is found, approved, corrected, retired and kept like any other target, inside its project only."""
 
 import io
+import json
 import zipfile
 
 import pytest
@@ -113,6 +114,21 @@ def test_it_survives_a_round_trip_through_each_format(add, ward, project, site_a
     again.refresh_from_db()
     record = next(snapshot.records(again))
     assert (record.status, record.settled, record.targets[0].concept_id) == (Status.APPROVED, True, FIRST)
+
+
+def test_sssom_and_fhir_do_not_pass_its_id_off_as_athenas(add, ward, project, site_admin):
+    answer(ward[1][0], site_admin, to_local(project, add()))
+    answer(ward[1][1], site_admin, approval("Sepsis"))
+    Project.objects.filter(pk=project.pk).update(name="St Anne")
+    text = exported(ward[0], "sssom").decode()
+    assert '#  leveret: "urn:leveret:St%20Anne:concept:"' in text
+    assert [line.split("\t")[3] for line in text.splitlines()[-2:]] == [
+        f"leveret:{FIRST}",
+        f"OMOP:{sample.key('Sepsis')}",
+    ]
+    groups = json.loads(exported(ward[0], "fhir"))["group"]
+    systems = {group["element"][0]["target"][0]["code"]: group["target"] for group in groups}
+    assert systems[str(FIRST)] == "urn:leveret:St%20Anne:concept"
 
 
 def test_imported_mappings_wait_for_it_and_then_recover(add, ward, project, write):
