@@ -111,13 +111,16 @@ def relabelled(indexes: Indexes, sets: Sets, parts: Sequence[str]) -> Sets:
         ingredients, values = identity(row, parts)
         known[ingredients, *values] = Link(int(index.keys[row]))
 
-    def targets(example: Example) -> Iterator[Link | None]:
-        for ingredients, values in (identity(row, parts) for row in index.rows(example.concepts)):
-            apart = [ingredients] if any(values) else [frozenset([one]) for one in ingredients]
-            yield from (known.get((own, *values)) for own in apart)
+    def targets(example: Example) -> tuple[Link, ...]:
+        wanted = [
+            (own, *values)
+            for ingredients, values in (identity(row, parts) for row in index.rows(example.concepts))
+            for own in ([ingredients] if any(values) else [frozenset([one]) for one in ingredients])
+        ]
+        return tuple(known[one] for one in wanted) if known.keys() >= set(wanted) else ()
 
-    found = {name: [e._replace(targets=tuple(targets(e))) for e in own] for name, own in sets.items()}
-    return {name: [e for e in own if e.targets and all(e.targets)] for name, own in found.items()}
+    found = {name: [e._replace(targets=targets(e)) for e in own] for name, own in sets.items()}
+    return {name: [e for e in own if e.targets] for name, own in found.items()}
 
 
 def _with_results(indexes: Indexes, example: Example, random: np.random.Generator) -> Term:

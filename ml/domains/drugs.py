@@ -13,7 +13,7 @@ from ml.ensemble.search import Search
 from ml.knowledge import drugs
 from ml.plugins import Domain, FeatureNames, Features
 from ml.retrieval import drug_table
-from ml.retrieval.drug_query import FORM_GROUPS, DrugQuery
+from ml.retrieval.drug_query import FORM_GROUPS, SAID, DrugQuery
 from ml.retrieval.drug_table import PARTS, DrugTable
 from ml.retrieval.index import RowRange
 from ml.text import words
@@ -37,6 +37,8 @@ LATEST, SETTING_DECISIONS, TOO_DETAILED = 300, 100, 12.0
 # Teams map one name to different levels. Until a list has a setting or this many decisions, a name that says more than
 # its ingredient gets at most this confidence, which keeps it from being auto-accepted.
 TELLING_DECISIONS, LEVEL_UNKNOWN = 10, 0.85
+# Until then, OMOP's rule holds: a drug loses these log odds for leaving out a strength that another candidate has.
+DROPS_STRENGTH = 1.5
 # Log odds for a drug whose ingredients are those of the code's ATC code. No benchmark set has ATC codes to learn from.
 SAME_ATC = 2.0
 
@@ -60,7 +62,7 @@ class Drugs(Domain):
         relative="ingredients_named ingredients_meant ingredients_found salts_said brand_said strengths_equal "
         "strengths_near strengths_alike strengths_found quantity_equal drug_fit level_habit "
         + " ".join(f"{group}_equal" for group in FORM_GROUPS),
-        unlearnt="ingredients_by_atc too_detailed level_unknown",
+        unlearnt="ingredients_by_atc too_detailed level_unknown drops_strength",
     )
 
     @staticmethod
@@ -123,9 +125,11 @@ class Drugs(Domain):
             **self._habits(search, rows, has),
             "drug": 1.0,
             "drug_fit": np.maximum(_rough(compared), 0) / 4,
-            "plain_ingredient": ~has.any(axis=0),
+            "plain_ingredient": has.sum(axis=0) == 0,
             "names_ingredient": query.named.max(),
         }
+        if ((compared["strengths_equal"] == 1) & (compared["least_ingredient"] > SAID)).any():
+            features["drops_strength"] = features["level_unknown"] * ~has[PARTS.index("strength")]
         forms = np.array([form.values[number] for number in form.of_row[rows].tolist()])
         features.update((f"form_{number}", forms == name) for number, name in enumerate(COMMON_FORMS))
         return {name: values * is_drug for name, values in features.items()}
@@ -164,7 +168,8 @@ class Drugs(Domain):
         return features
 
     def rules(self, f: Features) -> Array | float:
-        return SAME_ATC * f.get("ingredients_by_atc", 0) - TOO_DETAILED * f.get("too_detailed", 0)
+        against = TOO_DETAILED * f.get("too_detailed", 0) + DROPS_STRENGTH * f.get("drops_strength", 0)
+        return SAME_ATC * f.get("ingredients_by_atc", 0) - against
 
     def ceiling(self, f: Features) -> Array | float:
         return np.where(f.get("level_unknown", False), LEVEL_UNKNOWN, 1.0)

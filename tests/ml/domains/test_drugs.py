@@ -84,6 +84,10 @@ def test_every_level_is_among_the_candidates_however_many_products_there_are(dru
     assert found >= {"valsartan", "valsartan 80 MG", "valsartan Oral Tablet", "valsartan 80 MG Oral Tablet"}
 
 
+def test_a_percentage_is_not_dropped(drugs):
+    assert drugs.first("Mannitol 10 %").startswith("mannitol 100 MG/ML")
+
+
 def test_a_strength_that_the_vocabulary_lacks_falls_back_to_a_drug_without_one(drugs):
     assert drugs.first("famotidine 75 mg tablet") in ("famotidine Oral Tablet", "famotidine")
 
