@@ -64,20 +64,26 @@ def require_idle(code_list: CodeList) -> None:
 
 
 def list_archive(code_list: CodeList, *, user: User) -> None:
+    """Its linked lists are archived with it, because an answer in one of them would change its exports."""
     code_list = gate.get_list_to_archive(user, code_list.pk)
-    require_idle(code_list)
-    CodeList.objects.filter(pk=code_list.pk, stage=Stage.OPEN).update(stage=Stage.ARCHIVED)
-    rank_jobs.cancel(code_list.jobs.filter(kind__in=rank_jobs.KINDS))
+    together = [code_list, *code_list.linked_lists.filter(stage=Stage.OPEN)]
+    for each in together:
+        require_idle(each)
+    CodeList.objects.filter(pk__in=[each.pk for each in together], stage=Stage.OPEN).update(stage=Stage.ARCHIVED)
+    rank_jobs.cancel(Job.objects.filter(code_list__in=together, kind__in=rank_jobs.KINDS))
     triggers.train_if_due()  # A job that was just cancelled may have been about to start a training.
 
 
 def list_bring_back(code_list: CodeList, *, user: User) -> None:
-    """Its open codes are ranked again, because the model and the vocabulary may have changed meanwhile."""
+    """Its linked lists come back too. Open codes are ranked again, as the model or vocabulary may have changed."""
     code_list = gate.get_list_to_archive(user, code_list.pk)
-    if CodeList.objects.filter(pk=code_list.pk, stage=Stage.ARCHIVED).update(stage=Stage.OPEN):
-        triggers.follow_soon(code_list.pk)
-        if lookup.live_release():
-            administration.ranking_restart(code_list, user=user)
+    if (first := code_list.linked_from) and first.archived:
+        raise UserError(f"This list is linked to “{first.name}”, which is archived. Bring that back, and both return.")
+    for each in (code_list, *code_list.linked_lists.all()) if code_list.archived else ():
+        if CodeList.objects.filter(pk=each.pk, stage=Stage.ARCHIVED).update(stage=Stage.OPEN):
+            triggers.follow_soon(each.pk)
+            if lookup.live_release():
+                administration.ranking_restart(each, user=user)
 
 
 @transaction.atomic

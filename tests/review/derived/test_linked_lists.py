@@ -189,6 +189,21 @@ def test_whoever_gets_the_answers_may_open_their_list_and_not_the_reverse(labs, 
     assert "a column of another list" in client.get(reverse("list-settings", args=[units.pk])).text
 
 
+def test_linked_lists_are_archived_and_brought_back_with_their_list(labs, decide, site_admin, client):
+    first, units = labs
+    decide(first, "A", GLUCOSE)
+    client.force_login(site_admin)
+    assert "archived and brought back with it" in client.get(reverse("list-settings", args=[first.pk])).text
+    archive.list_archive(first, user=site_admin)
+    with pytest.raises(PermissionDenied):
+        decide(units, "mg/dl", MG)
+    refused = client.post(reverse("list-bring-back", args=[units.pk]), follow=True)
+    assert "Bring that back, and both return" in refused.text
+    archive.list_bring_back(first, user=site_admin)
+    decide(units, "mg/dl", MG)
+    assert settled(first) == {"A": [("", GLUCOSE), ("UNIT", MG)]}
+
+
 def test_a_link_is_never_broken_unnoticed(labs, site_admin):
     _, units = labs
     for each in labs:
