@@ -21,7 +21,7 @@ from ml.types import MAPS_TO, Link, Term
 from review.decisions import counters, transitions, visibility
 from review.decisions.answers import Answer
 from review.decisions.signals import decided
-from review.decisions.targets import LiveTargets, TargetSpec
+from review.decisions.targets import LiveTargets, TargetSpec, follow_local_corrections
 from review.models.decisions import CodeState, Decision, Status
 
 # A page brings up to this many states up to date by itself. A job does more.
@@ -44,6 +44,8 @@ def show(code_list: CodeList, user: User, states: Iterable[CodeState]) -> list[v
     """`visibility.show`, with the confidence and conflict of the very mapping that this person sees."""
     page = list(states)
     rows = visibility.show(code_list, user, page)
+    answers = (answer for row in rows for answer in (row.decision, *row.proposals) if answer)
+    follow_local_corrections((target for answer in answers for target in answer.targets.all()), code_list.project_id)
     differing = {
         state.pk: row.answer
         for state, row in zip(page, rows, strict=True)

@@ -108,6 +108,15 @@ def resolve(refs: Iterable[lookup.Ref], project_id: int | None) -> dict[lookup.R
     return found | {ref: by_code[ref.vocabulary, ref.code] for ref in coded if (ref.vocabulary, ref.code) in by_code}
 
 
+def follow_local_corrections(targets: Iterable[Target], project_id: int) -> None:
+    """Give loaded targets their local concept's present name and code, for a page. The stored rows are history."""
+    local = [(target.concept_id, target) for target in targets if target.concept_id and target.concept_id in LOCAL_IDS]
+    concepts = {concept.concept_id: concept for concept in _local(project_id, "concept_id", dict(local))}
+    for concept_id, target in local:
+        if concept := concepts.get(concept_id):
+            target.name, target.vocabulary, target.code = concept.name, concept.vocabulary, concept.code
+
+
 def _local(project_id: int | None, field: str, values: Iterable[int | str]) -> list[Concept]:
     own = LocalConcept.objects.filter(project=project_id)
     pages = chunks(values) if project_id else ()

@@ -181,6 +181,15 @@ def test_a_correction_reaches_exports_and_does_not_split_two_reviewers(add, ward
     assert b"Ward asthma score" in exported(ward[0], "table")
 
 
+def test_the_code_table_shows_a_new_name_and_the_history_keeps_the_old(add, ward, project, site_admin, client):
+    answer(ward[1][0], site_admin, to_local(project, add("Wheeze scale")))
+    services.concept_change(project, FIRST, user=site_admin, name="Ward asthma score")
+    client.force_login(site_admin)
+    page = client.get(reverse("codes", args=[ward[0].pk])).text
+    assert "Ward asthma score" in page and "Wheeze scale" not in page
+    assert state(ward[1][0]).decision.targets.get().name == "Wheeze scale"
+
+
 @pytest.mark.parametrize(
     ("change", "back"), [({"retired": True}, {"retired": False}), ({"domain": "Observation"}, {"domain": "Condition"})]
 )
