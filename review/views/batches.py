@@ -85,8 +85,11 @@ def undo_and_return(request: HttpRequest, batch: Batch, next_url: str) -> HttpRe
 
 def _say_undone(request: HttpRequest, batch: Batch, undone: int) -> None:
     work = "assignments" if batch.kind == Batch.Kind.ASSIGN else "answers"
-    later = f" Later {work} were left alone." if undone < batch.size else ""
-    messages.success(request, f"Undone on {counted(undone, 'code')}.{later}")
+    said, rest = f"Undone on {counted(undone, 'code')}.", f"Later {work} were left alone."
+    if batch.kind == Batch.Kind.ARCHIVE:
+        said = f"{counted(undone, 'code')} brought back." if undone else "Nothing was left to undo."
+        rest = f"{counted(batch.size - undone, 'code')} had already been brought back or deleted."
+    messages.success(request, f"{said} {rest}" if undone < batch.size else said)
 
 
 def say_what_changed(request: HttpRequest, batch: Batch) -> None:

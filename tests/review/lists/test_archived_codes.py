@@ -131,3 +131,14 @@ def test_a_reviewer_cannot_archive_and_another_lists_code_is_refused(ward, revie
         bulk_actions.start(ward.list, states_of(ward.list), reviewer, bulk_actions.BulkAction(move="archive"))
     assert ward.api("archive", [ward.ids[0], code_list.codes().first().pk]).status_code == 400
     assert not Decision.objects.filter(status=Status.ARCHIVED).exists()
+
+
+@pytest.mark.parametrize(
+    ("back", "said"),
+    [(1, "1 code brought back. 1 code had already been"), (2, "Nothing was left to undo. 2 codes had already been")],
+)
+def test_undoing_an_archiving_says_what_became_of_its_codes(ward, back, said):
+    ward.api("archive", ward.ids[:2])
+    batch = ward.list.batches.latest("pk")
+    ward.api("bring_back", ward.ids[:back])
+    assert said in ward.client.post(reverse("batch-undo", args=[ward.list.pk, batch.pk]), follow=True).text
