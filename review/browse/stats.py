@@ -218,6 +218,11 @@ class SelectionStats:
     def records(self) -> int:
         return sum(share.records for share in self.statuses)
 
+    @property
+    def is_part_of_list(self) -> bool:
+        """The list's totals leave archived codes out, so a selection that has any is no share of them."""
+        return all(share.status != Status.ARCHIVED for share in self.statuses)
+
 
 def list_records(whole: ListStats) -> int:
     return sum(share.records for share in whole.statuses)

@@ -142,3 +142,11 @@ def test_undoing_an_archiving_says_what_became_of_its_codes(ward, back, said):
     batch = ward.list.batches.latest("pk")
     ward.api("bring_back", ward.ids[:back])
     assert said in ward.client.post(reverse("batch-undo", args=[ward.list.pk, batch.pk]), follow=True).text
+
+
+def test_statistics_give_archived_codes_no_share_of_a_total_that_lacks_them(ward):
+    ward.api("archive", ward.ids[:4])
+    url = reverse("codes-statistics", args=[ward.list.pk])
+    assert "of the list's" in ward.client.post(url, {"code": ward.ids[4:]}).text
+    page = ward.client.post(f"{url}?status=archived", {"code": ward.ids[:4]}).text
+    assert "<strong>4</strong>codes" in page and "of the list's" not in page
