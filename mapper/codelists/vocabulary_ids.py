@@ -11,7 +11,7 @@ from mapper.errors import UserError
 from mapper.vocabulary import lookup
 
 MAX_LENGTH = 20
-SEVERAL = "The file holds several source vocabularies, and a list is one. Say which to take (--source-vocabulary)."
+SEVERAL = "The file holds several source vocabularies, and a list is one. Choose the source vocabulary to take."
 OTHERS_SKIPPED = "The file holds several source vocabularies. Only the rows of one are read."
 ANOTHER = "The file's source vocabulary is not the list's. Check that its codes belong in this list."
 

@@ -206,7 +206,7 @@ def test_a_code_that_the_file_answers_in_two_ways_is_flagged(second):
 
 def test_source_to_concept_map_skips_retired_rows_and_never_mixes_vocabularies():
     text = f"{STCM}1,LAB,One,{A},D\n1,LAB,One,{B},\n1,ICU,Other,{C},\n"
-    with pytest.raises(UserError, match=r"several source vocabularies.*ICU, LAB"):
+    with pytest.raises(UserError, match=r"several source vocabularies.*Choose the source vocabulary.*ICU, LAB"):
         bring(text)
     bring(text, source_vocabulary="LAB")
     assert standing() == {"1": ("approved", [B])}
