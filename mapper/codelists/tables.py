@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -164,7 +164,9 @@ def _fit(head: list[NumberedRow]) -> tuple[int, bool, int, int]:
 def _header_index(head: list[NumberedRow]) -> int:
     """The row with the most known column names, or else the first that is as full as a usual row."""
     filled = [[cell for cell in cells if cell.strip()] for _, cells in head]
-    usual = Counter(map(len, filled)).most_common(1)[0][0]
+    # Above a short table, lines such as `# Exported: …` could outnumber its rows.
+    below_remarks = list(dropwhile(lambda cells: "".join(cells).startswith("#"), filled)) or filled
+    usual = Counter(map(len, below_remarks)).most_common(1)[0][0]
     known = [len(columns.guess(cells)) for cells in filled]
     sure = [
         count if count > 1 or count == len(cells) == usual else 0 for count, cells in zip(known, filled, strict=True)
