@@ -110,3 +110,11 @@ def test_the_download_imports_whole_into_another_project(add, project, site_admi
     here, there = services.stored(project), services.stored(other)
     assert [there[FIRST], there[FIRST + 1]] == [here[FIRST], here[FIRST + 1]]
     assert there[FIRST + 2].retired_on == here[FIRST + 2].retired_on is not None
+
+
+def test_a_spreadsheets_day_number_is_a_date_and_a_smaller_number_is_refused(project, write):
+    start = f"concept_id,concept_name,domain_id,valid_start_date\n{FIRST},Wheeze,Condition,"
+    with pytest.raises(UserError, match="date cannot be read"):
+        import_concepts(project, write(start + "19723"))
+    import_concepts(project, write(start + "45292"))
+    assert project.local_concepts.get().valid_start.isoformat() == "2024-01-01"
