@@ -24,7 +24,7 @@ def test_an_admin_defines_a_concept_and_a_reviewer_approves_it(watched_page, ben
     expect(page.get_by_role("row", name=NAME)).to_contain_text("Condition")
 
     (tmp_path / "ours.csv").write_text("concept_id;concept_name;domain_id\n2000000500;Ward frailty score;Observation\n")
-    page.get_by_role("link", name="Import").click()
+    page.locator("#main").get_by_role("link", name="Import").click()
     page.get_by_label("Concepts", exact=True).set_input_files(tmp_path / "ours.csv")
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_role("row", name="Ward frailty score")).to_contain_text("No parent")
