@@ -18,6 +18,8 @@ SEVERAL_LOG_ODDS, SEVERAL_PRIOR = -3.0, 1.0
 # The last clue says that the candidate may be only a part of the code. It is taken at its word until the list has
 # this many such decisions, and from then on starts at these log odds.
 PARTIAL_DECISIONS, PARTIAL_LOG_ODDS = 20, 2.0
+# The number of Newton steps, and the most that one may move a weight.
+STEPS, LARGEST_STEP = 30, 0.5
 
 ByList = dict[int, list[float]]
 
@@ -25,10 +27,11 @@ ByList = dict[int, list[float]]
 def _logistic(inputs: Array, offsets: Array, outcomes: Array, prior: float) -> Array:
     """Ridge logistic regression by damped Newton steps."""
     weights = np.zeros(inputs.shape[1])
-    for _ in range(30):
+    for _ in range(STEPS):
         chance = expit(offsets + inputs @ weights)
         curvature = (inputs.T * (chance * (1 - chance))) @ inputs + prior * np.eye(len(weights))
-        weights += np.clip(np.linalg.solve(curvature, inputs.T @ (outcomes - chance) - prior * weights), -0.5, 0.5)
+        step = np.linalg.solve(curvature, inputs.T @ (outcomes - chance) - prior * weights)
+        weights += np.clip(step, -LARGEST_STEP, LARGEST_STEP)
     return weights
 
 

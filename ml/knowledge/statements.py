@@ -17,6 +17,7 @@ _DURATION = re.compile(r"(?<![\w./])(?<!\d,)(\d+(?:[.,]\d+)?|\.\d+)[ -]?(?:(h|hr
 _PAIR = re.compile(r"(?<![\d.])(?<!\d-)(\d+)-(\d+)(?![.-]?\d)")  # 27-29 is also written 27.29.
 _CLAUSE = re.compile(r"[,;:()\[\]]| - ")
 _JOINERS = frozenset({"and", "or", "to"})
+_SHORTEST_NEGATED = 5  # A shorter rest, as in "nonane", is not a word that "non" denies.
 _STEM = 6  # Words that share this many first letters count as one: "perforated" and "perforation".
 
 
@@ -104,7 +105,7 @@ def _polarity(text: str) -> tuple[frozenset[str], dict[frozenset[str], str]]:
 
 def _split_non(word: str) -> tuple[str, ...]:
     """`nontraumatic` is `non traumatic`, and `unruptured` is listed as a phrase of its own."""
-    if word.startswith("non") and len(word) > 7:
+    if word.startswith("non") and len(word.removeprefix("non")) >= _SHORTEST_NEGATED:
         return "non", word[3:]
     plain = files.table("negated_words.tsv").get(word)
     return ("non", fold(plain)) if plain else (word,)

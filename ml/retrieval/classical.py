@@ -9,7 +9,7 @@ from ml.text import sound, words
 
 # The ways to say one part in English. Each is one or more words.
 Part = tuple[tuple[str, ...], ...]
-MOST_ROOTS = 3
+MOST_ROOTS, SHORTEST_COMPOUND = 3, 6
 # A compound is spelt out with each part's first few wordings.
 WORDINGS = 2
 
@@ -55,7 +55,7 @@ class Compounds:
         self.ids = ids
         self.by_root: dict[int, dict[int, list[list[tuple[int, ...]]]]] = defaultdict(dict)
         for word, number in ids.items():
-            parts = list(map(self._numbered, split(word))) if len(word) > 5 else []
+            parts = list(map(self._numbered, split(word))) if len(word) >= SHORTEST_COMPOUND else []
             for wording in parts[0] if parts and all(parts) else ():
                 self.by_root[wording[0]][number] = parts
 

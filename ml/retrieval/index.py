@@ -12,6 +12,9 @@ import numpy as np
 from ml import arrays
 from ml.arrays import NO_ROWS, Array
 
+# The shortest text that is looked up as a code, and the shortest number.
+SHORTEST_CODE, SHORTEST_NUMBER = 3, 8
+
 
 class TextKind(IntEnum):
     """What a text is to its concept. The first three are whole names."""
@@ -123,7 +126,7 @@ class Index:
         """Rows that have this code, or that a non-standard concept with this code maps to."""
         code = code.strip()
         # A short number is far more often a local serial number than a concept's code.
-        if len(code) < 3 or code.isalpha() or (code.isdigit() and len(code) < 8):
+        if len(code) < SHORTEST_CODE or code.isalpha() or (code.isdigit() and len(code) < SHORTEST_NUMBER):
             return NO_ROWS
         start, stop = self.code_hashes.searchsorted([code_hash(code), code_hash(code) + 1])
         return self.code_rows[start:stop][:10]

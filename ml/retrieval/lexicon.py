@@ -50,6 +50,13 @@ PART_POWER, WORD_COST, STEM_COST, TINY_WORTH = 1.5, 4, 5, 1.5
 STEM_PART, TINY_PART, GAP_PART, SHORT_PART = 0.95, 0.8, 0.8, 0.75
 # The trust in a compound's parts rises with the share of it that they cover.
 PARTS_TRUST, COVER_TRUST = 0.6, 0.3
+# Lengths in letters. A word is guessed at from the first, and matched to near spellings from the second. Two words
+# below the third are both short.
+SHORTEST_GUESSED, SHORTEST_NEAR, SHORT_WORD = 3, 4, 6
+# The lengths of a compound's parts: a tiny one at its edge, the shortest word and stem, a trusted one, the longest.
+TINY_LENGTH, SHORTEST_PART, SHORTEST_STEM, TRUSTED_LENGTH, LONGEST_PART = 3, 4, 5, 6, 24
+# The most readings of a word, near spellings, longer words that it may be cut from, and longer words to look through.
+MOST_SENSES, MOST_NEAR, MOST_COMPLETIONS, COMPLETIONS_SEARCHED = 10, 8, 4, 200
 
 
 class How(IntEnum):
@@ -82,7 +89,7 @@ class Piece(NamedTuple):
         best: dict[tuple[int, ...], Sense] = {}
         for sense in ordered:
             best.setdefault(sense.words, sense)
-        return Piece(self.text, tuple(best.values())[:10])
+        return Piece(self.text, tuple(best.values())[:MOST_SENSES])
 
 
 def weaker(senses: Iterable[Sense], factor: float) -> list[Sense]:
@@ -112,7 +119,7 @@ class Lexicon:
             if word[:1].isalnum() and not word[0].isdigit():
                 self.sounds[sound(word)].append(Sense((number,), 1.0, How.NEAR))
         for source, senses in self.phrases.items():
-            if len(source) >= 4 or is_unspaced(source):
+            if len(source) >= SHORTEST_NEAR or is_unspaced(source):
                 self.sounds[sound(source.replace(" ", ""))].extend(senses)
         self.stems: dict[str, list[str]] = defaultdict(list)
         for key in self.sounds:
@@ -171,7 +178,7 @@ class Lexicon:
             senses.append(
                 Sense((self.ids[INITIALS + word],), MANY_INITIALS if len(word) > 2 else TWO_INITIALS, How.NEAR)
             )
-        if len(word) >= 3 and word[0].isalpha() and not is_unspaced(word):
+        if len(word) >= SHORTEST_GUESSED and word[0].isalpha() and not is_unspaced(word):
             known = any(sense.strength >= KNOWN for sense in senses)
             senses += weaker(self._near(word, NEAR_KNOWN if known else NEAR_UNKNOWN), NEAR_FACTOR if known else 1.0)
             senses += [Sense(meaning, CLASSICAL, How.GLOSSARY) for meaning in self.compounds.spelt_out(word)]
@@ -180,31 +187,31 @@ class Lexicon:
     def _near(self, word: str, cutoff: int) -> list[Sense]:
         key, keys = sound(word), self.sorted_sounds
         found: dict[str, float] = {}
-        if len(key) >= 4:
+        if len(key) >= SHORTEST_NEAR:
             similar = self._anagrams(key, cutoff)
-            for other, ratio, _ in process.extract(key, similar, scorer=fuzz.ratio, score_cutoff=cutoff, limit=8):
+            nearest = process.extract(key, similar, scorer=fuzz.ratio, score_cutoff=cutoff, limit=MOST_NEAR)
+            for other, ratio, _ in nearest:
                 shared = Prefix.similarity(key, other) / min(len(key), len(other))
                 found[other] = (
                     NEAR_BASE
                     - PER_DISTANCE * (1 - ratio / 100)
                     + SHARED_START * shared
                     - GUESS
-                    - BOTH_SHORT * (len(key) < 6 > len(other))
+                    - BOTH_SHORT * (max(len(key), len(other)) < SHORT_WORD)
                 )
         start = bisect_left(keys, key)
-        longer = keys[start : min(start + 200, bisect_left(keys, key + "\uffff"))]
-        if longer and len(key) >= 3:
+        longer = keys[start : min(start + COMPLETIONS_SEARCHED, bisect_left(keys, key + "\uffff"))]
+        if longer and len(key) >= SHORTEST_GUESSED:
             idf = self.index.idf[[self.sounds[other][0].words[0] for other in longer]]
-            for other in (longer[i] for i in arrays.largest(-idf, 4)):
+            for other in (longer[i] for i in arrays.largest(-idf, MOST_COMPLETIONS)):
                 found[other] = max(
                     found.get(other, 0),
                     min(CUT_LIMIT, CUT_BASE + CUT_PER_LETTER * len(key) + CUT_SHARE * len(key) / len(other)),
                 )
+        short = len(key) < SHORTEST_NEAR
         for other in self.stems.get(_ENDING.sub("", key), ()):
-            found[other] = max(
-                found.get(other, 0),
-                SAME_SOUND if other == key and len(key) > 3 else SAME_STEM - SHORT_STEM * (len(key) < 4),
-            )
+            strength = SAME_SOUND if other == key and not short else SAME_STEM - SHORT_STEM * short
+            found[other] = max(found.get(other, 0), strength)
         prefix, digits = _prefix(word), [c for c in key if c.isdigit()]
         return [
             sense
@@ -236,14 +243,14 @@ class Lexicon:
         if is_unspaced(text):
             senses = self.sounds.get(text, [])
             return (len(text) ** PART_POWER if senses else 0), senses
-        if len(text) >= 4:
+        if len(text) >= SHORTEST_PART:
             if text in self.sounds:
                 return len(text) ** PART_POWER - WORD_COST, self.sounds[text]
-            if len(text) >= 5 and text in self.stems:
+            if len(text) >= SHORTEST_STEM and text in self.stems:
                 return len(text) ** PART_POWER - STEM_COST, weaker(
                     [s for key in self.stems[text] for s in self.sounds[key]], STEM_PART
                 )
-        elif len(text) == 3 and at_edge and (senses := self.plain(text)):
+        elif len(text) == TINY_LENGTH and at_edge and (senses := self.plain(text)):
             return TINY_WORTH, weaker(senses, TINY_PART)
         return 0, []
 
@@ -253,7 +260,7 @@ class Lexicon:
         best: list[tuple[float, tuple[tuple[int, int, list[Sense]], ...]]] = [(0, ())]
         for end in range(1, len(key) + 1):
             best.append(best[-1])
-            for start in range(max(0, end - 24), end - (0 if unspaced else 2)):
+            for start in range(max(0, end - LONGEST_PART), end if unspaced else end - TINY_LENGTH + 1):
                 worth, senses = self._part(key[start:end], start == 0 or end == len(key))
                 if worth and best[start][0] + worth > best[end][0]:
                     best[end] = (best[start][0] + worth, (*best[start][1], (start, end, senses)))
@@ -261,11 +268,13 @@ class Lexicon:
         covered = sum(end - start for start, end, _ in parts) / len(key)
         trust, pieces, at = (1.0 if unspaced else PARTS_TRUST + COVER_TRUST * covered), [], 0
         for start, end, senses in (*parts, (len(key), 0, [])) if parts else ():
-            if start - at >= (2 if unspaced else 4):
+            if start - at >= (2 if unspaced else SHORTEST_PART):
                 pieces.append(Piece(key[at:start]).plus(weaker(self._whole(key[at:start]).senses, GAP_PART)))
             if senses:
-                near = self._whole(key[start:end]).senses if end - start >= 5 else ()
-                factor = trust * (1 if unspaced else np.interp(end - start, (3, 6), (SHORT_PART, 1)))
+                near = self._whole(key[start:end]).senses if end - start >= SHORTEST_STEM else ()
+                factor = trust * (
+                    1 if unspaced else np.interp(end - start, (TINY_LENGTH, TRUSTED_LENGTH), (SHORT_PART, 1))
+                )
                 pieces.append(Piece(key[start:end]).plus(weaker([*senses, *near], float(factor))))
             at = end
         return pieces

@@ -18,6 +18,7 @@ from ml.retrieval.index import Index, RowRange, TextKind
 from ml.retrieval.query import Query
 
 MAX_TOKENS = 64  # The model reads this much of a name.
+LONGEST_ABBREVIATION = 4  # in letters
 BATCH_TOKENS = 1024  # The size of a batch when the vocabulary is embedded.
 BLOCK = 2000  # Names that are embedded between two reports of progress.
 
@@ -45,7 +46,7 @@ class SentenceModel:
 
     def knows(self, word: str) -> bool:
         """Whether the model has a token for the whole word. Short words are left out: they may be abbreviations."""
-        return len(word) > 4 and self._runtime[0].token_to_id(word) is not None
+        return len(word) > LONGEST_ABBREVIATION and self._runtime[0].token_to_id(word) is not None
 
     def wordings(self, query: Query) -> tuple[str, str]:
         """The name as typed and in English; the same text twice where the English adds nothing."""

@@ -28,6 +28,8 @@ PARTITION_DAMPING, TEXTS_DAMPING = 0.8, 0.8
 NAME_DRAW, LOINC_NAME_DRAW, LOINC_SYNONYM = 0.5, 0.4, 0.4
 # Noise: how many keywords are kept, where a word is cut short, and the chance that any other piece is lost.
 KEYWORDS_KEPT, CUT_FROM, CUT_TO, PIECE_LOST = 2.5, 0.45, 1.2, 0.1
+# A word is cut no shorter than this many pieces, and is damaged only if it has more than that many.
+PIECES_LEFT, FEW_PIECES = 5, 6
 # The spread of the first vectors, and the learning rate.
 SPREAD, RATE = 0.1, 0.06
 
@@ -92,8 +94,8 @@ class _Pairs:
         matrix = self.word_matrix[variants // 2]
         lengths = np.diff(matrix.indptr)
         place = np.arange(matrix.nnz) - matrix.indptr[:-1].repeat(lengths)
-        cut = np.maximum(5, lengths * self.random.uniform(CUT_FROM, CUT_TO, len(lengths))).repeat(lengths)
-        lost = ((variants % 2 == 1) & (lengths > 6)).repeat(lengths)
+        cut = np.maximum(PIECES_LEFT, lengths * self.random.uniform(CUT_FROM, CUT_TO, len(lengths))).repeat(lengths)
+        lost = ((variants % 2 == 1) & (lengths > FEW_PIECES)).repeat(lengths)
         lost &= (place == 0) | (place > cut) | (self.random.random(matrix.nnz) < PIECE_LOST)
         kept = np.add.reduceat(~lost, matrix.indptr[:-1], dtype=np.int64)
         matrix.data = (~lost / np.sqrt(np.maximum(kept, 1)).repeat(lengths)).astype(np.float32)

@@ -10,6 +10,8 @@ from ml.text import SMALL_WORDS, index_words
 from ml.types import Entry
 
 MAX_SYNONYMS, MAX_SOURCES = 60, 30
+# Nobody abbreviates a name of more words than this by its initials.
+MOST_INITIALS = 6
 
 _SEMANTIC_TAG = re.compile(r" \((?:disorder|finding|procedure|observable entity|situation|qualifier value)\)$")
 
@@ -36,7 +38,7 @@ def _is_borne_out(retired: str, entry: Entry) -> bool:
 
 def initials(found: list[str]) -> str:
     letters = "".join(word[0] for word in found if word not in SMALL_WORDS)
-    return INITIALS + letters if 2 <= len(letters) <= 6 and letters.isascii() else ""
+    return INITIALS + letters if 2 <= len(letters) <= MOST_INITIALS and letters.isascii() else ""
 
 
 def texts_of(entry: Entry) -> list[Text]:

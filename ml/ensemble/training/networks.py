@@ -20,6 +20,8 @@ SCOUT_NOISE = 1.5  # in log odds; it lets some easy candidates in among the hard
 FROM_LOINC_TABLE = ("common", "ranked", "below_best_sibling", "example_unit_fit")
 # A corpus holds only codes that have a concept, so some of its questions are shown without theirs.
 UNANSWERABLE = 0.04
+# The log odds of a place that holds no candidate, and a bound that only such places fall below.
+EMPTY, EMPTY_BELOW = -1e4, -1e3
 
 Weights = dict[str, torch.Tensor]
 
@@ -47,7 +49,7 @@ class _Packed:
 
     def __init__(self, questions: Sequence[Question], groups: Sequence[int] = ()) -> None:
         inputs = np.zeros((len(questions), KEPT, questions[0].inputs.shape[1]), np.float16)
-        right, offsets = np.zeros(inputs.shape[:2], bool), np.full(inputs.shape[:2], -1e4, np.float32)
+        right, offsets = np.zeros(inputs.shape[:2], bool), np.full(inputs.shape[:2], EMPTY, np.float32)
         for at, question in enumerate(questions):
             size = len(question.right)
             inputs[at, :size], right[at, :size] = question.inputs, question.right
@@ -55,7 +57,7 @@ class _Packed:
         self.inputs, self.right, self.offsets = map(torch.from_numpy, (inputs, right, offsets))
         self.lists = torch.tensor([groups.index(question.group) if groups else 0 for question in questions])
         step = max(1, len(inputs) // 3000)
-        sample = self.inputs[::step][self.offsets[::step] > -1e3].float()
+        sample = self.inputs[::step][self.offsets[::step] > EMPTY_BELOW].float()
         self.mean, self.scale = sample.mean(dim=0), sample.std(dim=0, correction=0).clamp(min=LEAST_SCALE)
 
 
@@ -69,7 +71,7 @@ def _forward(w: Weights, inputs: torch.Tensor, offsets: torch.Tensor, lists: tor
     hidden = ((inputs * _mask(inputs)) @ w["first"] + (w["first_bias"] + w["list_bias"][lists, None])).relu()
     hidden = hidden * _mask(hidden)
     early = hidden @ w["early"]
-    favour = early.masked_fill(offsets[..., None] < -1e3, -1e4).softmax(dim=1)
+    favour = early.masked_fill(offsets[..., None] < EMPTY_BELOW, EMPTY).softmax(dim=1)
     context = favour.transpose(1, 2) @ hidden @ w["context"] + w["second_bias"]
     late = (hidden @ w["second"] + context + favour * w["favour"]).relu() @ w["late"]
     return [early[..., 0] + offsets, (early + late)[..., 0] + offsets]
@@ -78,7 +80,7 @@ def _forward(w: Weights, inputs: torch.Tensor, offsets: torch.Tensor, lists: tor
 def _loss(logits: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
     """Minus the log of the probability given to any right candidate, or to none when there is none."""
     logits, right = functional.pad(logits, (0, 1)), torch.cat([right, ~right.any(dim=1, keepdim=True)], dim=1)
-    return (logits.logsumexp(dim=1) - logits.masked_fill(~right, -1e4).logsumexp(dim=1)).mean()
+    return (logits.logsumexp(dim=1) - logits.masked_fill(~right, EMPTY).logsumexp(dim=1)).mean()
 
 
 def _train(w: Weights, packed: _Packed, plan: _Schedule) -> dict[str, Array]:
@@ -100,7 +102,7 @@ def _train(w: Weights, packed: _Packed, plan: _Schedule) -> dict[str, Array]:
         shown = ~(optional & (torch.rand(len(batch), 1, 1) < plan.without_table))
         inputs = torch.addcmul(-packed.mean / packed.scale, packed.inputs[batch].float(), shown / packed.scale)
         hidden = packed.right[batch] & (torch.rand(len(batch), 1) < plan.unanswerable)
-        early, final = _forward(w, inputs, packed.offsets[batch].masked_fill(hidden, -1e4), packed.lists[batch])
+        early, final = _forward(w, inputs, packed.offsets[batch].masked_fill(hidden, EMPTY), packed.lists[batch])
         optimiser.zero_grad()
         right = packed.right[batch] ^ hidden
         (_loss(final, right) + FIRST_PASS_WEIGHT * _loss(early, right)).backward()
