@@ -19,15 +19,11 @@ from review.imports import upload_undo
 from review.lists import administration, coded
 from review.models import Batch
 
-# A step takes back one part of what the batch did, and returns on how many codes. After a crash the steps run again
-# from the first, perhaps in two processes at once, so each must be safe to repeat.
-UndoStep = Callable[[Batch, User | None, Progress], int]
-
 
 class UndoKind(NamedTuple):
     title: str
     # The first step's count is the one that users are told.
-    steps: tuple[UndoStep, ...]
+    steps: tuple[services.UndoStep, ...]
     # Raises UserError if the batch cannot be taken back now. It is asked before anything changes.
     check: Callable[[Batch], None] = lambda batch: None
 
@@ -92,10 +88,4 @@ def take_back(batch: Batch, user: User, *, wait: bool = False, next_url: str = "
 
 def finish(batch: Batch, user: User | None, progress: Progress = silent) -> int:
     """Do whatever is left of an undo. No role is checked: once begun, an undo must not stay half done."""
-    if batch.undone_at:
-        return batch.taken_back
-    services.undo_begin(batch)
-    counts = [step(batch, user, progress) for step in KINDS[batch.kind].steps]
-    services.undo_end(batch)
-    # A run that resumes, or that shares the work with a second click, has done only a part itself.
-    return max(counts[0], batch.taken_back)
+    return batch.taken_back if batch.undone_at else services.undo_finish(batch, KINDS[batch.kind].steps, user, progress)

@@ -97,10 +97,3 @@ def follow(code_list: CodeList, kind: str, source: AnswerSource, author: str, pr
     if batch:
         answered = CodeState.objects.filter(decision__batch=batch, last=F("decision"), settled=True)
         Batch.objects.filter(pk=batch.pk).update(size=answered.count())
-
-
-def take_back(batch: Batch, progress: Progress = silent) -> None:
-    """Withdraw all of a source's answers, because the list no longer follows it."""
-    services.undo_begin(batch)
-    services.answers_undo(batch, None, progress)
-    services.undo_end(batch)

@@ -23,6 +23,10 @@ from review.decisions.targets import TargetSpec
 from review.decisions.undo import reversals
 from review.models.decisions import Batch, Claim, CodeState, Comment, Decision, PendingAction, Status
 
+# A step takes back one part of what a batch did, and returns on how many codes. After a crash the steps run again from
+# the first, perhaps in two processes at once, so each must be safe to repeat.
+UndoStep = Callable[[Batch, User | None, Progress], int]
+
 
 class Stale(UserError):
     """The code changed after the reviewer opened it. `shown` is the code now, as that reviewer may see it."""
@@ -154,9 +158,14 @@ def undo_begin(batch: Batch) -> None:
     batch.refresh_from_db()
 
 
-def undo_end(batch: Batch) -> None:
+def undo_finish(batch: Batch, steps: Sequence[UndoStep], user: User | None = None, progress: Progress = silent) -> int:
+    """Run an undo's steps, and return the first one's count. It is marked as done only once they have all run."""
+    undo_begin(batch)
+    counts = [step(batch, user, progress) for step in steps]
     Batch.objects.filter(pk=batch.pk, undone_at=None).update(undone_at=timezone.now())
     batch.refresh_from_db()
+    # A run that resumes, or that shares the work with a second click, has done only a part itself.
+    return max(counts[0], batch.taken_back)
 
 
 def answers_undo(

@@ -20,7 +20,7 @@ from mapper.jobs import runner
 from mapper.jobs.models import Job
 from mapper.progress import Progress, silent
 from mapper.vocabulary import lookup
-from review.decisions import derived
+from review.decisions import derived, services
 from review.decisions.answers import Answer
 from review.decisions.signals import settled
 from review.imports import staging
@@ -180,7 +180,7 @@ def follow_questions(code_list: CodeList, progress: Progress = silent) -> None:
         questions = linked.lists_of(code_list).filter(linked_role=TargetRole.MAPS_TO).first()
         for batch in derived.standing(code_list, Batch.Kind.QUESTION):
             if questions is None or batch.undo_started_at:
-                derived.take_back(batch, progress)
+                services.undo_finish(batch, [services.answers_undo], progress=progress)
         if questions and lookup.live_release():
             derived.follow(code_list, Batch.Kind.QUESTION, answers, questions.name, progress)
 

@@ -243,10 +243,7 @@ def _recover(code_list: CodeList) -> None:
     _delete(Replaced.objects.filter(code_list=code_list, batch=None))
     _delete(SourceCode.objects.filter(code_list=code_list, id__gt=code_list.visible_through))
     if code_list.unfinished_batch:
-        batch = Batch.objects.get(pk=code_list.unfinished_batch)
-        services.undo_begin(batch)
-        services.answers_undo(batch)
-        services.undo_end(batch)
+        services.undo_finish(Batch.objects.get(pk=code_list.unfinished_batch), [services.answers_undo])
         CodeList.objects.filter(pk=code_list.pk).update(unfinished_batch=None)
         _recovery_jobs(code_list).delete()
 

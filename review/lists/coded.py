@@ -41,7 +41,7 @@ def settle(code_list: CodeList, progress: Progress = silent) -> None:
         for batch in derived.standing(code_list, KIND):
             if batch.undo_started_at or batch.note != code_list.coded_in:
                 _clear_setting(batch)
-                derived.take_back(batch, progress)
+                services.undo_finish(batch, [services.answers_undo], progress=progress)
         code_list.refresh_from_db()
         if _can_follow(code_list):
             derived.follow(code_list, KIND, partial(_answers, code_list.coded_in), code_list.coded_in, progress)
