@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from mapper.codelists.models import Policy
+from mapper.codelists.models import Policy, Project
 from mapper.vocabulary import lookup, sample
 from ml.types import RANKERS
 from review.browse import stats
@@ -154,6 +154,7 @@ def test_ranking_terms_stores_nothing(api, outsider, vocabulary):
     from mapper.ranking import service
 
     service.prepare()
+    Project.default()  # Every install has it from its migrations, but an earlier test may have emptied the tables.
     client = api(outsider, read_only=True)
     tables = [model for model in apps.get_models() if model._meta.managed]
     before = [model.objects.count() for model in tables]
