@@ -7,10 +7,6 @@ has to migrate and read. Run it once for each release.
 import os
 from pathlib import Path
 
-from review.decisions.answers import Answer
-from review.decisions.selectors import states_of
-from review.decisions.targets import targets_for
-
 RELEASES = Path(__file__).with_name("releases")
 
 
@@ -19,6 +15,9 @@ def do_some_work(code_list):
     from mapper.codelists.models import Membership, Role
     from mapper.vocabulary.sample import key
     from review.decisions import services
+    from review.decisions.answers import Answer
+    from review.decisions.selectors import states_of
+    from review.decisions.targets import targets_for
     from review.models import Status
 
     user = User.objects.create_user("reviewer1")
