@@ -125,8 +125,10 @@ class Work(RuleBasedStateMachine):
 
     @initialize(policy=policies)
     def start(self, policy):
+        """Every day begins with a disagreement, which a few random steps would seldom reach."""
         self.set_policy(policy)
         self.exports = self.ward.exports()  # The report names the policy.
+        self.both_answer(CODES[0], (Status.APPROVED, (ASTHMA,)), (Status.APPROVED, (MIGRAINE,)))
 
     @rule(policy=policies)
     def change_policy(self, policy):
