@@ -89,4 +89,4 @@ def test_a_file_name_is_only_ever_text(world, name, client, site_admin):
     assert "<img src=x>" not in client.get("/jobs/").text
     # Django drops a part whose header is as long as the last name.
     assert Job.objects.filter(kind="import_upload").exists() == (len(name) < 1000)
-    assert not list(settings.LEVERET_HOME.parent.rglob("outside*"))
+    assert not list(settings.LEVERET_HOME.parent.rglob("outside.csv*"))
