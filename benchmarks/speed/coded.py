@@ -8,14 +8,12 @@ from pathlib import Path
 from django.core.management import call_command
 
 from benchmarks.speed import homes, timing
-from mapper.vocabulary import sample
-from mapper.vocabulary.sample import SampleConcept
 
 
 def measure(postgres: bool, codes: int = 100_000) -> dict[str, float]:
     with homes.fresh(postgres) as variables, tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        _write_inputs(folder, codes)
+        timing.call(variables, f"{__name__}.write_inputs", name, codes)
         timing.call(variables, f"{__name__}.run", "load", "load_vocabulary", str(folder / "athena"))
         command = ("map_codes", str(folder / "codes.csv"), "--list", "Coded", "--coded-in", "ICD10")
         figures = timing.call(variables, f"{__name__}.run", "first", *command, "--out", str(folder / "out.csv"))
@@ -25,8 +23,13 @@ def measure(postgres: bool, codes: int = 100_000) -> dict[str, float]:
     return dict(figures, codes_settled=len(settled))
 
 
-def _write_inputs(folder: Path, codes: int) -> None:
+def write_inputs(name: str, codes: int) -> dict[str, float]:
     """Four codes share a target, and one in ten has a second. Every other code is written without its point."""
+    # These need Django, which is set up only in the process that this runs in.
+    from mapper.vocabulary import sample
+    from mapper.vocabulary.sample import SampleConcept
+
+    folder = Path(name)
     rows = {
         f"T{n}": SampleConcept(1 + n, f"Disease {n}", f"S{n}", *sample.KINDS["condition"])
         for n in range(codes // 4 + 2)
@@ -39,6 +42,7 @@ def _write_inputs(folder: Path, codes: int) -> None:
         lines.append(f"{code.replace('.', '') if n % 2 else code},{codes // (n + 1)}")
     sample.write_athena(folder / "athena", rows)
     (folder / "codes.csv").write_text("\n".join(lines), encoding="utf-8")
+    return {}
 
 
 def run(label: str, *command: str) -> dict[str, float]:

@@ -7,10 +7,6 @@ from pathlib import Path
 from django.conf import settings
 
 from benchmarks.speed import homes, timing
-from review.batches.undoing import take_back
-from review.decisions.answers import Answer
-from review.decisions.selectors import states_of
-from review.decisions.targets import TargetSpec
 
 STEPS = ("import_table", "export_all", "import_usagi", "act_in_bulk")
 
@@ -78,7 +74,11 @@ def act_in_bulk() -> dict[str, float]:
     from mapper.accounts.models import User
     from mapper.codelists.models import CodeList
     from mapper.vocabulary import sample
+    from review.batches.undoing import take_back
     from review.decisions import services
+    from review.decisions.answers import Answer
+    from review.decisions.selectors import states_of
+    from review.decisions.targets import TargetSpec
     from review.models import Status
 
     code_list, user = CodeList.objects.earliest("pk"), User.objects.create(username="admin1", is_superuser=True)

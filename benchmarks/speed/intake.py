@@ -9,8 +9,6 @@ from pathlib import Path
 from select import select
 
 from benchmarks.speed import homes, timing
-from review.decisions.answers import Answer
-from review.decisions.selectors import states_of
 
 WORDS = "glucose sodium creatinine total free ratio antibody antigen screen level panel culture count fasting".split()  # noqa: SIM905
 
@@ -63,6 +61,8 @@ def review_until_told(label: str) -> dict[str, float]:
     """Save about five answers a second on another list, until standard input closes."""
     from mapper.accounts.models import User
     from review.decisions import services
+    from review.decisions.answers import Answer
+    from review.decisions.selectors import states_of
     from review.imports import staging
     from review.models import Status
 
