@@ -15,9 +15,17 @@ _ROMAN_GRADE = re.compile(r"([ivx]+)[a-d]?")
 _LETTERS_THEN_DIGITS = re.compile(r"\b([a-z]{2,}|[a-z](?=\d{1,2}\b))(\d+[a-d]?)\b")
 _DURATION = re.compile(r"(?<![\w./])(?<!\d,)(\d+(?:[.,]\d+)?|\.\d+)[ -]?(?:(h|hrs?|hours?|uur|std)|m|mins?|minutes?)\b")
 _PAIR = re.compile(r"(?<![\d.])(?<!\d-)(\d+)-(\d+)(?![.-]?\d)")  # 27-29 is also written 27.29.
-# Words that differ only in such a prefix exclude each other, as hypokalemia and hyperkalemia do.
-OPPOSED_PREFIXES = "hyper|hypo|macro|micro|brady|tachy|homo|hetero|intra|extra|pre|post"
+# Words that differ only in the prefixes of one pair exclude each other, as hypokalemia and hyperkalemia do.
+_PREFIX_PAIRS = ("hyper|hypo", "macro|micro", "brady|tachy", "homo|hetero", "intra|extra", "pre|post")
+_PAIR_OF_PREFIX = {prefix: pair for pair in _PREFIX_PAIRS for prefix in pair.split("|")}
+OPPOSED_PREFIXES = "|".join(_PREFIX_PAIRS)
 _PREFIXED = re.compile(rf"\b({OPPOSED_PREFIXES})-?([a-z]{{4}})")
+# A prefix that stands alone borrows the rest of the next prefixed word, as in "hypo- or hyperkalemia". What lies
+# between them is punctuation, short joining words in any language, and further such prefixes.
+_LONE_PREFIX = re.compile(
+    rf"\b({OPPOSED_PREFIXES})\b(?=\W+(?:(?:[a-z]{{1,4}}|{OPPOSED_PREFIXES})\W+){{0,3}}?"
+    rf"(?:{OPPOSED_PREFIXES})-?([a-z]{{4,}}))"
+)
 _CLAUSE = re.compile(r"[,;:()\[\]]| - ")
 _JOINERS = frozenset({"and", "or", "to"})
 _SHORTEST_NEGATED = 5  # A shorter rest, as in "nonane", is not a word that "non" denies.
@@ -30,9 +38,11 @@ class Statements:
     def __init__(self, name: str) -> None:
         self._text = fold(name[:MAX_CHARACTERS])
         # For each group of contrasts.tsv, the kinds named. The start of a word after a prefix is a group too.
-        self.kinds = _contrasts().by_group(self._text)
-        for prefix, rest in _PREFIXED.findall(self._text):
-            self.kinds[f"-{rest}"] = self.kinds.get(f"-{rest}", frozenset()) | {f"{prefix}-"}
+        written_out = _LONE_PREFIX.sub(r"\1\2", self._text)
+        self.kinds = _contrasts().by_group(written_out)
+        for prefix, rest in _PREFIXED.findall(written_out):
+            group = f"{_PAIR_OF_PREFIX[prefix]}-{rest}"
+            self.kinds[group] = self.kinds.get(group, frozenset()) | {f"{prefix}-"}
 
     @cached_property
     def numbers(self) -> dict[str, frozenset[str]]:
