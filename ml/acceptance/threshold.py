@@ -27,9 +27,9 @@ SPREAD_OF_SHAPE = 0.4
 BEND_WIDTH = 2
 # However much is known of the decided codes, those still waiting may differ from them by this much.
 SPREAD_OF_WAITING = 0.15
-# However sure the codes above it are, a code's own chance of being wrong may be at most this many times what the
-# list allows, and never above the second figure.
-OWN_RISK, WORST_RISK = 2.0, 0.3
+# However sure the codes above it are, a code's own chance of being right must reach the required precision, and this.
+# Letting weaker codes ride on the surer ones adds errors, and settles no more codes in the end.
+LEAST_CHANCE = 0.7
 
 # The fit stops when no part of the curve moves by more than the tolerance.
 _MOST_STEPS, _TOLERANCE = 50, 1e-4
@@ -129,7 +129,7 @@ def out_of_reach(first: ListCorrection, precision: float) -> float:
 
 
 def _is_sure_enough(first: Curve, precision: float) -> NDArray[np.bool_]:
-    return 1 - first.chance <= min(OWN_RISK * (1 - precision), WORST_RISK)
+    return first.chance >= max(precision, LEAST_CHANCE)
 
 
 def _log_odds(chance: ArrayLike) -> Floats:

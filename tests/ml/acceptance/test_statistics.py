@@ -151,8 +151,8 @@ def test_the_cold_threshold_survives_a_harder_institution():
 
 def test_evidence_wins_coverage_without_losing_precision():
     runs = np.array([accepted(0, 2000, seed) for seed in range(10)])
-    assert runs[:, 0].min() > accepted(0, 0)[0] + 0.1
-    assert 0.95 < runs[:, 1].mean() < 0.97
+    assert runs[:, 0].mean() > 1.15 * accepted(0, 0)[0]
+    assert runs[:, 1].min() > 0.95
 
 
 def test_evidence_of_overconfidence_raises_the_threshold():
@@ -173,8 +173,8 @@ def test_equal_confidences_stay_together_and_no_codes_is_fine():
 
 
 def test_a_doubtful_code_does_not_ride_on_the_sure_ones():
-    calibration = threshold.ListCorrection([0.999] * 1000 + [0.85] * 1000, [True] * 1850 + [False] * 150)
-    assert how_many([0.999] * 1000 + [0.85] * 10, calibration) == 1000
+    calibration = threshold.ListCorrection([0.999] * 1000 + [0.93] * 1000, [True] * 1930 + [False] * 70)
+    assert how_many([0.999] * 1000 + [0.93] * 10, calibration) == 1000
 
 
 def test_right_first_candidates_are_not_enough_where_mappings_prove_incomplete():

@@ -71,13 +71,13 @@ def test_a_failure_returns_the_rest_raises_the_threshold_and_spends_risk(ranked)
 
 
 def test_the_surest_part_settles_when_the_rest_is_bad(ranked):
-    sure, doubtful = ranked.add(300, 0.999), ranked.add(75, 0.93)
+    sure, doubtful = ranked.add(480, 0.999), ranked.add(120, 0.965)
     ranked.follow()
     assert ranked.accepted() == {*sure, *doubtful}
     ranked.finish_check(wrong=doubtful)
     assert ranked.batch().outcome == "Settled in part"
     assert ranked.accepted() == ranked.accepted(settled=True)
-    assert len(ranked.accepted() & set(sure)) > 100
+    assert len(ranked.accepted() & set(sure)) > len(sure) / 3
     assert len(ranked.accepted() & set(doubtful)) <= 0.05 * ranked.batch().confirmed
     assert ranked.follow() == 0
 
@@ -188,11 +188,11 @@ def test_small_batches_pool_until_checking_saves_work(ranked):
 
 def test_a_sure_pool_carries_codes_that_would_not_do_alone(ranked):
     ranked.add(1, 0.2)
-    weaker = ranked.add(5, 0.93)
+    weaker = ranked.add(5, 0.965)
     assert ranked.follow() == 0
-    ranked.add(10, 0.9995)
-    assert ranked.follow() == 10
-    ranked.add(15, 0.9995)
+    ranked.add(3, 0.9995)
+    assert ranked.follow() == 3
+    ranked.add(3, 0.9995)
     ranked.follow()
     assert ranked.accepted() >= set(weaker)
 

@@ -42,7 +42,7 @@ def suspects():
 
 def test_codes_accepted_on_an_undone_bulk_answer_return_by_themselves(ranked, learn, monkeypatch):
     """This one ranks for real, so it asks for little confidence: the shipped weights may change."""
-    monkeypatch.setattr("ml.acceptance.threshold.WORST_RISK", 0.5)
+    monkeypatch.setattr("ml.acceptance.threshold.LEAST_CHANCE", 0.5)
     rows = [CodeRow(f"Z{n}", "Zorblat quux") for n in range(30)] + [CodeRow("OTHER", "Wibble")]
     ids = staging.codes_add(ranked.list, rows)
     rank_jobs.rank_list_now(ranked.list, ids)
