@@ -15,10 +15,12 @@ _ROMAN_GRADE = re.compile(r"([ivx]+)[a-d]?")
 _LETTERS_THEN_DIGITS = re.compile(r"\b([a-z]{2,}|[a-z](?=\d{1,2}\b))(\d+[a-d]?)\b")
 _DURATION = re.compile(r"(?<![\w./])(?<!\d,)(\d+(?:[.,]\d+)?|\.\d+)[ -]?(?:(h|hrs?|hours?|uur|std)|m|mins?|minutes?)\b")
 _PAIR = re.compile(r"(?<![\d.])(?<!\d-)(\d+)-(\d+)(?![.-]?\d)")  # 27-29 is also written 27.29.
-# Words that differ only in the prefixes of one pair exclude each other, as hypokalemia and hyperkalemia do.
-_PREFIX_PAIRS = ("hyper|hypo", "macro|micro", "brady|tachy", "homo|hetero", "intra|extra", "pre|post")
-_PAIR_OF_PREFIX = {prefix: pair for pair in _PREFIX_PAIRS for prefix in pair.split("|")}
-OPPOSED_PREFIXES = "|".join(_PREFIX_PAIRS)
+# Words that differ only in the prefixes of one set exclude each other, as hypokalemia and hyperkalemia do.
+_PREFIX_SETS = ("hyper|hypo", "macro|micro", "brady|tachy", "homo|hetero", "intra|extra", "pre|intra|post")
+OPPOSED_PREFIXES = "|".join(_PREFIX_SETS)
+_SETS_OF_PREFIX = {
+    prefix: [each for each in _PREFIX_SETS if prefix in each.split("|")] for prefix in OPPOSED_PREFIXES.split("|")
+}
 _PREFIXED = re.compile(rf"\b({OPPOSED_PREFIXES})-?([a-z]{{4}})")
 # A prefix that stands alone borrows the rest of the next prefixed word, as in "hypo- or hyperkalemia". What lies
 # between them is punctuation, short joining words in any language, and further such prefixes.
@@ -38,11 +40,14 @@ class Statements:
     def __init__(self, name: str) -> None:
         self._text = fold(name[:MAX_CHARACTERS])
         # For each group of contrasts.tsv, the kinds named. The start of a word after a prefix is a group too.
+        self.kinds = _contrasts().by_group(self._text)
+        # This only adds to the name as it stands, since the "post" of "post-op hypotension" does not stand alone.
         written_out = _LONE_PREFIX.sub(r"\1\2", self._text)
-        self.kinds = _contrasts().by_group(written_out)
+        more = list(_contrasts().by_group(written_out).items()) if written_out != self._text else []
         for prefix, rest in _PREFIXED.findall(written_out):
-            group = f"{_PAIR_OF_PREFIX[prefix]}-{rest}"
-            self.kinds[group] = self.kinds.get(group, frozenset()) | {f"{prefix}-"}
+            more += [(f"{prefixes}-{rest}", frozenset({f"{prefix}-"})) for prefixes in _SETS_OF_PREFIX[prefix]]
+        for group, kinds in more:
+            self.kinds[group] = self.kinds.get(group, frozenset()) | kinds
 
     @cached_property
     def numbers(self) -> dict[str, frozenset[str]]:
