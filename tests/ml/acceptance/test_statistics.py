@@ -177,6 +177,13 @@ def test_a_doubtful_code_does_not_ride_on_the_sure_ones():
     assert how_many([0.999] * 1000 + [0.93] * 10, calibration) == 1000
 
 
+def test_a_low_required_precision_still_accepts_no_mere_guess():
+    confidences = [0.9] * 100 + [0.65] * 10
+    curve = threshold.ListCorrection().curve(confidences)
+    assert curve.chance[-1] > 0.5
+    assert threshold.how_many(confidences, curve, curve, 0.5) == 100
+
+
 def test_right_first_candidates_are_not_enough_where_mappings_prove_incomplete():
     sure = [0.99] * 500
     first, whole = (
